@@ -1,0 +1,1 @@
+//! libjvm.so: everything that the JDK calls.

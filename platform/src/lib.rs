@@ -1,0 +1,1 @@
+//! Linux, as a virtual machine needs it.

@@ -1,0 +1,1 @@
+//! Class files: reading, checking and analysing them.

@@ -1,0 +1,1 @@
+//! The cortado command.

@@ -1,0 +1,1 @@
+//! Classes, threads and the formats that generated code shares.
