@@ -1,1 +1,4 @@
-//! The optimizing compiler.
+//! The optimizing compiler: bytecode to SSA, passes over it, and an x86-64 back end.
+
+pub mod analysis;
+pub mod ir;
