@@ -1,0 +1,105 @@
+//! Flags as users and tools see them: `-XX:+PrintFlagsFinal`, `-XX:+Help` and the diagnostic bean.
+
+use std::fmt::Write;
+use std::io;
+
+use super::table::{FLAGS, Options};
+use crate::logging;
+
+/// Where a flag's value came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Default,
+    CommandLine,
+    Environment,
+    File,
+}
+
+/// A flag and its value.
+#[derive(Debug, PartialEq, Eq)]
+pub struct FlagValue<'o> {
+    pub name: &'o str,
+    /// The type, in HotSpot's spelling.
+    pub kind: &'static str,
+    pub text: String,
+    pub origin: Origin,
+}
+
+/// HotSpot's flags that libraries read to learn how objects are laid out, with what is true of this VM.
+const LAYOUT_FACTS: &[(&str, &str, &str)] = &[
+    ("UseCompressedOops", "bool", "true"),
+    ("UseCompressedClassPointers", "bool", "true"),
+    ("UseCompactObjectHeaders", "bool", "true"),
+    ("ObjectAlignmentInBytes", "uint", "8"),
+    ("CompactStrings", "bool", "true"),
+    ("UseG1GC", "bool", "false"),
+    ("UseZGC", "bool", "false"),
+    ("UseShenandoahGC", "bool", "false"),
+    ("HeapDumpOnOutOfMemoryError", "bool", "false"),
+];
+
+impl Options {
+    /// Every flag that has a meaning here.
+    pub fn flags(&self) -> impl Iterator<Item = FlagValue<'_>> {
+        let ours = FLAGS.iter().map(|flag| {
+            let value = (flag.read)(self);
+            let origin = self.given.iter().rfind(|given| given.0 == flag.name).map_or(Origin::Default, |g| g.2);
+            FlagValue { name: flag.name, kind: value.kind(), text: value.text(), origin }
+        });
+        let facts = LAYOUT_FACTS.iter();
+        ours.chain(facts.map(|&(name, kind, text)| FlagValue {
+            name,
+            kind,
+            text: text.into(),
+            origin: Origin::Default,
+        }))
+    }
+
+    /// The flag of this name: one of [`Self::flags`], or one of HotSpot's that the user has set.
+    pub fn flag(&self, name: &str) -> Option<FlagValue<'_>> {
+        self.flags().find(|flag| flag.name == name).or_else(|| {
+            let (name, text, origin) = self.given.iter().rfind(|given| given.0 == name)?;
+            Some(FlagValue { name, kind: "ccstr", text: text.clone(), origin: *origin })
+        })
+    }
+}
+
+pub(super) fn print_requested(options: &Options) {
+    let mut out = String::new();
+    if options.print_command_line_flags {
+        for (name, text, _) in &options.given {
+            _ = match text.as_str() {
+                "true" => write!(out, "-XX:+{name} "),
+                "false" => write!(out, "-XX:-{name} "),
+                _ => write!(out, "-XX:{name}={text} "),
+            };
+        }
+        out.push('\n');
+    }
+    if options.print_flags_final {
+        let mut flags: Vec<_> = options.flags().collect();
+        flags.sort_by_key(|flag| flag.name);
+        out.push_str("[Global flags]\n");
+        for FlagValue { name, kind, text, origin } in flags {
+            let origin = match origin {
+                Origin::Default => "default",
+                Origin::CommandLine => "command line",
+                Origin::Environment => "environment",
+                Origin::File => "config file",
+            };
+            _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{product}} {{{origin}}}");
+        }
+    }
+    if options.help {
+        for flag in FLAGS {
+            let usage = match (flag.read)(options).kind() {
+                "bool" => format!("-XX:[+-]{}", flag.name),
+                kind => format!("-XX:{}=<{kind}>", flag.name),
+            };
+            _ = writeln!(out, "{usage:<45} {}", flag.help);
+        }
+    }
+    if !out.is_empty() {
+        logging::write_quietly(io::stdout(), &out);
+    }
+}
