@@ -1,7 +1,24 @@
 //! Linux, as a virtual machine needs it. No other crate makes system calls, and this one knows no Java.
 
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("Cortado runs on x86-64 Linux only");
+
+mod cgroup;
+pub mod clock;
+pub mod elf;
+pub mod fence;
+pub mod foreign;
+pub mod futex;
+pub mod library;
+pub mod machine;
 pub mod memory;
+pub mod process;
+pub mod signal;
+pub mod stack;
+pub mod thread;
 mod units;
 
+pub use foreign::{ForeignSignature, ForeignType};
+pub use library::Library;
 pub use memory::{CodeMapping, MappedFile, Owner, Reservation};
 pub use units::{Addr, Bytes};

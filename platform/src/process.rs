@@ -1,0 +1,49 @@
+//! This process as a whole.
+
+use std::path::PathBuf;
+
+use procfs::process::Process;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::Bytes;
+
+/// Raises the soft limit on open files to the hard one.
+pub fn raise_open_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // The old limit is still a working one.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// The memory that is resident now, if `/proc` is there to say.
+pub fn resident_size() -> Option<Bytes> {
+    Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)
+}
+
+/// The files that are mapped into this process, each once, by address.
+pub fn mapped_files() -> Vec<PathBuf> {
+    let maps = Process::myself().and_then(|process| process.maps()).map_or(Vec::new(), |maps| maps.0);
+    let files = maps.into_iter().filter_map(|map| match map.pathname {
+        procfs::process::MMapPath::Path(path) => Some(path),
+        _ => None,
+    });
+    let mut files: Vec<_> = files.collect();
+    files.dedup();
+    files
+}
+
+/// Writes to standard error with no lock and no buffer, as a signal handler must.
+pub fn write_error(mut text: &[u8]) {
+    while !text.is_empty() {
+        // SAFETY: the kernel only reads `text`.
+        match unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) } {
+            written @ 1.. => text = &text[written as usize..],
+            _ => return,
+        }
+    }
+}
+
+/// Ends the process at once, without running the C library's exit handlers.
+pub fn exit_immediately(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
+}
