@@ -1,0 +1,44 @@
+//! The linked folders that `cortado java` keeps for itself, one for each pair of JDK and VM library.
+//!
+//! A program then has a `java.home` whose `bin/java` is Cortado too, which `-XXaltjvm` would not give it.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::Jdk;
+use crate::link::{digest, is_current, link};
+
+/// A linked folder for this JDK and library. Only the first call, and the first after the JDK's update, writes.
+pub fn stored_link(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
+    let link_in = |store: PathBuf| {
+        let folder = store.join(format!("jdk-{}-{}", jdk.release, digest((&jdk.home, library))));
+        if !is_current(jdk, library, &folder) {
+            link(jdk, library, &folder)?;
+        }
+        Ok(folder)
+    };
+    // Services and containers often have no home that they can write to.
+    user_store().and_then(link_in).or_else(|_| temporary_store().and_then(link_in))
+}
+
+fn user_store() -> Result<PathBuf> {
+    let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    Ok(cache.context("no home folder")?.join("cortado"))
+}
+
+/// We run programs from this folder, so nobody else may have made it or be able to write to it.
+fn temporary_store() -> Result<PathBuf> {
+    let unusable = || format!("cannot write to the cache folder or to {}", env::temp_dir().display());
+    let user = tempfile::tempfile().and_then(|file| file.metadata()).with_context(unusable)?.uid();
+    let store = env::temp_dir().join(format!("cortado-{user}"));
+    DirBuilder::new().recursive(true).mode(0o700).create(&store).with_context(unusable)?;
+    let found = fs::symlink_metadata(&store)?;
+    let is_private = found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0;
+    ensure!(is_private, "{} is not private to this user: remove it, or set XDG_CACHE_HOME", store.display());
+    Ok(store)
+}
