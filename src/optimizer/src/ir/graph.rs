@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{FrameState, Id, MethodId, Op, RootCell, State, Table, Type};
+use super::{FrameState, Id, MethodId, ObjectStamp, Op, RootCell, State, Table, Type};
 
 crate::define_id! {
     /// Names an instruction and the value that it defines.
@@ -40,6 +40,8 @@ pub struct Node {
     pub state: Option<State>,
     /// Where it is defined; the entry block for a floating node.
     pub block: Block,
+    /// What is known of a reference wherever it is used.
+    pub stamp: ObjectStamp,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -112,7 +114,7 @@ impl Graph {
     /// Makes a node of `block`, which the caller is to place among the block's instructions.
     #[inline]
     pub fn add_node(&mut self, block: Block, op: Op, ty: Type, args: &[Value], state: Option<State>) -> Value {
-        self.nodes.push(Node { op, ty, args: Args::from_slice(args), state, block })
+        self.nodes.push(Node { op, ty, args: Args::from_slice(args), state, block, stamp: ObjectStamp::ANY })
     }
 
     #[inline]
@@ -165,7 +167,9 @@ impl Graph {
     /// The one node of a floating operation.
     pub fn floating(&mut self, op: Op, ty: Type) -> Value {
         let nodes = &mut self.nodes;
-        let make = || nodes.push(Node { op, ty, args: Args::new(), state: None, block: Block::ENTRY });
+        let make = || {
+            nodes.push(Node { op, ty, args: Args::new(), state: None, block: Block::ENTRY, stamp: ObjectStamp::ANY })
+        };
         *self.floating.entry((op, ty)).or_insert_with(make)
     }
 

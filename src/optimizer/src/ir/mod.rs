@@ -12,7 +12,11 @@
 mod arena;
 mod graph;
 mod op;
+mod parse;
+mod print;
+mod stamp;
 mod state;
+mod verify;
 
 pub use arena::{Id, IdSet, Table};
 pub use graph::{Args, Block, BlockData, Entry, Graph, Node, OsrSlot, Value};
@@ -20,4 +24,8 @@ pub use op::{
     Access, Atomic, Barrier, Binary, ClassId, Cond, Fence, Location, MemType, MethodId, Op, Reason, RootCell, Target,
     Type, Unary,
 };
+pub use parse::parse;
+pub use print::Graphviz;
+pub use stamp::{ObjectStamp, Range};
 pub use state::{BoxCache, FrameState, Resume, State, VirtualField, VirtualObject};
+pub use verify::verify;

@@ -1,6 +1,6 @@
 //! The operations of the IR, with their operands and effects.
 
-use strum::{Display, EnumString};
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
@@ -339,7 +339,8 @@ pub enum Reason {
 }
 
 /// An operation. Each comment starts with the operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Op {
     /// Floats. The bits of a constant: an `I32` is sign-extended, an `F32` zero-extended, and a `Ref` is null.
     Const(i64),
@@ -365,6 +366,10 @@ pub enum Op {
 
     /// `object`: the address of its `Class`.
     ClassOf,
+    /// `class`: its `java.lang.Class` object. Expanded before the back end.
+    MirrorOf,
+    /// `mirror`: the address of the `Class` that it stands for. Expanded before the back end.
+    ClassOfMirror,
     /// `array`
     ArrayLength,
     /// `class, super`: 1 if the first class is assignable to the second, else 0. `super` is usually a constant.
@@ -396,6 +401,9 @@ pub enum Op {
     NullCheck,
     /// A safepoint poll.
     Poll,
+    /// Offers its state to the next instruction, should an object have to be allocated for it. Removed before the
+    /// back end.
+    Checkpoint,
     /// `arguments...`. If it throws and `Catch` does not follow, the frame is unwound; but if a frame of the state has
     /// a handler there or holds a lock, it is deoptimized instead, for [`Reason::Exception`]. So is an allocation.
     Call(Target),
@@ -437,6 +445,7 @@ impl Op {
         use Op::*;
         match self {
             Unary(_) | Binary(_) | Fma | Select(_) | ClassOf | ArrayLength | IsSubclass | PureCall(_) => true,
+            MirrorOf | ClassOfMirror => true,
             Load(access) => access.location == Location::Immutable,
             _ => false,
         }
@@ -458,7 +467,7 @@ impl Op {
 
     /// Whether the node carries a frame state.
     pub fn needs_state(self) -> bool {
-        self.is_safepoint() || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Deopt(_))
+        self.is_safepoint() || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Checkpoint | Op::Deopt(_))
     }
 
     /// The memory that the node may change, or that other threads may be seen to have changed after it.
