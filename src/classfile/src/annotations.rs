@@ -64,8 +64,8 @@ fn skip_elements(reader: &mut Reader<'_>) -> Result<(), Truncated> {
         match reader.u8()? {
             b'[' => open.push((reader.u16()?, false)),
             b'@' => open.push((reader.u32()? as u16, true)),
-            b'e' => drop(reader.take(4)?),
-            _ => drop(reader.take(2)?),
+            b'e' => _ = reader.take(4)?,
+            _ => _ = reader.take(2)?,
         }
     }
     Ok(())

@@ -1,0 +1,11 @@
+//! Data flow over verified bytecode, for the collector and the compilers. No analysis recurses.
+
+mod blocks;
+mod frame_maps;
+mod liveness;
+mod slots;
+
+pub use blocks::Blocks;
+pub use frame_maps::{FrameMap, FrameMaps};
+pub use liveness::Liveness;
+pub use slots::SlotSet;
