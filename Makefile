@@ -1,0 +1,44 @@
+# make          the cortado command and libjvm.so, in target/release
+# make run      a Java example on them
+# make test     unit and end-to-end tests; ONLY=word runs those whose names contain the word
+# make bench    times beside HotSpot; ARGS='javac --runs 5' chooses what and how often
+# make fuzz     random programs in each tier; ARGS='--count 20000' chooses how many
+# make lint     formatting, clippy and shellcheck
+
+CARGO ?= cargo
+PRODUCT := -p cortado -p cortado-jvm
+
+.PHONY: all run test bench fuzz lint clean compiler jdk
+
+all: compiler
+	$(CARGO) build --release $(PRODUCT)
+
+run: all jdk
+	target/release/cortado java --jdk "$$(scripts/need jdk)" examples/Orders.java
+
+test: compiler jdk
+	-@scripts/need asm
+	$(CARGO) build --workspace
+	$(CARGO) test --workspace --tests -- $(ONLY)
+
+bench: all jdk
+	$(CARGO) run --release -p cortado-tests --bin cortado-bench -- $(ARGS)
+
+fuzz: all jdk
+	$(CARGO) run --release -p cortado-tests --bin cortado-fuzz -- $(ARGS)
+
+lint: compiler
+	@scripts/need shellcheck
+	$(CARGO) fmt --check
+	$(CARGO) clippy --all-targets -- -D warnings
+	shellcheck .ci/run scripts/need
+
+clean:
+	$(CARGO) clean
+
+compiler:
+	@scripts/need cc
+
+# After the compiler, since two installations cannot run at once.
+jdk: compiler
+	@scripts/need jdk >/dev/null

@@ -1,0 +1,46 @@
+//! The tests that run whole programs and commands. `docs/testing.md` describes them.
+
+mod command;
+mod jdk_tools;
+mod launch;
+mod programs;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use cortado_tests::random::{Batch, SETTINGS};
+use cortado_tests::{Platform, platforms};
+use libtest_mimic::{Arguments, Trial};
+
+/// A test that needs a JDK, under its name.
+type Check = (&'static str, fn(&Platform) -> Result<()>);
+
+fn main() -> Result<ExitCode> {
+    let platforms: &'static [Platform] = platforms()?.leak();
+    let oldest = &platforms[0];
+    let mut trials = programs::trials(platforms)?;
+    trials.extend(checks("command", command::CHECKS, oldest));
+    trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
+    for platform in platforms {
+        trials.extend(checks("launch", launch::CHECKS, platform));
+        trials.extend(checks("tools", jdk_tools::CHECKS, platform));
+    }
+    trials.push(trial("random::programs".to_owned(), || random_programs(oldest)));
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn checks(group: &str, checks: &[Check], platform: &'static Platform) -> impl Iterator<Item = Trial> {
+    checks
+        .iter()
+        .map(move |&(name, check)| trial(format!("{group}::{name}::{}", platform.jdk.release), move || check(platform)))
+}
+
+fn trial(name: String, check: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || check().map_err(|error| format!("{error:#}").into()))
+}
+
+fn random_programs(platform: &Platform) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let batch = Batch::new(platform, 0..20, folder.path())?;
+    SETTINGS.iter().try_for_each(|flags| batch.check(flags))
+}
