@@ -4,7 +4,7 @@
 //!  base + CARD_TABLE_OFFSET      base          base + NULL_GUARD
 //!  | one card per 512 heap bytes | inaccessible | regions ...
 //!
-//!  header  | 63..32 class | 31..7 identity hash | 6..3 age | 2 self-forwarded | 1..0 lock |
+//!  header  | 63..32 class | 31..8 identity hash | 7 unused | 6..3 age | 2 self-forwarded | 1..0 lock |
 //!  object  | header | fields ...
 //!  array   | header | length | padding | elements ...
 //! ```
@@ -33,7 +33,7 @@ pub const LOCK_THIN: u32 = 1;
 pub const LOCK_MONITOR: u32 = 2;
 /// Seen only during a collection: the class half holds the reference to the copy.
 pub(crate) const LOCK_FORWARDED: u32 = 3;
-pub const HASH_SHIFT: u32 = 7;
+pub const HASH_SHIFT: u32 = 8;
 /// The largest identity hash. 0 stands for none yet.
 pub const MAX_HASH: u32 = u32::MAX >> HASH_SHIFT;
 
