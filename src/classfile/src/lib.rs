@@ -17,6 +17,7 @@ mod flags;
 mod flow;
 mod index;
 mod instruction;
+pub mod jni_name;
 mod member;
 pub mod mutf8;
 mod opcode;

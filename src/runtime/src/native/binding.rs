@@ -1,0 +1,117 @@
+//! Finding the code of a native method.
+//!
+//! The VM's own implementation comes first. Next is what `RegisterNatives` gave. Last are the method's two symbols:
+//! in libjava for a boot class, and then in the libraries that the class's loader has loaded.
+
+use std::ffi::CString;
+use std::mem::offset_of;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use cortado_classfile::{BasicType, MethodDescriptor, jni_name};
+use cortado_platform::Addr;
+use cortado_platform::foreign::ForeignSignature;
+use cortado_platform::library::Library;
+
+use super::{call, env};
+use crate::jdk::errors;
+use crate::jdk::native::NativeLookup;
+use crate::{Arg, Method, MethodRef, Thread, Throws, fatal, jdk};
+
+/// A native method that the VM implements. It takes the argument slots of a Java call, returns the result register,
+/// and leaves any exception pending.
+pub type SuppliedFn = unsafe fn(&mut Thread, *const u64) -> u64;
+
+/// A method's [`Crossing`], once it has one.
+#[derive(Default)]
+pub struct Binding(AtomicPtr<Crossing>);
+
+/// How a method is called across JNI, in either direction.
+pub struct Crossing {
+    /// The C function of a native method, or 0.
+    code: AtomicUsize,
+    pub(super) supplied: Option<SuppliedFn>,
+    /// Without the receiver.
+    pub parameters: Box<[BasicType]>,
+    /// For a native method whose arguments do not all fit in registers.
+    pub(super) foreign: Option<ForeignSignature>,
+}
+
+impl Method {
+    #[inline]
+    pub fn crossing(&self) -> &'static Crossing {
+        // SAFETY: the pointer is null or to a value that the method's domain owns.
+        unsafe { self.native.0.load(Acquire).as_ref() }.unwrap_or_else(|| self.make_crossing())
+    }
+
+    #[cold]
+    fn make_crossing(&self) -> &'static Crossing {
+        let parameters: Box<[_]> = MethodDescriptor(self.descriptor()).parameters().map(|it| it.basic()).collect();
+        let may_be_supplied = self.flags.is_native() && self.holder().loader().is_boot();
+        let supplied = env::host().filter(|_| may_be_supplied).and_then(|host| (host.supplied)(self));
+        let is_c = self.flags.is_native() && supplied.is_none();
+        let foreign = is_c.then(|| call::foreign_signature(&parameters, self.result_type)).flatten();
+        let made = self.holder().domain.own(Crossing { code: AtomicUsize::new(0), supplied, parameters, foreign });
+        let _ =
+            self.native.0.compare_exchange(std::ptr::null_mut(), std::ptr::from_ref(made).cast_mut(), AcqRel, Acquire);
+        self.crossing()
+    }
+}
+
+impl Crossing {
+    /// A `u64`.
+    pub const CODE_OFFSET: usize = offset_of!(Crossing, code);
+
+    /// Sets the C function. With `None`, the next call looks for one again.
+    pub fn register(&self, code: Option<Addr>) {
+        self.code.store(code.map_or(0, Addr::get), Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn code(&self, t: &mut Thread, method: MethodRef) -> Throws<Addr> {
+        match self.code.load(Relaxed) {
+            0 => self.link(t, method),
+            code => Ok(Addr::new(code)),
+        }
+    }
+
+    #[cold]
+    fn link(&self, t: &mut Thread, method: MethodRef) -> Throws<Addr> {
+        for symbol in jni_name::symbols(method.holder().name(), method.name(), method.descriptor()).iter().flatten() {
+            if let Some(code) = find_symbol(t, method, symbol)? {
+                crate::log!(Debug, "jni,resolve", "[Dynamic-linking native method {method} ... JNI]");
+                self.register(Some(code));
+                return Ok(code);
+            }
+        }
+        Err(t.throw(&errors::UnsatisfiedLinkError, format_args!("'{}'", method.text())))
+    }
+}
+
+fn find_symbol(t: &mut Thread, method: MethodRef, symbol: &str) -> Throws<Option<Addr>> {
+    let class = method.holder();
+    if class.loader().is_boot()
+        && let Some(code) = libjava().symbol(&CString::new(symbol).expect("a mangled name is letters and digits"))
+    {
+        return Ok(Some(code));
+    }
+    let loader = class.loader().object(t).map(|loader| loader.root(t));
+    let (loader, symbol) = (Arg::Ref(loader.as_ref()), t.new_string(symbol)?);
+    let found = if NativeLookup::find.exists() {
+        NativeLookup::find.call(t, &[loader, (&symbol).into()])?
+    } else {
+        let (mirror, name) = (class.mirror(t).root(t), t.new_string_from_mutf8(method.name())?);
+        NativeLookup::find_for_class.call(t, &[loader, (&mirror).into(), (&symbol).into(), (&name).into()])?
+    };
+    Ok(Some(Addr::new(found.long() as usize)).filter(|code| !code.is_null()))
+}
+
+/// The library that holds the natives of the core classes, which run before Java code can load one.
+pub fn libjava() -> Library {
+    static LIBRARY: OnceLock<Library> = OnceLock::new();
+    *LIBRARY.get_or_init(|| {
+        let path = jdk::home().join("lib/libjava.so");
+        Library::open(&path).unwrap_or_else(|error| fatal(format_args!("cannot load {}: {error}", path.display())))
+    })
+}

@@ -1,0 +1,74 @@
+//! Root slots at fixed addresses, in aligned blocks so that a slot's address leads to its number.
+
+use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use cortado_heap::Slot;
+
+pub const BLOCK_SIZE: usize = 1024;
+pub const SLOT_SIZE: usize = size_of::<AtomicU32>();
+const SLOTS_PER_BLOCK: usize = BLOCK_SIZE / SLOT_SIZE - 1;
+
+#[repr(C, align(1024))]
+struct Block {
+    /// Coming first, this keeps the end of one block from being the first slot of the next.
+    number: u32,
+    slots: [AtomicU32; SLOTS_PER_BLOCK],
+}
+
+const _: () = assert!(size_of::<Block>() == BLOCK_SIZE && align_of::<Block>() == BLOCK_SIZE);
+
+/// A sequence of slots that only grows. A slot's position is its index in the sequence.
+#[derive(Default)]
+#[expect(clippy::vec_box, reason = "slots must not move when the vector grows")]
+pub struct Blocks(Vec<Box<Block>>);
+
+impl Blocks {
+    pub const fn new() -> Blocks {
+        Blocks(Vec::new())
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.0.len() * SLOTS_PER_BLOCK
+    }
+
+    /// Adds null slots, and returns their positions.
+    pub fn grow(&mut self) -> Range<usize> {
+        let start = self.capacity();
+        self.0.push(Box::new(Block {
+            number: self.0.len() as u32,
+            slots: [const { AtomicU32::new(0) }; SLOTS_PER_BLOCK],
+        }));
+        start..self.capacity()
+    }
+
+    pub fn slot(&self, position: usize) -> Slot {
+        let cell = &self.0[position / SLOTS_PER_BLOCK].slots[position % SLOTS_PER_BLOCK];
+        // SAFETY: the block lives as long as its owner, who shows the slots in use to the collector.
+        unsafe { Slot::at(cell.as_ptr() as usize) }
+    }
+
+    pub fn slots(&self, positions: Range<usize>) -> impl Iterator<Item = Slot> {
+        positions.map(|position| self.slot(position))
+    }
+
+    /// The position of the slot at `address`, if it is one of these. Any address may be asked about.
+    pub fn find(&self, address: usize) -> Option<usize> {
+        let number = self.0.iter().position(|block| &raw const **block as usize == address & !(BLOCK_SIZE - 1))?;
+        let offset = (address % BLOCK_SIZE).checked_sub(offset_of!(Block, slots))?;
+        Some(number * SLOTS_PER_BLOCK + offset / SLOT_SIZE)
+    }
+
+    /// How many slots come before `address`.
+    ///
+    /// # Safety
+    /// `address` is that of a slot or of the end of a block, and that block still exists.
+    #[inline]
+    pub unsafe fn position(address: usize) -> usize {
+        let start = (address - 1) & !(BLOCK_SIZE - 1);
+        // SAFETY: the caller's promise, and blocks are aligned to their size.
+        let number = unsafe { (*(start as *const Block)).number };
+        number as usize * SLOTS_PER_BLOCK + (address - start - offset_of!(Block, slots)) / SLOT_SIZE
+    }
+}

@@ -1,0 +1,16 @@
+//! Native methods, and the references through which native code sees objects.
+
+mod binding;
+mod block;
+mod call;
+mod env;
+mod globals;
+mod locals;
+mod reference;
+
+pub use binding::{Binding, Crossing, SuppliedFn, libjava};
+pub use call::{call_native, to_java};
+pub use env::{Env, Host, JniState, install};
+pub use globals::{GLOBALS, GlobalStock, WEAK_GLOBALS};
+pub use locals::Locals;
+pub use reference::{JObject, ReferenceKind};
