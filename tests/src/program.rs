@@ -94,6 +94,7 @@ impl Program {
         }
         let (class_path, folder, source) = (self.class_path(platform), output.display(), self.path.display());
         let options: String = self.words("javac").flat_map(|option| [option, "\n"]).collect();
+        let options = options.replace("{release}", &platform.jdk.release.to_string());
         let file = output.join("arguments");
         let common = "-nowarn\n-proc:none\n-encoding\nUTF-8";
         fs::write(&file, format!("{options}{common}\n-cp\n{class_path}\n-d\n{folder}\n{source}\n"))?;

@@ -70,7 +70,8 @@ impl Generator {
         let mut text = format!("public class {name} extends RandomSupport implements RandomSupport.Step {{\n");
         let mut checksum = String::new();
         // With a field of every type, an expression of any type has something to read.
-        for kind in Scalar::ALL.into_iter().flat_map(|scalar| [Type::Scalar(scalar), Type::Array(scalar)]) {
+        let kinds = Scalar::ALL.map(|scalar| [Type::Scalar(scalar), Type::Scalar(scalar), Type::Array(scalar)]);
+        for kind in kinds.into_iter().flatten() {
             let value = match kind {
                 Type::Scalar(scalar) => self.literal(scalar),
                 Type::Array(element) => self.filled_array(element),
@@ -78,6 +79,10 @@ impl Generator {
             let field = self.declare("s", kind, true);
             _ = writeln!(text, "    static {kind} {field} = {value};");
             _ = write!(checksum, " mix({field});");
+            // Left alone, a field soon settles at zero or NaN.
+            if Scalar::NUMBERS.iter().any(|&number| kind == Type::Scalar(number)) && self.random.bool() {
+                _ = write!(checksum, " {field} = ({kind}) (hash % 100_000 / 3.0);");
+            }
         }
         let mut calls = String::new();
         for number in 0..self.random.usize(3..8) {
