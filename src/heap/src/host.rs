@@ -1,12 +1,75 @@
 //! What the heap asks of the virtual machine around it.
 
-use crate::{ObjRef, Slot, Special};
+use cortado_platform::Bytes;
+
+use crate::{Mutator, ObjRef, Report, Slot, Special};
+
+/// Which roots a collection needs.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Scope {
+    /// Every root that may hold a young object. Roots known to hold only old ones may be left out.
+    Young,
+    /// Every root, because old objects are moving too.
+    All,
+    /// The roots that keep objects alive: not those that [`Host::owned_roots`] visits.
+    Strong,
+}
+
+/// Where the fields of `java.lang.ref.Reference` lie.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct ReferenceFields {
+    pub referent: usize,
+    pub next: usize,
+    pub discovered: usize,
+    /// `SoftReference.timestamp`.
+    pub timestamp: usize,
+}
+
+/// How much memory the whole process may have, and has.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    pub limit: Bytes,
+    pub resident: Bytes,
+}
 
 /// The runtime, as the collector sees it.
+///
+/// The first three methods are called on any thread, also while the program runs, and while objects are half
+/// moved: they may read the fields of the object they are given, but neither its header nor another object.
 pub trait Host: Sync {
     /// The whole size of a special object, in bytes. It never changes.
     fn special_size(&self, special: Special, object: ObjRef) -> usize;
 
     /// Visits the references of a special object that are not among its declared fields.
     fn special_slots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot));
+
+    /// Visits the roots that count only while this object is alive: the root cells of a loader's classes.
+    fn owned_roots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot));
+
+    fn reference_fields(&self) -> ReferenceFields;
+
+    /// `SoftReference.clock`, in milliseconds.
+    fn soft_clock(&self) -> i64;
+
+    /// The limit that a container sets, if one does.
+    fn budget(&self) -> Option<Budget>;
+
+    /// Stops every mutator, runs `pause` and resumes them. Only the heap's own thread calls this.
+    fn stop_the_world(&self, pause: &mut dyn FnMut());
+
+    // The rest is called in a pause, by the thread that began it.
+
+    fn mutators(&self, visit: &mut dyn FnMut(&Mutator));
+
+    /// Visits the roots. Each holds the object's new place as soon as `visit` returns.
+    fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));
+
+    /// Visits the slots that keep nothing alive. `visit` clears those whose objects died.
+    fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));
+
+    /// Drops the classes whose holders died. Nothing has moved since they were marked.
+    fn unload_classes(&self, is_alive: &dyn Fn(ObjRef) -> bool);
+
+    /// A collection has ended, and the heap is in order again.
+    fn collected(&self, report: &Report);
 }

@@ -22,12 +22,14 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use cortado_platform::{Addr, Bytes};
 use parking_lot::Mutex;
 
 use crate::layout::*;
-use crate::{Kind, ObjRef, Slot, base};
+use crate::space::{Contents, Rank, cards};
+use crate::{Kind, ObjRef, Slot};
 
 const LOG_CAPACITY: usize = 1024;
 type Log = [u32; LOG_CAPACITY];
@@ -40,9 +42,15 @@ static FULL_LOGS: Mutex<Vec<Box<Log>>> = Mutex::new(Vec::new());
 pub struct Mutator {
     pub(crate) top: Cell<u64>,
     pub(crate) end: Cell<u64>,
-    marking: AtomicBool,
+    pub(crate) marking: AtomicBool,
     log_room: Cell<usize>,
     log: Cell<*mut Log>,
+    /// The end of the claim on eden, and what lies between `end` and it.
+    pub(crate) limit: Cell<u64>,
+    pub(crate) contents: Cell<Contents>,
+    pub(crate) last_claim: Cell<Bytes>,
+    /// The bytes ever claimed and not given up.
+    pub(crate) claimed: AtomicU64,
 }
 
 // SAFETY: the log is owned, and nothing in a mutator belongs to an OS thread.
@@ -67,6 +75,10 @@ impl Mutator {
             marking: AtomicBool::new(false),
             log_room: Cell::new(0),
             log: Cell::new(ptr::null_mut()),
+            limit: Cell::new(0),
+            contents: Cell::new(Contents::Garbage),
+            last_claim: Cell::new(Bytes::ZERO),
+            claimed: AtomicU64::new(0),
         }
     }
 
@@ -103,14 +115,14 @@ impl Mutator {
             self.keep_alive(slot.load());
         }
         slot.set(value);
-        dirty_card(slot.address());
+        cards::dirty(slot.address());
     }
 
     /// Returns what the slot held, which is `expected` if the store took place.
     pub fn compare_exchange(&self, slot: Slot, expected: Option<ObjRef>, value: Option<ObjRef>) -> Option<ObjRef> {
         match slot.cell().compare_exchange(ObjRef::raw_or_null(expected), ObjRef::raw_or_null(value), SeqCst, SeqCst) {
             Ok(_) => {
-                dirty_card(slot.address());
+                cards::dirty(slot.address());
                 self.keep_alive(expected)
             }
             // SAFETY: a slot holds a current reference.
@@ -120,7 +132,7 @@ impl Mutator {
 
     pub fn swap(&self, slot: Slot, value: Option<ObjRef>) -> Option<ObjRef> {
         let old = slot.cell().swap(ObjRef::raw_or_null(value), SeqCst);
-        dirty_card(slot.address());
+        cards::dirty(slot.address());
         // SAFETY: a slot holds a current reference.
         self.keep_alive(unsafe { ObjRef::from_raw(old) })
     }
@@ -197,28 +209,21 @@ impl Default for Mutator {
     }
 }
 
-impl Drop for Mutator {
-    fn drop(&mut self) {
-        self.flush_log();
-    }
-}
-
-#[inline(always)]
-fn card_of(address: usize) -> *mut u8 {
-    (base().wrapping_add_signed(CARD_TABLE_OFFSET as isize) + ((address - base()) >> CARD_SHIFT)) as *mut u8
-}
-
-#[inline(always)]
-fn dirty_card(address: usize) {
-    // SAFETY: every byte of the heap has a card.
-    unsafe { AtomicU8::from_ptr(card_of(address)) }.store(CARD_DIRTY, Relaxed);
-}
-
 /// The barrier after references were written anywhere in the `size` bytes of the heap at `address`.
+#[inline]
 pub fn dirty_cards(address: usize, size: usize) {
     if size > 0 {
-        let (first, last) = (card_of(address), card_of(address + size - 1));
-        // SAFETY: every byte of the heap has a card.
-        unsafe { first.write_bytes(CARD_DIRTY, last as usize - first as usize + 1) };
+        cards::fill(Addr::new(address)..Addr::new(address + size), Rank::YOUNG);
     }
+}
+
+/// Takes a log that a mutator has handed over, and returns the references in it.
+pub(crate) fn take_full_log() -> Option<impl Iterator<Item = ObjRef>> {
+    let log: Box<[u32]> = FULL_LOGS.lock().pop()?;
+    // SAFETY: those that may have moved are young, and the marker looks no further than their region's number.
+    Some(log.into_iter().filter_map(|raw| unsafe { ObjRef::from_raw(raw) }))
+}
+
+pub(crate) fn has_full_logs() -> bool {
+    !FULL_LOGS.lock().is_empty()
 }

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::num::NonZeroU32;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use cortado_platform::Addr;
 
 use crate::Shape;
 use crate::layout::*;
@@ -15,6 +17,10 @@ static BASE: AtomicUsize = AtomicUsize::new(0);
 #[inline(always)]
 pub fn base() -> usize {
     BASE.load(Relaxed)
+}
+
+pub(crate) fn set_base(base: usize) {
+    BASE.store(base, Relaxed);
 }
 
 /// A reference to an object. Null is `None`, which is 0.
@@ -55,15 +61,22 @@ impl ObjRef {
         reference.map_or(0, ObjRef::raw)
     }
 
-    /// The distance from the heap base, in bytes.
+    /// # Safety
+    /// An object of the heap starts at `address`.
     #[inline(always)]
-    pub(crate) fn offset(self) -> usize {
-        (self.raw() as usize) << REFERENCE_SHIFT
+    pub(crate) unsafe fn at(address: Addr) -> ObjRef {
+        // SAFETY: no object lies at the base.
+        ObjRef(unsafe { NonZeroU32::new_unchecked(crate::space::word_of(address) as u32) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(self) -> Addr {
+        Addr::new(self.address())
     }
 
     #[inline(always)]
     pub fn address(self) -> usize {
-        base() + self.offset()
+        base() + ((self.raw() as usize) << REFERENCE_SHIFT)
     }
 
     /// A pointer to the field or element `offset` bytes into the object.
@@ -112,6 +125,11 @@ impl ObjRef {
     #[inline(always)]
     pub fn array_length(self) -> u32 {
         debug_assert!(self.shape().is_array());
+        self.length_word()
+    }
+
+    #[inline(always)]
+    pub(crate) fn length_word(self) -> u32 {
         // SAFETY: the word after a header is always mapped, and in an array it is the length.
         unsafe { self.field::<u32>(ARRAY_LENGTH_OFFSET).read() }
     }
@@ -205,6 +223,6 @@ impl Slot {
     /// Stores without barriers, which is right for a root.
     #[inline(always)]
     pub fn set(self, value: Option<ObjRef>) {
-        self.cell().store(ObjRef::raw_or_null(value), std::sync::atomic::Ordering::Release);
+        self.cell().store(ObjRef::raw_or_null(value), Release);
     }
 }

@@ -1,0 +1,318 @@
+//! One worker of a copying collection.
+//!
+//! It keeps a stack of slots that point into the collected regions, and works depth first, so that children land
+//! beside their parents. An object that cannot be copied, because its region is pinned or no region is free,
+//! forwards to itself and is scanned where it stands.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cortado_platform::{Addr, Bytes};
+
+use super::young::{Evacuation, Tally};
+use crate::header::Header;
+use crate::scan::{self, ALL_ELEMENTS};
+use crate::space::cards::{self, CARD_SIZE};
+use crate::space::{REGION_SIZE, Rank, RegionId, Role, Space};
+use crate::{Kind, ObjRef, Shape, Slot, Special, Strength};
+
+/// Small objects are copied in whole blocks, which may run past their ends.
+const BLOCK: Bytes = Bytes::new(32);
+const LARGEST_BLOCK_COPY: Bytes = Bytes::new(256);
+/// The tasks between two looks at whether another worker is idle.
+const SHARING_INTERVAL: usize = 512;
+/// Scanning cards collects this many tasks before it starts on them, so that their prefetches overlap.
+const PREFETCH_DEPTH: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Generation {
+    Young,
+    Old,
+}
+
+/// A slot to update, with the generation of the object that it is in.
+#[derive(Clone, Copy)]
+pub struct Task(usize);
+
+impl Task {
+    #[inline(always)]
+    fn new(slot: Slot, holder: Generation) -> Task {
+        Task(slot.address() | holder as usize)
+    }
+
+    #[inline(always)]
+    fn slot(self) -> Slot {
+        // SAFETY: it was made from a slot.
+        unsafe { Slot::at(self.0 & !1) }
+    }
+
+    #[inline(always)]
+    fn is_in_old(self) -> bool {
+        self.0 & 1 == Generation::Old as usize
+    }
+}
+
+/// The region that a worker copies into.
+#[derive(Default)]
+struct Destination {
+    region: Option<RegionId>,
+    top: Addr,
+    end: Addr,
+    /// No further region is to be had in this pause.
+    exhausted: bool,
+}
+
+impl Destination {
+    fn close(&mut self, space: &Space) -> Option<RegionId> {
+        let id = self.region.take()?;
+        space.region(id).set_used(self.top - id.start());
+        (self.top, self.end) = (Addr::NULL, Addr::NULL);
+        Some(id)
+    }
+}
+
+pub struct Evacuator<'a> {
+    shared: &'a Evacuation<'a>,
+    space: &'a Space,
+    stack: Vec<Task>,
+    /// By generation.
+    destinations: [Destination; 2],
+    tally: Tally,
+}
+
+impl<'a> Evacuator<'a> {
+    pub fn new(shared: &'a Evacuation<'a>) -> Evacuator<'a> {
+        let (destinations, tally) = Default::default();
+        Evacuator { shared, space: &shared.heap.space, stack: Vec::with_capacity(1024), destinations, tally }
+    }
+
+    /// Updates a slot at once, and returns the rank that its card would have to remember.
+    #[inline(always)]
+    pub fn update(&mut self, slot: Slot) -> Rank {
+        let Some(object) = slot.load() else { return Rank::NONE };
+        let rank = self.space.rank_of(object);
+        if !rank.is_being_collected() {
+            return rank;
+        }
+        if rank == Rank::LARGE {
+            self.space.region(RegionId::of(object)).reached.fetch_add(1, Relaxed);
+            return Rank::YOUNG;
+        }
+        let header = object.header();
+        let copy = match header.destination(object) {
+            Some(copy) => copy,
+            None if rank == Rank::PINNED => self.leave_in_place(object, header),
+            None => self.copy(object, header, RegionId::of(object)),
+        };
+        slot.set(Some(copy));
+        // An object that stayed in place will be old.
+        if self.space.rank_of(copy) == Rank::YOUNG { Rank::YOUNG } else { Rank::NONE }
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, object: ObjRef, header: Header, source: RegionId) -> ObjRef {
+        let shape = header.shape();
+        let size = self.shared.heap.size_with(object, shape);
+        let was_old = self.shared.has_batches && self.space.region(source).role() == Role::Old;
+        let stays_young = header.age() < self.shared.tenuring_threshold && !was_old;
+        let generation = if stays_young && self.has_room(Generation::Young, size) {
+            Generation::Young
+        } else if self.has_room(Generation::Old, size) {
+            Generation::Old
+        } else {
+            self.tally.ran_out = true;
+            return self.leave_in_place(object, header);
+        };
+        let destination = &mut self.destinations[generation as usize];
+        // SAFETY: the room is this worker's own, and becomes an object before anything reads it.
+        let copy = unsafe { ObjRef::at(destination.top) };
+        if !self.shared.is_parallel {
+            object.set_header(Header::forwarding_to(copy));
+        } else if let Err(theirs) = object.race_to_forward(header, Header::forwarding_to(copy)) {
+            return theirs;
+        }
+        // SAFETY: a destination ends a block before its region does, and a page is committed past the last region.
+        unsafe { copy_bytes(object.start(), destination.top, size) };
+        destination.top += size;
+        if generation == Generation::Young {
+            copy.set_header(header.older());
+        } else {
+            copy.set_header(header);
+            self.space.starts.insert(copy);
+        }
+        if was_old {
+            self.tally.copied_old += size;
+        } else {
+            self.tally.survived[usize::from(header.age() != 0)] += size;
+        }
+        self.scan_survivor(copy, shape, generation);
+        copy
+    }
+
+    #[inline(always)]
+    fn has_room(&mut self, generation: Generation, size: Bytes) -> bool {
+        let destination = &self.destinations[generation as usize];
+        destination.top + size <= destination.end || (!destination.exhausted && self.refill(generation, size))
+    }
+
+    #[cold]
+    fn refill(&mut self, generation: Generation, size: Bytes) -> bool {
+        let mut allocator = self.shared.heap.allocator.lock();
+        let region = match generation {
+            Generation::Young if REGION_SIZE * allocator.survivors.len() >= self.shared.survivor_capacity => None,
+            Generation::Young => allocator.take_young(self.space, Role::Survivor).map(|(id, _)| id),
+            Generation::Old => allocator.take_old(self.space, size + CARD_SIZE + BLOCK),
+        };
+        let destination = &mut self.destinations[generation as usize];
+        let Some(id) = region else {
+            destination.exhausted = true;
+            return false;
+        };
+        destination.close(self.space);
+        // Another worker may be scanning the cards below, so nothing is added to the last of them.
+        let top = self.space.used_part(id).end.align_up(CARD_SIZE);
+        *destination = Destination { region, top, end: id.bounds().end - BLOCK, exhausted: false };
+        true
+    }
+
+    #[cold]
+    fn leave_in_place(&mut self, object: ObjRef, header: Header) -> ObjRef {
+        if let Err(theirs) = object.race_to_forward(header, header.with_self_forwarding(true)) {
+            return theirs;
+        }
+        self.tally.left_in_place.push(object);
+        self.scan_survivor(object, header.shape(), Generation::Old);
+        object
+    }
+
+    #[inline(always)]
+    fn scan_survivor(&mut self, object: ObjRef, shape: &Shape, generation: Generation) {
+        match shape.kind() {
+            Kind::Instance => scan::for_each_field(object, shape, |slot| self.note(slot, generation)),
+            Kind::PrimitiveArray => {}
+            Kind::ReferenceArray => self.scan_elements(object, ALL_ELEMENTS, generation),
+            Kind::Reference(strength) => self.scan_reference(object, strength, generation),
+            // Its slots are updated at once, and that must not nest.
+            Kind::Special(special) => self.tally.specials.push((object, special, generation)),
+        }
+    }
+
+    /// Queues a slot if its object is being collected, and otherwise remembers it if need be.
+    #[inline(always)]
+    fn note(&mut self, slot: Slot, holder: Generation) {
+        let Some(object) = slot.load() else { return };
+        let rank = self.space.rank_of(object);
+        if rank.is_being_collected() {
+            scan::prefetch(object);
+            self.stack.push(Task::new(slot, holder));
+        } else if holder == Generation::Old {
+            cards::remember(slot.address(), rank);
+        }
+    }
+
+    fn scan_elements(&mut self, array: ObjRef, elements: Range<usize>, generation: Generation) {
+        scan::for_each_element(array, elements, |slot| self.note(slot, generation));
+    }
+
+    fn scan_reference(&mut self, reference: ObjRef, strength: Strength, generation: Generation) {
+        let is_in_doubt = |object| self.shared.survivor_of(object).is_none();
+        let weak = self.shared.discovery.discover(reference, strength, is_in_doubt, &mut self.tally.discovered);
+        scan::for_each_field_but(reference, weak, |slot| self.note(slot, generation));
+    }
+
+    #[cold]
+    fn scan_special(&mut self, object: ObjRef, special: Special, generation: Generation) {
+        let heap = self.shared.heap;
+        let size = heap.size_of(object);
+        heap.host.special_slots(special, object, &mut |slot| {
+            let rank = self.update(slot);
+            if generation == Generation::Old {
+                cards::remember(scan::card_address(object, size, slot), rank);
+            }
+        });
+        scan::for_each_field(object, object.shape(), |slot| self.note(slot, generation));
+    }
+
+    /// Scans the cards of an old region, or of a part of a large object, that point into the collected regions.
+    pub fn scan_cards(&mut self, id: RegionId, used: Bytes) {
+        let heap = self.shared.heap;
+        cards::take_due(id.start()..id.start() + used, self.shared.last_rank, |run| {
+            heap.for_each_object(
+                id,
+                run.clone(),
+                #[inline(always)]
+                |object| {
+                    let shape = object.shape();
+                    match shape.kind() {
+                        Kind::PrimitiveArray => {}
+                        // An old reference holds its referent until a marking decides.
+                        Kind::Instance | Kind::Reference(_) => {
+                            scan::for_each_field(object, shape, |slot| self.note(slot, Generation::Old));
+                        }
+                        Kind::ReferenceArray => {
+                            self.scan_elements(object, scan::elements_within(object, &run), Generation::Old);
+                        }
+                        Kind::Special(special) => self.scan_special(object, special, Generation::Old),
+                    }
+                },
+            );
+            if self.stack.len() >= PREFETCH_DEPTH {
+                self.drain();
+            }
+        });
+    }
+
+    /// Works until this worker has no task left.
+    pub fn drain(&mut self) {
+        loop {
+            for _ in 0..SHARING_INTERVAL {
+                let Some(task) = self.stack.pop() else { break };
+                let rank = self.update(task.slot());
+                if task.is_in_old() {
+                    cards::remember(task.slot().address(), rank);
+                }
+            }
+            if self.stack.is_empty() {
+                let Some((object, special, generation)) = self.tally.specials.pop() else { return };
+                self.scan_special(object, special, generation);
+            } else if self.shared.queue.has_idle_workers() {
+                self.shared.queue.share(&mut self.stack);
+            }
+        }
+    }
+
+    /// Finishes this worker's own tasks, then helps the others until all are done.
+    pub fn finish(mut self) {
+        let queue = &self.shared.queue;
+        loop {
+            self.drain();
+            queue.finish();
+            let Some(stolen) = queue.wait() else { break };
+            self.stack.extend(stolen);
+        }
+        self.destinations[Generation::Young as usize].close(self.space);
+        let open = self.destinations[Generation::Old as usize].close(self.space);
+        self.shared.heap.allocator.lock().open_old.extend(open);
+        self.shared.tally.lock().add(self.tally);
+    }
+}
+
+/// # Safety
+/// Both ranges are valid for `size` rounded up to a block, and the second is not in use.
+#[inline(always)]
+unsafe fn copy_bytes(from: Addr, to: Addr, size: Bytes) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if size > LARGEST_BLOCK_COPY {
+            return std::ptr::copy_nonoverlapping(from.as_ptr::<u8>(), to.as_ptr(), size.get());
+        }
+        let mut done = Bytes::ZERO;
+        loop {
+            (to + done).write((from + done).read::<[u64; BLOCK.get() / 8]>());
+            done += BLOCK;
+            if done >= size {
+                return;
+            }
+        }
+    }
+}

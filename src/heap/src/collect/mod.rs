@@ -1,0 +1,260 @@
+//! Pauses: which collections one is made of, and when memory has run out.
+
+mod evacuator;
+mod full;
+mod young;
+
+use std::num::NonZeroU32;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use cortado_platform::Bytes;
+
+use crate::allocation::Allowance;
+use crate::cycle::Phase;
+use crate::policy::{Policy, Sample};
+use crate::space::{REGION_SIZE, Rank, regions_for};
+use crate::{Cause, Collection, Exhausted, Heap, Mode, Report};
+use full::Effort;
+pub use young::{Orders, Tally};
+
+/// A full collection is futile if it leaves less than this share of the heap free, and the program has run for
+/// less than this share of its length since the last pause. A few in a row end in an error.
+const FUTILE_SHARE: u32 = 32;
+const MOST_FUTILE_COLLECTIONS: u32 = 3;
+
+/// What only a pause reads and writes.
+pub struct Collector {
+    pub policy: Policy,
+    futile_collections: u32,
+}
+
+impl Collector {
+    pub fn new(policy: Policy) -> Collector {
+        Collector { policy, futile_collections: 0 }
+    }
+}
+
+/// Collections on purpose, to bring faults out.
+pub struct Stress {
+    interval: NonZeroU32,
+    allocations: AtomicU32,
+    pauses: AtomicU32,
+}
+
+impl Stress {
+    pub fn new(interval: NonZeroU32) -> Stress {
+        Stress { interval, allocations: AtomicU32::new(0), pauses: AtomicU32::new(0) }
+    }
+
+    /// Whether this allocation is to fail. The attempt after it succeeds.
+    pub fn strikes(&self) -> bool {
+        self.allocations.fetch_add(1, Relaxed) % self.interval.saturating_add(1) == self.interval.get()
+    }
+
+    fn next_step(&self) -> Step {
+        match self.pauses.fetch_add(1, Relaxed) % 64 {
+            63 => Step::Full,
+            7 | 37 => Step::InPlace,
+            3 | 24 | 45 => Step::BeginCycle,
+            _ => Step::AsPlanned,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    AsPlanned,
+    InPlace,
+    BeginCycle,
+    Full,
+}
+
+/// One stop of the world.
+struct Pause<'a> {
+    heap: &'static Heap,
+    cause: Cause,
+    phase: &'a mut Phase,
+    collector: &'a mut Collector,
+}
+
+impl Heap {
+    /// Collects. The caller has stopped every mutator.
+    ///
+    /// # Errors
+    /// The cause is an allocation, and there is no room for it even now.
+    pub fn collect(&'static self, cause: Cause) -> Result<(), Exhausted> {
+        if self.config.mode == Mode::Never {
+            return if matches!(cause, Cause::Allocation(_)) {
+                Err(self.allocator.lock().pool.what_limits())
+            } else {
+                Ok(())
+            };
+        }
+        let (mut phase, mut collector) = (self.phase.write(), self.collector.lock());
+        if cause != Cause::Remark {
+            self.host.mutators(&mut |mutator| {
+                mutator.retire_buffer();
+                mutator.last_claim.set(mutator.last_claim.get() / 4);
+            });
+        }
+        self.apply_limits();
+        let outcome = Pause { heap: self, cause, phase: &mut phase, collector: &mut collector }.run();
+
+        let (policy, occupancy) = (&mut collector.policy, self.occupancy());
+        let is_concurrent = matches!(*phase, Phase::Marking(_) | Phase::Sweeping(_));
+        self.assist_rate.store(if is_concurrent { policy.assist_rate(occupancy) } else { 0 }, Relaxed);
+        if cause != Cause::Remark {
+            policy.pause_ended(occupancy);
+            let mut allocator = self.allocator.lock();
+            allocator.allowance = policy.allowance(occupancy, phase.has_batches());
+            allocator.taken = Allowance::default();
+        }
+        if cause == Cause::Explicit {
+            self.give_back_down_to(occupancy.in_use + policy.eden_size());
+        }
+        if self.config.mode == Mode::Concurrent {
+            self.background.notify(self, cause, is_concurrent);
+        } else {
+            self.give_back_surplus();
+        }
+        outcome
+    }
+}
+
+impl Pause<'_> {
+    fn run(&mut self) -> Result<(), Exhausted> {
+        self.phase.advance();
+        let is_concurrent = self.heap.config.mode == Mode::Concurrent;
+        match self.cause {
+            Cause::Allocation(size) => return self.make_room(size),
+            Cause::Remark => self.remark(),
+            Cause::Idle if self.phase.has_batches() => _ = self.collect_young(Step::AsPlanned),
+            Cause::Idle | Cause::MetadataGrowth if is_concurrent => _ = self.collect_young(Step::BeginCycle),
+            Cause::Idle | Cause::MetadataGrowth | Cause::Explicit => _ = self.collect_fully(Effort::Normal),
+            Cause::MetadataLimit => _ = self.collect_fully(Effort::LastResort),
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, size: Bytes) -> Result<(), Exhausted> {
+        let heap = self.heap;
+        let program_time = self.collector.policy.since_last_pause();
+        let step = heap.stress.as_ref().map_or(Step::AsPlanned, Stress::next_step);
+        if matches!(self.phase, Phase::Marking(marking) if marking.is_drained()) {
+            self.remark();
+        }
+        let ran_out = self.collect_young(step);
+
+        let has_room = |spare: Bytes| {
+            let pool = &mut heap.allocator.lock().pool;
+            pool.find(&heap.space, regions_for(size)).is_some()
+                && pool.available() >= size.align_up(REGION_SIZE) + spare
+        };
+        let occupancy = heap.occupancy();
+        let is_due = heap.config.mode == Mode::StopTheWorld && self.collector.policy.wants_old_collection(occupancy);
+        if step != Step::Full && !is_due && has_room(if ran_out { occupancy.limit / 10 } else { REGION_SIZE }) {
+            self.collector.futile_collections = 0;
+            return Ok(());
+        }
+        let comfortable = occupancy.limit / FUTILE_SHARE as usize;
+        if self.collector.futile_collections == 0 {
+            self.collect_fully(Effort::Normal);
+            if has_room(comfortable) {
+                return Ok(());
+            }
+        }
+        let took = self.collect_fully(Effort::LastResort);
+        let is_futile = !has_room(comfortable) && program_time < took / FUTILE_SHARE && heap.stress.is_none();
+        self.collector.futile_collections = if is_futile { self.collector.futile_collections + 1 } else { 0 };
+        if self.collector.futile_collections > MOST_FUTILE_COLLECTIONS || !has_room(Bytes::ZERO) {
+            self.collector.futile_collections = 0;
+            return Err(heap.allocator.lock().pool.what_limits());
+        }
+        Ok(())
+    }
+
+    /// Does one collection, reports it, and returns how long it took.
+    fn reported(&mut self, collect: impl FnOnce(&mut Self) -> Option<Collection>) -> Duration {
+        let heap = self.heap;
+        heap.verify_if_asked(self.phase);
+        let (before, start) = (heap.usage(), Instant::now());
+        let collection = collect(self);
+        let duration = start.elapsed();
+        if let Some(collection) = collection {
+            heap.verify_if_asked(self.phase);
+            heap.report(Report {
+                number: 0,
+                collection,
+                cause: self.cause,
+                before,
+                after: heap.usage(),
+                start,
+                duration,
+            });
+        }
+        duration
+    }
+
+    fn remark(&mut self) {
+        self.reported(|pause| {
+            pause.heap.remark(pause.phase, &mut pause.collector.policy).then_some(Collection::Remark)
+        });
+    }
+
+    fn collect_fully(&mut self, effort: Effort) -> Duration {
+        self.reported(|pause| {
+            pause.heap.abandon_cycle(pause.phase);
+            pause.heap.collect_fully(effort);
+            pause.collector.policy.collected_fully(pause.heap.occupancy());
+            Some(Collection::Full)
+        })
+    }
+
+    /// Empties eden, and says whether some object found no room to be copied to.
+    fn collect_young(&mut self, step: Step) -> bool {
+        let heap = self.heap;
+        let mut ran_out = false;
+        self.reported(|Pause { phase, collector: Collector { policy, .. }, cause, .. }| {
+            let (usage, occupancy) = (heap.usage(), heap.occupancy());
+            let mut after_eden = occupancy;
+            after_eden.in_use -= REGION_SIZE * heap.allocator.lock().eden.len();
+            let begins_cycle = heap.config.mode == Mode::Concurrent
+                && matches!(phase, Phase::Idle)
+                && (step == Step::BeginCycle || policy.wants_old_collection(after_eden));
+            // A pause that large objects brought about should free some of them.
+            let is_mostly_small = usage.eden >= heap.allocator.lock().taken.large;
+            let in_place =
+                (policy.promotes_in_place() && is_mostly_small && *cause != Cause::Idle) || step == Step::InPlace;
+
+            let mut collection = Collection::Young;
+            if in_place && !phase.has_batches() {
+                policy.promoted_in_place(heap.promote_in_place());
+                collection = Collection::InPlace;
+            } else {
+                let mut orders =
+                    policy.orders(if let Phase::Compacting(batches) = phase { Some(batches) } else { None }, occupancy);
+                if begins_cycle {
+                    orders.tenuring_threshold = 0;
+                }
+                let start = Instant::now();
+                let tally = heap.evacuate(&orders);
+                let (pause, workers) = (start.elapsed(), orders.workers);
+                policy.copied(&Sample { eden: usage.eden, survivors: usage.survivors, pause, workers }, &tally);
+                phase.advance();
+                ran_out = tally.ran_out;
+                if orders.last_rank > Rank::YOUNG {
+                    collection = Collection::Mixed;
+                }
+            }
+            if begins_cycle {
+                policy.marking_began(heap.occupancy(), *cause == Cause::Idle);
+                heap.begin_cycle(phase);
+                collection = Collection::ConcurrentStart;
+            }
+            Some(collection)
+        });
+        ran_out
+    }
+}

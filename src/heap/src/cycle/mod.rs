@@ -1,0 +1,231 @@
+//! Collecting the old generation while the program runs.
+//!
+//! ```text
+//!        pause: snapshot            pause: remark,              pause                 pauses: a few batches each
+//!  Idle ----------------> Marking --free empty regions--> Sweeping -----> Compacting ---------------------------> Idle
+//! ```
+//!
+//! The young generation is empty when the snapshot is taken, so nothing in the snapshot moves while it is marked.
+//! The remark ranks the sparsest regions in batches. The sweep makes the marks the index of each region and, only
+//! if there are batches, writes into the cards where the references to them are.
+//!
+//! The phase is behind a lock that each slice of concurrent work holds for reading, and each pause for writing.
+
+mod background;
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use cortado_platform::Bytes;
+
+use crate::allocation::LARGEST_CLAIM;
+use crate::marking::{Marking, SoftPolicy};
+use crate::policy::Policy;
+use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, cards};
+use crate::work::Claims;
+use crate::{Heap, Scope, scan};
+pub use background::{Background, TICK};
+
+/// If the mutators' last logs lead to more than this, the remark gives up and marking goes on concurrently.
+const REMARK_SLICES: usize = 32;
+
+#[derive(Default)]
+pub enum Phase {
+    #[default]
+    Idle,
+    Marking(Box<Marking>),
+    Sweeping(Sweep),
+    Compacting(Batches),
+}
+
+/// The rank of each batch that is left, with the bytes alive in it.
+pub type Batches = VecDeque<(Rank, Bytes)>;
+
+pub struct Sweep {
+    /// The regions, and how far each was filled at the remark.
+    regions: Vec<(RegionId, Bytes)>,
+    claims: Claims,
+    unfinished: AtomicUsize,
+    batches: Batches,
+}
+
+/// The outcome of trying to do a slice of concurrent work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Made,
+    /// Others are doing all that there is.
+    Blocked,
+    NeedsRemark,
+    NothingToDo,
+}
+
+impl Phase {
+    /// Whether some old region has a rank.
+    pub fn has_batches(&self) -> bool {
+        match self {
+            Phase::Idle | Phase::Marking(_) => false,
+            Phase::Sweeping(sweep) => !sweep.batches.is_empty(),
+            Phase::Compacting(_) => true,
+        }
+    }
+
+    /// Moves on if the sweep is finished, or the last batch has been emptied.
+    pub fn advance(&mut self) {
+        if let Phase::Sweeping(sweep) = self
+            && sweep.unfinished.load(Acquire) == 0
+        {
+            *self = Phase::Compacting(std::mem::take(&mut sweep.batches));
+        }
+        if matches!(self, Phase::Compacting(batches) if batches.is_empty()) {
+            *self = Phase::Idle;
+        }
+    }
+}
+
+impl Heap {
+    /// Takes the snapshot. The world is stopped, and nothing is young but large primitive arrays.
+    pub(crate) fn begin_cycle(&self, phase: &mut Phase) {
+        let is_old = |id| self.space.rank(id) == Rank::NONE;
+        *phase = Phase::Marking(Box::new(Marking::begin(self, SoftPolicy::LongUnused, is_old)));
+        self.set_marking(true);
+    }
+
+    fn set_marking(&self, marking: bool) {
+        self.is_marking.store(marking, Relaxed);
+        self.host.mutators(&mut |mutator| {
+            mutator.marking.store(marking, Relaxed);
+            mutator.flush_log();
+        });
+    }
+
+    /// Ends the marking, if little enough is left of it, and says whether it did. The world is stopped.
+    pub(crate) fn remark(&self, phase: &mut Phase, policy: &mut Policy) -> bool {
+        let Phase::Marking(marking) = phase else { return false };
+        self.host.mutators(&mut |mutator| mutator.flush_log());
+        if (0..REMARK_SLICES).all(|_| marking.do_slice(self)) {
+            return false;
+        }
+        self.set_marking(false);
+        marking.complete(self, 1);
+        let space = &self.space;
+        self.update_weak_roots(Scope::All, |object| space.is_marked_or_new(object).then_some(object));
+        policy.learn_lifetimes(|id| space.region(id).live());
+
+        let is_sparse = |id| space.region(id).role() == Role::Old && !space.region(id).is_pinned();
+        let mut candidates: Vec<_> =
+            space.regions().map(|(id, _)| id).filter(|&id| space.is_in_snapshot(id) && is_sparse(id)).collect();
+        candidates.retain(|&id| space.region(id).live() != Bytes::ZERO);
+        let freed = self.free_unmarked();
+        let (in_use, limit) = {
+            let pool = &self.allocator.lock().pool;
+            (pool.in_use(), pool.limit())
+        };
+        policy.marking_ended(freed);
+        let batches =
+            self.rank_in_batches(policy.choose_for_compaction(candidates, |id| space.region(id).live(), in_use, limit));
+
+        let needs_sweep = |id| space.region(id).index() == Index::Marks || (!batches.is_empty() && self.has_cards(id));
+        let regions: Vec<_> =
+            space.regions().filter(|&(id, _)| needs_sweep(id)).map(|(id, it)| (id, it.used())).collect();
+        *phase =
+            Phase::Sweeping(Sweep { unfinished: regions.len().into(), regions, claims: Claims::default(), batches });
+        true
+    }
+
+    /// Ends a snapshot: frees its regions that have no marked object, and returns their size. In the others, the
+    /// marks now say where the objects are.
+    pub(crate) fn free_unmarked(&self) -> Bytes {
+        let pool = &mut self.allocator.lock().pool;
+        let before = pool.in_use();
+        for (id, region) in self.space.regions().filter(|&(id, _)| self.space.is_in_snapshot(id)) {
+            self.space.set_in_snapshot(id, false);
+            if region.live() == Bytes::ZERO {
+                self.free_region(pool, id);
+            } else if region.role() == Role::Large {
+                self.space.marks.remove(self.space.large_object(id));
+            } else {
+                region.set_index(Index::Marks);
+            }
+        }
+        before - pool.in_use()
+    }
+
+    /// Divides regions, sparsest first, into batches of about the same live size.
+    fn rank_in_batches(&self, regions: Vec<RegionId>) -> Batches {
+        let live = |id| self.space.region(id).live();
+        let ranks = usize::from(Rank::LAST_BATCH.0 - Rank::FIRST_BATCH.0);
+        let batch_size = (regions.iter().map(|&id| live(id)).sum::<Bytes>() / ranks).max(REGION_SIZE / 2);
+        let mut batches = Batches::new();
+        for id in regions {
+            if batches.back().is_none_or(|&(rank, size)| size > batch_size && rank < Rank::LAST_BATCH) {
+                batches.push_back((Rank(Rank::FIRST_BATCH.0 + batches.len() as u8), Bytes::ZERO));
+            }
+            if let Some((rank, size)) = batches.back_mut() {
+                *size += live(id);
+                self.space.set_rank(id, *rank);
+            }
+        }
+        batches
+    }
+
+    /// Moves the index of a region out of the marks, which the next marking needs.
+    pub(crate) fn adopt_marks(&self, id: RegionId) {
+        if self.space.region(id).index() == Index::Marks {
+            self.space.marks.move_to(&self.space.starts, id);
+            self.space.region(id).set_index(Index::Starts);
+        }
+    }
+
+    fn sweep_one(&self, sweep: &Sweep) -> bool {
+        let Some(&(id, used)) = sweep.claims.next(&sweep.regions) else { return false };
+        self.adopt_marks(id);
+        if !sweep.batches.is_empty() {
+            let range = id.start()..id.start() + used;
+            self.for_each_object(id, range.clone(), |object| {
+                self.for_each_slot(object, scan::elements_within(object, &range), |slot, card| {
+                    if let Some(target) = slot.load().filter(|&target| RegionId::of(target) != id) {
+                        cards::remember(card, self.space.rank_of(target));
+                    }
+                });
+            });
+        }
+        sweep.unfinished.fetch_sub(1, AcqRel);
+        true
+    }
+
+    /// Drops the cycle, for a full collection. The world is stopped.
+    pub(crate) fn abandon_cycle(&self, phase: &mut Phase) {
+        if matches!(std::mem::take(phase), Phase::Marking(_) | Phase::Sweeping(_)) {
+            self.set_marking(false);
+            self.space.regions().for_each(|(id, _)| self.space.marks.clear(id));
+        }
+    }
+
+    fn work_concurrently(&self) -> Progress {
+        match &*self.phase.read() {
+            Phase::Marking(marking) if marking.do_slice(self) => Progress::Made,
+            Phase::Marking(marking) if marking.is_drained() => Progress::NeedsRemark,
+            Phase::Marking(_) => Progress::Blocked,
+            Phase::Sweeping(sweep) if self.sweep_one(sweep) => Progress::Made,
+            Phase::Idle | Phase::Sweeping(_) | Phase::Compacting(_) => Progress::NothingToDo,
+        }
+    }
+
+    /// Makes a mutator pay for `size` with concurrent work, if the cycle is falling behind.
+    pub(crate) fn assist(&self, size: Bytes) {
+        let rate = self.assist_rate.load(Relaxed);
+        if rate == 0 {
+            return;
+        }
+        let owed = size.get() * rate;
+        let before = self.assist_debt.fetch_add(owed, Relaxed) % LARGEST_CLAIM.get();
+        for _ in 0..(before + owed) / LARGEST_CLAIM.get() {
+            match self.work_concurrently() {
+                Progress::Made => {}
+                Progress::Blocked => std::thread::yield_now(),
+                Progress::NeedsRemark | Progress::NothingToDo => return,
+            }
+        }
+    }
+}

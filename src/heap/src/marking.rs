@@ -1,0 +1,237 @@
+//! Finding the live objects of a snapshot of the heap, while the program runs or while it is stopped.
+//!
+//! The snapshot is a set of whole regions. Objects elsewhere are newer, and count as alive. While the program
+//! runs, its barrier logs each reference that it overwrites, so no path that the snapshot had is lost.
+//!
+//! The work is done in short slices. Between two, all that is left of it is in the queue, so any thread can do the
+//! next one: a worker, a mutator that is allocating too fast, or a pause.
+
+use std::mem;
+
+use cortado_platform::Bytes;
+use parking_lot::Mutex;
+
+use crate::references::{Discovered, Discovery, Trace};
+use crate::space::{RegionId, Role, Space};
+use crate::work::WorkQueue;
+use crate::{Heap, Kind, ObjRef, Scope, Slot, Special, Strength, mutator, scan};
+
+/// The objects that one slice scans.
+const SLICE: usize = 4096;
+/// The elements of an array that one task scans, and the objects that this counts as.
+const ARRAY_STEP: usize = 1024;
+const ARRAY_STEP_COST: usize = 128;
+/// How many objects are being fetched ahead of the one that is scanned.
+const LOOKAHEAD: usize = 8;
+const LIVE_CACHE_SIZE: usize = 64;
+
+/// A marked object that has yet to be scanned, from this element on if it is an array.
+#[derive(Clone, Copy)]
+struct Task {
+    object: ObjRef,
+    first_element: u32,
+}
+
+/// Which soft references a marking may clear.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SoftPolicy {
+    LongUnused,
+    All,
+}
+
+pub struct Marking {
+    queue: WorkQueue<Task>,
+    discovery: Discovery,
+    discovered: Mutex<Discovered>,
+}
+
+impl Marking {
+    /// Takes the snapshot of the regions that `includes` picks, and marks the roots. The world is stopped.
+    pub fn begin(heap: &Heap, soft: SoftPolicy, includes: impl Fn(RegionId) -> bool) -> Marking {
+        for (id, region) in heap.space.regions() {
+            region.forget_live();
+            heap.space.set_in_snapshot(id, region.role() != Role::LargeRest && includes(id));
+        }
+        let mut allocator = heap.allocator.lock();
+        allocator.open_old.clear();
+        let soft_life =
+            heap.config.soft_life_per_mib.as_millis() as usize * (allocator.pool.available() / Bytes::mib(1));
+        drop(allocator);
+        let soft_deadline = match soft {
+            SoftPolicy::LongUnused => heap.host.soft_clock().saturating_sub(soft_life as i64),
+            SoftPolicy::All => i64::MAX,
+        };
+        while mutator::take_full_log().is_some() {}
+
+        let discovery = Discovery { fields: heap.host.reference_fields(), soft_deadline };
+        let marking = Marking { queue: WorkQueue::default(), discovery, discovered: Mutex::default() };
+        marking.mark_from(heap, |marker| heap.roots(Scope::Strong, &mut |slot| marker.mark_slot(slot)));
+        marking
+    }
+
+    fn mark_from(&self, heap: &Heap, sources: impl FnOnce(&mut Marker)) {
+        let mut marker = Marker::new(heap, self, Vec::new());
+        sources(&mut marker);
+        self.queue.push(marker.stack);
+    }
+
+    /// Does one slice, if there is one that nobody else is doing.
+    pub fn do_slice(&self, heap: &Heap) -> bool {
+        self.queue.begin();
+        let mut logs = 0;
+        self.mark_from(heap, |marker| {
+            for log in std::iter::from_fn(mutator::take_full_log).take(16) {
+                log.for_each(|object| marker.mark(object));
+                logs += 1;
+            }
+        });
+        self.queue.finish();
+        self.queue.steal().map(|stack| self.work_on(heap, stack)).is_some() || logs > 0
+    }
+
+    fn work_on(&self, heap: &Heap, stack: Vec<Task>) {
+        let mut marker = Marker::new(heap, self, stack);
+        marker.run();
+        self.discovered.lock().append(&mut marker.discovered);
+        self.queue.share(&mut marker.stack);
+        self.queue.push(marker.stack);
+        self.queue.finish();
+    }
+
+    /// Whether nothing is left but what the mutators' own logs hold.
+    pub fn is_drained(&self) -> bool {
+        !mutator::has_full_logs() && self.queue.is_done()
+    }
+
+    fn drain(&self, heap: &Heap, workers: usize) {
+        let job = || std::iter::from_fn(|| self.queue.wait()).for_each(|stack| self.work_on(heap, stack));
+        heap.gang.run(workers, job, &job);
+    }
+
+    /// Marks all that is left, settles the references and unloads dead classes. The world is stopped.
+    pub fn complete(&self, heap: &Heap, workers: usize) {
+        self.drain(heap, workers);
+        let discovered = mem::take(&mut *self.discovered.lock());
+        heap.settle_references(&self.discovery, discovered, &Completed { heap, marking: self, workers });
+        heap.host.unload_classes(&|object| heap.space.is_marked_or_new(object));
+    }
+}
+
+struct Completed<'a> {
+    heap: &'a Heap,
+    marking: &'a Marking,
+    workers: usize,
+}
+
+impl Trace for Completed<'_> {
+    fn survivor(&self, object: ObjRef) -> Option<ObjRef> {
+        self.heap.space.is_marked_or_new(object).then_some(object)
+    }
+
+    fn revive(&self, referents: Vec<Slot>) -> Discovered {
+        self.marking.mark_from(self.heap, |marker| referents.into_iter().for_each(|slot| marker.mark_slot(slot)));
+        self.marking.drain(self.heap, self.workers);
+        mem::take(&mut self.marking.discovered.lock())
+    }
+}
+
+/// The state of one slice.
+struct Marker<'a> {
+    heap: &'a Heap,
+    space: &'a Space,
+    discovery: &'a Discovery,
+    stack: Vec<Task>,
+    discovered: Discovered,
+}
+
+impl<'a> Marker<'a> {
+    fn new(heap: &'a Heap, marking: &'a Marking, stack: Vec<Task>) -> Marker<'a> {
+        Marker { heap, space: &heap.space, discovery: &marking.discovery, stack, discovered: Discovered::default() }
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, object: ObjRef) {
+        if self.space.is_in_snapshot(RegionId::of(object)) && self.space.marks.claim(object) {
+            self.stack.push(Task { object, first_element: 0 });
+        }
+    }
+
+    #[inline(always)]
+    fn mark_slot(&mut self, slot: Slot) {
+        if let Some(object) = slot.load() {
+            self.mark(object);
+        }
+    }
+
+    fn run(&mut self) {
+        // Sums live bytes by region, to spare most objects an atomic addition.
+        let mut live = [(RegionId::FIRST, Bytes::ZERO); LIVE_CACHE_SIZE];
+        let mut ahead = [None; LOOKAHEAD];
+        let (mut first, mut end, mut cost) = (0, 0, 0);
+        while cost < SLICE {
+            while end - first < LOOKAHEAD
+                && let Some(task) = self.stack.pop()
+            {
+                scan::prefetch(task.object);
+                ahead[end % LOOKAHEAD] = Some(task);
+                end += 1;
+            }
+            let Some(task) = ahead[first % LOOKAHEAD].take() else { break };
+            first += 1;
+            let size = self.scan(task, &mut cost);
+            let id = RegionId::of(task.object);
+            let entry = &mut live[id.index() % LIVE_CACHE_SIZE];
+            if entry.0 != id {
+                let (evicted, sum) = mem::replace(entry, (id, Bytes::ZERO));
+                self.space.region(evicted).add_live(sum);
+            }
+            entry.1 += size;
+        }
+        self.stack.extend(ahead.into_iter().flatten());
+        live.into_iter()
+            .filter(|(_, sum)| *sum != Bytes::ZERO)
+            .for_each(|(id, sum)| self.space.region(id).add_live(sum));
+    }
+
+    /// Marks what an object refers to, and returns the size to count as alive.
+    #[inline(always)]
+    fn scan(&mut self, Task { object, first_element }: Task, cost: &mut usize) -> Bytes {
+        let shape = object.shape();
+        *cost += 1;
+        if let Some(holder) = shape.holder {
+            self.mark_slot(holder);
+        }
+        match shape.kind() {
+            Kind::Instance => scan::for_each_field(object, shape, |slot| self.mark_slot(slot)),
+            Kind::PrimitiveArray => {}
+            Kind::ReferenceArray => {
+                let elements = first_element as usize..first_element as usize + ARRAY_STEP;
+                if elements.end < object.length_word() as usize {
+                    self.stack.push(Task { object, first_element: elements.end as u32 });
+                    *cost += ARRAY_STEP_COST;
+                }
+                scan::for_each_element(object, elements, |slot| self.mark_slot(slot));
+                if first_element != 0 {
+                    return Bytes::ZERO;
+                }
+            }
+            Kind::Reference(strength) => self.scan_reference(object, strength),
+            Kind::Special(special) => self.scan_special(object, special),
+        }
+        self.heap.size_with(object, shape)
+    }
+
+    fn scan_reference(&mut self, reference: ObjRef, strength: Strength) {
+        let is_in_doubt = |object| !self.space.is_marked_or_new(object);
+        let weak = self.discovery.discover(reference, strength, is_in_doubt, &mut self.discovered);
+        scan::for_each_field_but(reference, weak, |slot| self.mark_slot(slot));
+    }
+
+    #[cold]
+    fn scan_special(&mut self, object: ObjRef, special: Special) {
+        let host = self.heap.host;
+        host.special_slots(special, object, &mut |slot| self.mark_slot(slot));
+        host.owned_roots(special, object, &mut |slot| self.mark_slot(slot));
+        scan::for_each_field(object, object.shape(), |slot| self.mark_slot(slot));
+    }
+}

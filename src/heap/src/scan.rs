@@ -1,0 +1,180 @@
+//! Sizes of objects, the references in them, and the objects in a region.
+
+use std::ops::Range;
+
+use cortado_platform::{Addr, Bytes};
+
+use crate::layout::*;
+use crate::space::{Index, RegionId, Role};
+use crate::{Heap, Kind, ObjRef, Shape, Slot};
+
+/// Starts fetching an object that will be read soon.
+#[inline(always)]
+pub fn prefetch(object: ObjRef) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: a prefetch has no effect but on speed.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(object.field(0)) };
+}
+
+/// Lets a walk skip an unused part of eden: a header with no class, and the length in place of the status.
+///
+/// # Safety
+/// The range is the caller's own part of the heap.
+pub unsafe fn write_gap(gap: Range<Addr>) {
+    if gap.start < gap.end {
+        // SAFETY: the caller's promise.
+        unsafe { gap.start.write((gap.end - gap.start).get() as u64) };
+    }
+}
+
+/// Visits the declared reference fields of an instance.
+#[inline(always)]
+pub fn for_each_field(object: ObjRef, shape: &Shape, mut visit: impl FnMut(Slot)) {
+    let address = object.address();
+    let mut bits = shape.near_references;
+    while bits != 0 {
+        // SAFETY: the shape has a reference there.
+        visit(unsafe { Slot::at(address + bits.trailing_zeros() as usize * REFERENCE_SIZE) });
+        bits &= bits - 1;
+    }
+    if shape.has_far_references {
+        for_each_far_field(object, shape, &mut visit);
+    }
+}
+
+#[inline(always)]
+pub fn for_each_field_but(object: ObjRef, skipped: Option<Slot>, mut visit: impl FnMut(Slot)) {
+    for_each_field(object, object.shape(), |slot| {
+        if Some(slot) != skipped {
+            visit(slot);
+        }
+    });
+}
+
+#[cold]
+fn for_each_far_field(object: ObjRef, shape: &Shape, visit: &mut impl FnMut(Slot)) {
+    for run in shape.runs() {
+        let first = run.offset as usize / REFERENCE_SIZE;
+        for index in first.max(u64::BITS as usize)..first + run.count as usize {
+            // SAFETY: the shape has a reference there.
+            visit(unsafe { object.slot(index * REFERENCE_SIZE) });
+        }
+    }
+}
+
+/// Visits those of the given elements that an array of references has.
+#[inline(always)]
+pub fn for_each_element(array: ObjRef, indices: Range<usize>, mut visit: impl FnMut(Slot)) {
+    let elements = array.address() + ARRAY_ELEMENTS_OFFSET;
+    for index in indices.start..indices.end.min(array.length_word() as usize) {
+        // SAFETY: the index is below the length.
+        visit(unsafe { Slot::at(elements + index * REFERENCE_SIZE) });
+    }
+}
+
+pub const ALL_ELEMENTS: Range<usize> = 0..usize::MAX;
+
+/// The indices of the elements that would lie in a range of addresses.
+#[inline(always)]
+pub fn elements_within(array: ObjRef, range: &Range<Addr>) -> Range<usize> {
+    let index = |address: Addr| address.get().saturating_sub(array.address() + ARRAY_ELEMENTS_OFFSET) / REFERENCE_SIZE;
+    index(range.start)..index(range.end)
+}
+
+/// The address whose card stands for a slot of `object`: its own, or the header's if it lies outside the object.
+#[inline]
+pub fn card_address(object: ObjRef, size: Bytes, slot: Slot) -> usize {
+    if slot.address().wrapping_sub(object.address()) < size.get() { slot.address() } else { object.address() }
+}
+
+impl Heap {
+    /// The size of an object, header included.
+    #[inline]
+    pub fn size_of(&self, object: ObjRef) -> Bytes {
+        self.size_with(object, object.shape())
+    }
+
+    /// Does not read the header, which another worker may be replacing.
+    #[inline(always)]
+    pub(crate) fn size_with(&self, object: ObjRef, shape: &Shape) -> Bytes {
+        Bytes::new(match shape.kind() {
+            Kind::Instance | Kind::Reference(_) => shape.instance_size(),
+            Kind::PrimitiveArray | Kind::ReferenceArray => shape.array_size(object.length_word()),
+            Kind::Special(special) => self.host.special_size(special, object).next_multiple_of(OBJECT_ALIGNMENT),
+        })
+    }
+
+    /// Whether a region is old and can refer to others, so that its cards count.
+    pub(crate) fn has_cards(&self, id: RegionId) -> bool {
+        match self.space.region(id).role() {
+            Role::Free | Role::Eden | Role::Survivor => false,
+            Role::Old => true,
+            Role::Large | Role::LargeRest => self.space.large_object(id).shape().kind() != Kind::PrimitiveArray,
+        }
+    }
+
+    /// Visits the references in an object, a referent too, each with the address whose card stands for it.
+    /// Of an array it visits only `elements`.
+    #[inline(always)]
+    pub(crate) fn for_each_slot(&self, object: ObjRef, elements: Range<usize>, mut visit: impl FnMut(Slot, usize)) {
+        let shape = object.shape();
+        match shape.kind() {
+            Kind::PrimitiveArray => {}
+            Kind::ReferenceArray => for_each_element(object, elements, |slot| visit(slot, slot.address())),
+            kind => {
+                if let Kind::Special(special) = kind {
+                    let size = self.size_with(object, shape);
+                    self.host.special_slots(special, object, &mut |slot| visit(slot, card_address(object, size, slot)));
+                }
+                for_each_field(object, shape, |slot| visit(slot, slot.address()));
+            }
+        }
+    }
+
+    /// Visits the objects that overlap a range of an old region or a large object. The range begins at a card.
+    #[inline(always)]
+    pub(crate) fn for_each_object(&self, id: RegionId, range: Range<Addr>, mut visit: impl FnMut(ObjRef)) {
+        let region = self.space.region(id);
+        let (starts, first) = if region.role() == Role::Old {
+            let starts = match region.index() {
+                Index::Marks => &self.space.marks,
+                Index::Starts => &self.space.starts,
+                Index::Missing => {
+                    self.build_index(id);
+                    &self.space.starts
+                }
+            };
+            let reaches_in = |&object: &ObjRef| object.start() + self.size_of(object) > range.start;
+            (Some(starts), starts.last_before(range.start).filter(reaches_in))
+        } else {
+            (None, Some(self.space.large_object(id)))
+        };
+        first.into_iter().for_each(&mut visit);
+        if let Some(starts) = starts {
+            starts.for_each(range, visit);
+        }
+    }
+
+    /// Finds the objects of a region that was promoted as it stood.
+    #[cold]
+    fn build_index(&self, id: RegionId) {
+        self.space.starts.clear(id);
+        self.walk(id, |object| self.space.starts.insert(object));
+        self.space.region(id).set_index(Index::Starts);
+    }
+
+    /// Visits every object of a region that has only ever been filled from its start.
+    pub(crate) fn walk(&self, id: RegionId, mut visit: impl FnMut(ObjRef)) {
+        let Range { start: mut at, end } = self.space.used_part(id);
+        while at < end {
+            // SAFETY: an object or a gap starts here, and both start with a header.
+            let object = unsafe { ObjRef::at(at) };
+            if object.class_word() == 0 {
+                at += Bytes::new(object.header().bits() as usize);
+            } else {
+                visit(object);
+                at += self.size_of(object);
+            }
+        }
+    }
+}

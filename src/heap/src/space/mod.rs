@@ -1,0 +1,192 @@
+//! The memory of the heap, and the tables that describe it.
+
+pub mod bitmap;
+pub mod cards;
+mod pool;
+mod region;
+mod table;
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+
+use cortado_platform::{Addr, Bytes, Owner, Reservation};
+
+use crate::layout::{ADDRESSABLE_BYTES, CARD_TABLE_OFFSET, REFERENCE_SHIFT};
+use crate::{Config, ObjRef, Slot, base};
+use bitmap::Bitmap;
+pub use pool::{Contents, Pool};
+pub use region::{Index, LARGE_OBJECT, REGION_SIZE, Rank, Region, RegionId, Role, regions_for};
+pub use table::Table;
+
+/// The regions of a huge page. Memory is committed and given back in such groups.
+const GROUP: usize = Bytes::HUGE_PAGE.get() / REGION_SIZE.get();
+/// The last group is left out, so that the end of any object is a valid reference too.
+const END_OF_ADDRESSABLE: RegionId = RegionId((ADDRESSABLE_BYTES / REGION_SIZE.get() - GROUP) as u32);
+/// The largest heap that references can address.
+pub const MAX_HEAP_SIZE: Bytes = Bytes::new((END_OF_ADDRESSABLE.0 - RegionId::FIRST.0) as usize * REGION_SIZE.get());
+
+/// The distance of a heap address from the base, in the units of a reference.
+#[inline(always)]
+pub fn word_of(address: Addr) -> usize {
+    (address.get() - base()) >> REFERENCE_SHIFT
+}
+
+pub struct Space {
+    memory: Reservation,
+    /// The first region that is not reserved.
+    end: RegionId,
+    /// The first region that is not committed.
+    frontier: AtomicU32,
+    pretouch: bool,
+    regions: Table<Region>,
+    // These two are read for every reference that is traced, so each is a dense table of its own.
+    ranks: Table<AtomicU8>,
+    in_snapshot: Table<AtomicBool>,
+    /// The objects of old regions.
+    pub starts: Bitmap,
+    /// The objects that a marking has found. All clear between markings.
+    pub marks: Bitmap,
+}
+
+impl Space {
+    pub fn reserve(config: &Config) -> io::Result<Space> {
+        let card_table = Bytes::new(CARD_TABLE_OFFSET.unsigned_abs() as usize);
+        let with_room_for = |size: Bytes| {
+            let end = RegionId::FIRST.plus(regions_for(size).next_multiple_of(GROUP)).min(END_OF_ADDRESSABLE);
+            let size = card_table + REGION_SIZE * end.index() + Bytes::PAGE;
+            Reservation::new(Owner("Java heap"), size, Bytes::HUGE_PAGE).map(|memory| (memory, end))
+        };
+        // With address space to spare, a large object finds a run of regions however scattered the others are.
+        let (memory, end) = with_room_for(config.max_size * 3).or_else(|_| with_room_for(config.max_size))?;
+        crate::object::set_base((memory.base() + card_table).get());
+
+        let owner = Owner("collector tables");
+        // SAFETY: the entries are made of atomics, and are indexed by regions of this heap.
+        let (regions, ranks, in_snapshot) = unsafe {
+            (
+                Table::reserve(owner, end.index())?,
+                Table::reserve(owner, end.index())?,
+                Table::reserve(owner, end.index())?,
+            )
+        };
+        let space = Space {
+            memory,
+            end,
+            frontier: AtomicU32::new(RegionId::FIRST.0),
+            pretouch: config.pretouch,
+            regions,
+            ranks,
+            in_snapshot,
+            starts: Bitmap::reserve(owner, end)?,
+            marks: Bitmap::reserve(owner, end)?,
+        };
+        // A short program is over before it has filled one huge page.
+        let first_huge = RegionId::FIRST.plus(match config.huge_pages {
+            Some(true) => 0,
+            None => GROUP,
+            Some(false) => end.index() - RegionId::FIRST.index(),
+        });
+        space.memory.advise_small_pages(space.memory.base(), first_huge.start() - space.memory.base());
+        if first_huge < end {
+            space.memory.advise_huge_pages(first_huge.start(), end.start() - first_huge.start());
+        }
+        Ok(space)
+    }
+
+    pub fn frontier(&self) -> RegionId {
+        RegionId(self.frontier.load(Relaxed))
+    }
+
+    /// Commits the regions from the frontier up to `end`, with their parts of the tables.
+    fn commit(&self, end: RegionId) -> io::Result<()> {
+        let (start, size) = (self.frontier().start(), end.start() - self.frontier().start());
+        self.regions.commit(end.index())?;
+        self.ranks.commit(end.index())?;
+        self.in_snapshot.commit(end.index())?;
+        self.starts.commit(end)?;
+        self.marks.commit(end)?;
+        self.memory.commit(cards::location(start.get()), Bytes::new(size / cards::CARD_SIZE))?;
+        // Copying reads a little past the end of an object.
+        self.memory.commit(start, size + Bytes::PAGE)?;
+        if self.pretouch {
+            self.memory.populate(start, size);
+        }
+        self.frontier.store(end.0, Relaxed);
+        Ok(())
+    }
+
+    /// Gives the memory of free regions back to the system.
+    fn discard(&self, regions: Range<RegionId>) -> io::Result<()> {
+        self.starts.discard(regions.clone())?;
+        self.marks.discard(regions.clone())?;
+        // SAFETY: nothing refers to a free region.
+        unsafe { self.memory.discard(regions.start.start(), regions.end.start() - regions.start.start()) }
+    }
+
+    /// Makes commits fail beyond `limit`, as they do on a machine that is out of memory.
+    pub fn limit_commit(&self, limit: Option<Bytes>) {
+        self.memory.limit_commit(limit);
+    }
+
+    #[inline(always)]
+    pub fn region(&self, id: RegionId) -> &Region {
+        &self.regions[id.index()]
+    }
+
+    /// The regions that are not free, lowest first.
+    pub fn regions(&self) -> impl Iterator<Item = (RegionId, &Region)> {
+        let all = RegionId::FIRST.span(self.frontier().index() - RegionId::FIRST.index());
+        all.map(|id| (id, self.region(id))).filter(|(_, region)| region.role() != Role::Free)
+    }
+
+    /// The part of a region that has been filled.
+    pub fn used_part(&self, id: RegionId) -> Range<Addr> {
+        id.start()..id.start() + self.region(id).used()
+    }
+
+    /// The object that a region of a large object belongs to.
+    pub fn large_object(&self, id: RegionId) -> ObjRef {
+        // SAFETY: a large object starts its first region.
+        unsafe { ObjRef::at(self.region(id).head().start()) }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self, id: RegionId) -> Rank {
+        Rank(self.ranks[id.index()].load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn rank_of(&self, object: ObjRef) -> Rank {
+        self.rank(RegionId::of(object))
+    }
+
+    pub fn set_rank(&self, id: RegionId, rank: Rank) {
+        self.ranks[id.index()].store(rank.0, Relaxed);
+    }
+
+    /// Whether the marking in progress decides the fate of this region's objects.
+    #[inline(always)]
+    pub fn is_in_snapshot(&self, id: RegionId) -> bool {
+        self.in_snapshot[id.index()].load(Relaxed)
+    }
+
+    pub fn set_in_snapshot(&self, id: RegionId, included: bool) {
+        self.in_snapshot[id.index()].store(included, Relaxed);
+    }
+
+    /// Whether an object has been marked, or is too new for the marking to judge.
+    #[inline]
+    pub fn is_marked_or_new(&self, object: ObjRef) -> bool {
+        !self.is_in_snapshot(RegionId::of(object)) || self.marks.contains(object)
+    }
+
+    /// A store of the collector's own into a field.
+    pub fn store(&self, slot: Slot, value: Option<ObjRef>) {
+        slot.set(value);
+        if value.is_some_and(|value| self.rank_of(value) != Rank::NONE) {
+            cards::dirty(slot.address());
+        }
+    }
+}
