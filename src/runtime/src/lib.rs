@@ -1,4 +1,33 @@
-//! Classes, threads and the formats that generated code shares.
+//! The runtime: classes, linking, threads, monitors, exceptions, and the formats that generated code shares.
+//! It does not know how code is generated.
 
+pub mod boot;
+pub mod class;
+pub mod code;
+pub mod frames;
+pub mod gc;
+pub mod jdk;
+pub mod linking;
+pub mod loading;
 pub mod logging;
+pub mod metadata;
+pub mod monitors;
+pub mod native;
+pub mod object;
 pub mod options;
+mod thread;
+pub mod threads;
+mod throw;
+
+pub use class::{Class, ClassRef, Field, FieldRef, Method, MethodRef, Signature};
+pub use loading::Loader;
+pub use object::{Arg, Handle, Ref, Text, Value};
+pub use thread::{Root, Thread};
+pub use throw::{Thrown, Throws};
+
+/// Ends the process for a cause that is no bug of the VM, and that no Java exception can report.
+#[cold]
+pub fn fatal(cause: std::fmt::Arguments<'_>) -> ! {
+    eprintln!("Cortado cannot go on: {cause}");
+    std::process::exit(1)
+}

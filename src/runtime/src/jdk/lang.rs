@@ -1,0 +1,83 @@
+//! The classes that loading, linking and boot depend on.
+
+super::jdk_table! {
+    JavaObject = "java/lang/Object" {
+        method finalize: "()V";
+        method clone: "()Ljava/lang/Object;";
+        method toString: "()Ljava/lang/String;";
+    }
+    Cloneable = "java/lang/Cloneable" {}
+    Serializable = "java/io/Serializable" {}
+    String = "java/lang/String" {
+        field value: Object;
+        field coder: i8;
+        field hash: i32;
+    }
+    Class = "java/lang/Class" {
+        field name: Object;
+        field module: Object;
+        field classLoader: Object;
+        field classData: Object;
+        field componentType: Object;
+        field classRedefinedCount: i32;
+        field modifiers: u16, in 25..=25;
+        field primitive: bool, in 25..=25;
+        /// Declared from 25 on.
+        injected protectionDomain: Object;
+        /// Declared from 25 on.
+        injected signers: Object;
+        /// The address of the `Class`.
+        injected vm_class: i32;
+        /// In bytes, with the statics.
+        injected vm_size: i32;
+        /// How many references the statics start with.
+        injected vm_static_references: i32;
+    }
+    ClassLoader = "java/lang/ClassLoader" {
+        field parent: Object;
+        field name: Object;
+        field nameAndId: Object;
+        field unnamedModule: Object;
+        field parallelLockMap: Object;
+        /// The address of the `Loader`, once it has one.
+        injected vm_loader: i64;
+        method loadClass: "(Ljava/lang/String;)Ljava/lang/Class;";
+        method getSystemClassLoader: "()Ljava/lang/ClassLoader;";
+    }
+    PlatformClassLoader = "jdk/internal/loader/ClassLoaders$PlatformClassLoader" {}
+    AppClassLoader = "jdk/internal/loader/ClassLoaders$AppClassLoader" {}
+    /// Holds one generated reflection accessor, whose names resolve in its parent.
+    DelegatingClassLoader = "jdk/internal/reflect/DelegatingClassLoader" {}
+    Module = "java/lang/Module" {
+        field name: Object;
+        field loader: Object;
+        /// The address of the VM's `Module`, once it has one.
+        injected vm_module: i64;
+    }
+    System = "java/lang/System" {
+        field in_ as "in": Object;
+        field out: Object;
+        field err: Object;
+        method initPhase1: "()V";
+        method initPhase2: "(ZZ)I";
+        method initPhase3: "()V";
+    }
+    UnsafeConstants = "jdk/internal/misc/UnsafeConstants" {
+        field ADDRESS_SIZE0: i32;
+        field PAGE_SIZE: i32;
+        field UNALIGNED_ACCESS: bool;
+    }
+    Throwable = "java/lang/Throwable" {
+        field backtrace: Object;
+        field depth: i32;
+        field detailMessage: Object;
+        field cause: Object;
+        field stackTrace: Object;
+        method initCause: "(Ljava/lang/Throwable;)Ljava/lang/Throwable;";
+        method getStackTrace: "()[Ljava/lang/StackTraceElement;";
+        method printStackTrace: "()V";
+    }
+    ExceptionInInitializerError = "java/lang/ExceptionInInitializerError" {
+        method new as "<init>": "(Ljava/lang/Throwable;)V";
+    }
+}

@@ -1,0 +1,33 @@
+//! The JDK that the VM runs on, and the one table of its classes, fields and methods that the VM uses.
+//!
+//! The table has a file for each area. To add a file, name it in `areas!`.
+
+pub mod errors;
+mod install;
+mod table;
+
+use cortado_classfile::{BasicType, ClassFile};
+pub use install::{Jdk, home, release};
+use table::jdk_table;
+pub use table::{JdkClass, JdkField, JdkMethod, Member};
+
+macro_rules! areas {
+    ($($area:ident)*) => {
+        $(pub mod $area;)*
+        static AREAS: &[&[&JdkClass]] = &[$($area::CLASSES),*];
+    };
+}
+
+areas! {
+    lang
+    native
+    threads
+}
+
+/// The fields that the VM adds to a boot class: those of its rows that it does not declare itself.
+pub(crate) fn injected_fields(file: ClassFile<'_>) -> impl Iterator<Item = (&'static str, BasicType)> {
+    let name = file.name();
+    let classes = AREAS.iter().copied().flatten().filter(move |class| class.name.as_bytes() == name);
+    let rows = classes.flat_map(|class| class.injected.iter().flatten().copied());
+    rows.filter(move |row| file.fields().all(|field| field.name() != row.0.as_bytes()))
+}

@@ -1,0 +1,15 @@
+//! Resolving symbolic references, checking access, and selecting methods (JVMS 5.4).
+
+mod access;
+mod call;
+mod constraints;
+mod members;
+mod pool;
+mod select;
+
+pub use access::{ClassAccess, can_access_member, check_class_access, class_access};
+pub use call::{Call, Dispatch, Invoke, link_call};
+pub(crate) use constraints::constrain_overrides;
+pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve_field, resolve_method};
+pub use pool::ConstantPool;
+pub use select::Selector;

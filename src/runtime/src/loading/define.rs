@@ -1,0 +1,195 @@
+//! Turning the bytes of a class file into a class (JVMS 5.3.5).
+
+use std::borrow::Cow;
+
+use cortado_classfile::descriptor::{binary_name, package_of};
+use cortado_classfile::{ClassFile, ParseOptions};
+
+use super::supertypes::{check_supertypes, load_supertypes};
+use super::{Loader, constraints, unload};
+use crate::class::{Blueprint, Traits, build};
+use crate::jdk::{errors, lang};
+use crate::metadata::{self, Domain, Lifetime};
+use crate::object::create_mirror;
+use crate::options::{self, Verification};
+use crate::{ClassRef, Handle, Text, Thread, Throws, gc, jdk, log, monitors};
+
+/// A release reads class files up to the version that is this much above its number.
+const VERSION_OVER_RELEASE: u16 = 44;
+
+pub struct Definition<'a> {
+    /// The internal name that the class must have; for a hidden class, the one that it gets.
+    pub name: Option<&'a [u8]>,
+    pub bytes: Cow<'static, [u8]>,
+    /// For `-verbose:class`.
+    pub source: Option<&'a str>,
+    pub protection_domain: Option<&'a Handle>,
+    pub hidden: Option<Hidden<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hidden<'a> {
+    /// Absent if the class is to be its own host.
+    pub nest_host: Option<ClassRef>,
+    /// The class lives as long as its loader.
+    pub is_strong: bool,
+    /// The VM's annotations count, whatever the loader.
+    pub has_vm_annotations: bool,
+    pub class_data: Option<&'a Handle>,
+}
+
+/// Where the bytes come from. Threads may race to load a class from the boot path; the first one wins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Given,
+    BootModule,
+    BootAppendix,
+}
+
+impl Loader {
+    /// Returns the class and its mirror, which alone keeps a weak hidden class alive.
+    pub fn define(&'static self, t: &mut Thread, definition: Definition<'_>) -> Throws<(ClassRef, Handle)> {
+        let is_weak = definition.hidden.is_some_and(|hidden| !hidden.is_strong);
+        let own_domain = is_weak.then(|| Domain::create(Lifetime::Unloadable));
+        let domain = own_domain.as_ref().map_or(self.domain, |(domain, _pin)| domain);
+        let serial = self.object(t).filter(|object| object.read_ref(&lang::ClassLoader::parallelLockMap).is_none());
+        let serial = serial.filter(|_| definition.hidden.is_none()).map(|object| object.root(t));
+        let define = |t: &mut Thread| self.define_in(t, domain, definition, Origin::Given);
+        let class = match serial {
+            Some(object) => monitors::synchronized(t, &object, define),
+            None => define(t),
+        }?;
+        if is_weak {
+            domain.holder().set(class.mirror(t));
+        }
+        Ok((class, class.mirror(t).root(t)))
+    }
+
+    pub(super) fn define_in(
+        &'static self,
+        t: &mut Thread,
+        domain: &'static Domain,
+        definition: Definition<'_>,
+        origin: Origin,
+    ) -> Throws<ClassRef> {
+        let Definition { name, bytes, source, protection_domain, hidden } = definition;
+        t.check_stack()?;
+        reserve_metadata(t)?;
+        let traits = self.traits_of_new_class(t, hidden);
+        let index = self.parse(t, &bytes, name, hidden, traits)?;
+        self.check_name(t, ClassFile::new(&bytes, &index).name(), name, hidden.is_some(), origin)?;
+
+        let (bytes, index) = domain.own((bytes, index));
+        let file = ClassFile::new(bytes, index);
+        let name = name.filter(|_| hidden.is_some()).map_or(file.name(), |name| domain.arena.copy(name));
+        let package = self.package_for(name, origin == Origin::BootModule);
+
+        let (superclass, interfaces) = load_supertypes(t, self, file, hidden.is_some())?;
+        let plan = Blueprint { file, name, superclass, interfaces: &interfaces, domain, package, traits };
+        check_supertypes(t, &plan)?;
+        let class = build(&plan).map_err(|method| {
+            let (name, descriptor) = (binary_name(name), Text(method.descriptor()));
+            t.throw(
+                &errors::IncompatibleClassChangeError,
+                format_args!("class {name} overrides final method {method}{descriptor}"),
+            )
+        })?;
+        create_mirror(t, class, protection_domain, hidden.and_then(|hidden| hidden.class_data))?;
+
+        if let Some(hidden) = hidden {
+            class.join_nest(t, hidden.nest_host.unwrap_or(class));
+        }
+        self.publish(t, class, origin, source)
+    }
+
+    fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>) -> Traits {
+        let is_accessor = self.object(t).is_some_and(|object| lang::DelegatingClassLoader::CLASS.is(object.class()));
+        let is_trusted = match options::get().verification {
+            Verification::None => true,
+            Verification::Remote => self.is_boot(),
+            Verification::All => false,
+        };
+        let mut traits = Traits::empty();
+        traits.set(Traits::HIDDEN, hidden.is_some());
+        traits.set(Traits::ACCESSOR, is_accessor);
+        traits.set(Traits::TRUSTED, is_trusted || is_accessor);
+        traits
+    }
+
+    fn parse(
+        &self,
+        t: &mut Thread,
+        bytes: &[u8],
+        name: Option<&[u8]>,
+        hidden: Option<Hidden<'_>>,
+        traits: Traits,
+    ) -> Throws<Vec<u32>> {
+        let options = ParseOptions {
+            name,
+            trusted: traits.contains(Traits::TRUSTED),
+            privileged: self.is_privileged() || hidden.is_some_and(|hidden| hidden.has_vm_annotations),
+            max_major: u16::from(jdk::release()) + VERSION_OVER_RELEASE,
+            preview: options::get().enable_preview,
+        };
+        cortado_classfile::parse(bytes, &options).map_err(|error| t.throw_class_error(&error))
+    }
+
+    fn check_name(
+        &self,
+        t: &mut Thread,
+        name: &[u8],
+        expected: Option<&[u8]>,
+        is_hidden: bool,
+        origin: Origin,
+    ) -> Throws<()> {
+        if let Some(expected) = expected.filter(|&expected| expected != name && !is_hidden) {
+            let message = format!("{} (wrong name: {})", Text(expected), Text(name));
+            let older = format!("{} (wrong name: {})", Text(name), Text(expected));
+            return Err(t.throw(&errors::NoClassDefFoundError, if jdk::release() < 21 { older } else { message }));
+        }
+        let name = expected.unwrap_or(name);
+        if name.starts_with(b"java/") && !self.is_privileged() {
+            let package = binary_name(package_of(name));
+            let message = format!(
+                "Class loader (instance of): {} tried to load prohibited package name: {package}",
+                self.name_and_id(t)
+            );
+            return Err(t.throw(&errors::SecurityException, message));
+        }
+        match self.find_loaded(name).filter(|_| origin == Origin::Given && !is_hidden) {
+            Some(earlier) => Err(self.throw_duplicate(t, earlier)),
+            None => Ok(()),
+        }
+    }
+
+    fn publish(
+        &'static self,
+        t: &mut Thread,
+        class: ClassRef,
+        origin: Origin,
+        source: Option<&str>,
+    ) -> Throws<ClassRef> {
+        if !class.is_hidden() {
+            let winner = constraints::record(t, self, class)?;
+            if winner != class {
+                return if origin == Origin::Given { Err(self.throw_duplicate(t, winner)) } else { Ok(winner) };
+            }
+        }
+        class.domain.add_class(class);
+        unload::count_loaded_class();
+        log!(Info, "class,load", "{class} source: {}", source.map_or_else(|| self.name_and_id(t), str::to_owned));
+        Ok(class)
+    }
+
+    fn throw_duplicate(&self, t: &mut Thread, earlier: ClassRef) -> crate::Thrown {
+        let (loader, kind, origin) = (self.name_and_id(t), earlier.kind_name(), earlier.origin(t));
+        t.throw(
+            &errors::LinkageError,
+            format_args!("loader {loader} attempted duplicate {kind} definition for {earlier}. ({origin})"),
+        )
+    }
+}
+
+fn reserve_metadata(t: &mut Thread) -> Throws<()> {
+    gc::before_class_definition(t, || metadata::has_room(options::get().max_metaspace_size))
+}

@@ -1,0 +1,20 @@
+//! Finding and defining classes: loaders, the boot class path, modules and loader constraints (JVMS 5.3).
+
+mod archive;
+mod boot_path;
+mod constraints;
+mod define;
+mod image;
+mod loader;
+mod module;
+mod supertypes;
+mod unload;
+
+pub use boot_path::append_to_boot_path;
+pub(crate) use boot_path::open_boot_path;
+pub(crate) use constraints::constrain;
+pub use define::{Definition, Hidden};
+pub use loader::Loader;
+pub use module::{Audience, Module, ModuleDefinition, Package};
+pub(crate) use unload::forget_domains;
+pub use unload::{ClassCounts, class_counts};

@@ -1,0 +1,269 @@
+//! An inflated lock.
+//!
+//! Unlocking does not hand the lock over: it frees it and wakes one contender, the heir, who then competes with
+//! newcomers. While an heir is awake no other is woken. A notified thread moves straight to the contenders, so it
+//! wakes once, when the lock is free.
+//!
+//! ```text
+//!   contender:  join the queue;  needs_wake = true;  fence;  try to lock, else sleep
+//!   owner:      owner = none;                        fence;  if needs_wake { wake the first in the queue }
+//! ```
+
+use std::num::NonZeroU64;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use cortado_heap::{ObjRef, Slot};
+use cortado_platform::clock::Deadline;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::queues::{Queues, Ticket, Waiter};
+use crate::thread::Root;
+use crate::threads::object::{self, Status};
+use crate::threads::{Port, SPINNING_PAYS};
+use crate::{Ref, Thread};
+
+/// Who holds a monitor. The three kinds differ in their two lowest bits.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) struct Owner(NonZeroU64);
+
+impl Owner {
+    /// Whoever has the object on its lock stack.
+    pub(super) const ANONYMOUS: Owner = Owner(NonZeroU64::new(2).unwrap());
+
+    pub(super) fn platform(port: &'static Port) -> Owner {
+        Owner(NonZeroU64::new(port.address() as u64).expect("a reference is not null"))
+    }
+}
+
+pub(super) struct Monitor {
+    object: Root,
+    /// An [`Owner`], or 0.
+    owner: AtomicU64,
+    /// Entries beyond the first. Only the owner uses this.
+    recursions: AtomicU32,
+    /// Whether an unlock has someone to wake. It follows from `queues`.
+    needs_wake: AtomicBool,
+    queues: Mutex<Contention>,
+}
+
+#[derive(Default)]
+struct Contention {
+    queues: Queues,
+    /// The sleeper that was woken last, until it has the lock or sleeps again.
+    heir: Option<Ticket>,
+}
+
+/// The locked queues. No thread reaches a safepoint while it holds them.
+struct Locked<'a>(&'a Monitor, MutexGuard<'a, Contention>);
+
+impl Locked<'_> {
+    /// Takes a thread out of the competition for the lock.
+    fn withdraw(&mut self, ticket: Ticket) {
+        self.remove_contender(ticket);
+        self.1.heir.take_if(|heir| *heir == ticket);
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Queues;
+
+    fn deref(&self) -> &Queues {
+        &self.1.queues
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Queues {
+        &mut self.1.queues
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        let needs_wake = !self.unmounted.is_empty() || (!self.sleeping.is_empty() && self.1.heir.is_none());
+        if self.0.needs_wake.load(Relaxed) != needs_wake {
+            self.0.needs_wake.store(needs_wake, SeqCst);
+        }
+    }
+}
+
+/// Tries `attempt` at growing intervals, for about as long as sleeping and waking would take.
+pub(super) fn spin_until(mut attempt: impl FnMut() -> bool) -> bool {
+    const ROUNDS: u32 = 8;
+    *SPINNING_PAYS
+        && (0..ROUNDS).any(|round| {
+            (0..2 << round).for_each(|_| std::hint::spin_loop());
+            attempt()
+        })
+}
+
+impl Monitor {
+    pub fn new(object: Ref<'_>, owner: Option<Owner>) -> Monitor {
+        Monitor {
+            object: Root::new(Some(object)),
+            owner: AtomicU64::new(owner.map_or(0, |owner| owner.0.get())),
+            recursions: AtomicU32::new(0),
+            needs_wake: AtomicBool::new(false),
+            queues: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub fn raw_object(&self) -> ObjRef {
+        self.object.slot().load().expect("a monitor has an object")
+    }
+
+    pub fn object<'t>(&self, t: &'t Thread) -> Ref<'t> {
+        self.object.get(t).expect("a monitor has an object")
+    }
+
+    #[inline]
+    pub fn owner(&self) -> Option<Owner> {
+        NonZeroU64::new(self.owner.load(SeqCst)).map(Owner)
+    }
+
+    #[inline]
+    pub fn is_owned_by(&self, t: &Thread) -> bool {
+        self.owner() == Some(t.locks.owner.get())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.owner().is_none() && self.lock().is_empty()
+    }
+
+    pub fn for_each_root(&self, mut visit: impl FnMut(Slot)) {
+        visit(self.object.slot());
+        self.lock().for_each_root(visit);
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        Locked(self, self.queues.lock())
+    }
+
+    /// Moves the lock from `t`'s lock stack into this monitor, if it is there.
+    #[inline]
+    pub fn claim(&self, t: &Thread) {
+        if self.owner() == Some(Owner::ANONYMOUS)
+            && let Some(recursions) = t.locks.stack.remove(self.object(t))
+        {
+            self.recursions.store(recursions, Relaxed);
+            self.owner.store(t.locks.owner.get().0.get(), Relaxed);
+            t.locks.inflated.update(|count| count + 1);
+        }
+    }
+
+    #[inline]
+    pub fn try_enter(&self, t: &Thread) -> bool {
+        let me = t.locks.owner.get();
+        match self.owner() {
+            None if self.owner.compare_exchange(0, me.0.get(), SeqCst, SeqCst).is_ok() => {
+                t.locks.inflated.update(|count| count + 1);
+            }
+            Some(owner) if owner == me => self.recursions.store(self.recursions.load(Relaxed) + 1, Relaxed),
+            _ => return false,
+        }
+        true
+    }
+
+    /// `t` must be the owner.
+    #[inline]
+    pub fn exit(&self, t: &Thread) {
+        match self.recursions.load(Relaxed) {
+            0 => self.release(t),
+            recursions => self.recursions.store(recursions - 1, Relaxed),
+        }
+    }
+
+    #[inline]
+    fn release(&self, t: &Thread) {
+        t.locks.inflated.update(|count| count - 1);
+        self.owner.store(0, SeqCst);
+        if self.needs_wake.load(SeqCst) {
+            self.wake_heir();
+        }
+    }
+
+    #[cold]
+    fn wake_heir(&self) {
+        let mut locked = self.lock();
+        if locked.1.heir.is_none()
+            && let Some((ticket, Waiter { port: Some(port), .. })) = locked.sleeping.pop_first()
+        {
+            locked.1.heir = Some(ticket);
+            drop(locked);
+            port.bell.give();
+        }
+    }
+
+    fn sleeper(t: &Thread) -> Waiter {
+        Waiter { thread: Root::new(t.carrier_object()), port: Some(t.life.port) }
+    }
+
+    /// Sleeps until `t` has the lock, which it must not have now. It has a `ticket` if it has queued already.
+    pub fn enter_blocking(&self, t: &mut Thread, mut ticket: Option<Ticket>) {
+        let port = t.life.port;
+        while ticket.is_none() || !(self.try_enter(t) || spin_until(|| self.try_enter(t))) {
+            let mut locked = self.lock();
+            let ticket = *ticket.get_or_insert_with(|| locked.next_ticket());
+            locked.withdraw(ticket);
+            locked.add_contender(ticket, Monitor::sleeper(t));
+            drop(locked);
+            if self.try_enter(t) {
+                break;
+            }
+            t.blocking(|| port.bell.take(Deadline::Never));
+        }
+        if let Some(ticket) = ticket {
+            self.lock().withdraw(ticket);
+        }
+    }
+
+    /// Joins the wait set and unlocks completely. Returns the ticket, and the recursions to restore afterwards.
+    fn begin_wait(&self, t: &Thread, waiter: Waiter) -> (Ticket, u32) {
+        let mut locked = self.lock();
+        let ticket = locked.next_ticket();
+        locked.waiting.insert(ticket, waiter);
+        drop(locked);
+        let recursions = self.recursions.swap(0, Relaxed);
+        self.release(t);
+        (ticket, recursions)
+    }
+
+    /// `Object.wait` for the owner. Returns with the lock, and says whether the thread was notified.
+    pub fn wait_blocking(&self, t: &mut Thread, deadline: Deadline) -> bool {
+        let (ticket, recursions) = self.begin_wait(t, Monitor::sleeper(t));
+        let port = t.life.port;
+        let notified = loop {
+            let gives_up = t.is_interrupted() || !t.blocking(|| port.bell.take(deadline));
+            let mut locked = self.lock();
+            if !locked.waiting.contains_key(&ticket) {
+                break true;
+            }
+            if gives_up {
+                locked.waiting.remove(&ticket);
+                break false;
+            }
+        };
+        if self.try_enter(t) {
+            self.lock().withdraw(ticket);
+        } else {
+            t.with_status(Status::Blocked, |t| self.enter_blocking(t, Some(ticket)));
+        }
+        self.recursions.store(recursions, Relaxed);
+        notified
+    }
+
+    /// Moves up to `count` waiting threads to the contenders. `t` must be the owner.
+    pub fn notify(&self, t: &Thread, count: usize) {
+        let mut locked = self.lock();
+        for _ in 0..count {
+            let Some((ticket, waiter)) = locked.waiting.pop_first() else { break };
+            if let Some(thread) = waiter.thread.get(t) {
+                object::set_status(thread, Status::Blocked);
+            }
+            locked.add_contender(ticket, waiter);
+        }
+    }
+}

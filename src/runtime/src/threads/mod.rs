@@ -1,0 +1,27 @@
+//! Threads: their lives, how they wait, and how they are stopped.
+
+mod control;
+mod event;
+mod life;
+pub mod object;
+mod port;
+mod registry;
+mod shutdown;
+pub mod signals;
+mod stack;
+mod stop;
+mod waiting;
+
+pub(crate) use control::{Control, Request};
+pub use control::{State, poll};
+pub(crate) use event::SPINNING_PAYS;
+pub(crate) use life::Life;
+pub use life::{attach, attach_first, create_main_object, detach, spawn_daemon, start};
+pub(crate) use port::Port;
+pub use registry::{Counts, all, counts, reset_peak};
+pub use shutdown::{halt, has_halted, shut_down};
+pub(crate) use stack::Stack;
+pub use stack::stack_check;
+pub use stop::{World, handshake, stop_the_world};
+pub use waiting::{Tally, interrupt, park, resume, sleep, suspend, throw_in, unpark};
+pub(crate) use waiting::{take_interrupt, throw_if_interrupted};

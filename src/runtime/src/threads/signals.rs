@@ -1,0 +1,87 @@
+//! Signals that are not faults: `sun.misc.Signal`, and the thread dump on `SIGQUIT`.
+
+use std::io;
+
+use cortado_platform::signal::{self, Disposition, Signal};
+use cortado_platform::{process, thread as os};
+
+use super::{Stack, life};
+use crate::jdk::threads::Signal as JavaSignal;
+use crate::options;
+
+/// The signals that start the shutdown hooks.
+const SHUTDOWN: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
+const DISPATCHER: &str = "Signal Dispatcher";
+
+/// Sets the process up as programs expect of a JVM, and starts the thread that acts on signals.
+/// The class library must have finished its first phase.
+pub fn start() -> io::Result<()> {
+    let options = options::get();
+    if options.max_fd_limit {
+        process::raise_open_file_limit();
+    }
+    // A failed write reports these as errors.
+    for signal in [Signal::PIPE, Signal::XFSZ] {
+        if signal.disposition()? == Disposition::Default {
+            // SAFETY: no foreign handler is installed.
+            unsafe { signal.set_disposition(Disposition::Discard) }?;
+        }
+    }
+    if !options.reduce_signal_usage {
+        // SAFETY: as above.
+        unsafe { Signal::QUIT.set_disposition(Disposition::Queue) }?;
+    }
+    os::spawn(Stack::size_for(options.thread_stack_size()), dispatch)
+}
+
+/// Most programs never get a signal, so this becomes a Java thread only at the first.
+fn dispatch() {
+    os::set_name(DISPATCHER);
+    SHUTDOWN.into_iter().chain([Signal::QUIT]).for_each(Signal::unblock);
+    let mut signal = signal::next_queued();
+    let Ok(t) = life::attach_system(DISPATCHER) else {
+        eprintln!("Cortado: out of memory while handling SIG{}", signal.name());
+        process::exit_immediately(128 + signal.number());
+    };
+    loop {
+        if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
+            let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
+            eprintln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
+        }
+        signal = t.blocking(signal::next_queued);
+    }
+}
+
+/// Whether `-Xrs` leaves this signal to the host.
+fn is_left_alone(signal: Signal) -> bool {
+    options::get().reduce_signal_usage && (SHUTDOWN.contains(&signal) || signal == Signal::QUIT)
+}
+
+/// A process that was started with a shutdown signal ignored, as by `nohup`, goes on ignoring it.
+fn stays_ignored(signal: Signal) -> bool {
+    SHUTDOWN.contains(&signal) && signal.disposition().is_ok_and(|it| it == Disposition::Ignore)
+}
+
+/// Changes what a signal does for Java code, and returns what it did. `None` means that the VM refuses.
+///
+/// # Safety
+/// A [`Disposition::Foreign`] must hold the address of a signal handler.
+pub unsafe fn handle(signal: Signal, disposition: Disposition) -> Option<Disposition> {
+    if signal.is_fault() || signal == Signal::QUIT || is_left_alone(signal) {
+        return None;
+    }
+    if stays_ignored(signal) {
+        return Some(Disposition::Ignore);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { signal.set_disposition(disposition) }.ok()
+}
+
+/// Raises a signal for Java code, unless the VM could not have a handler for it.
+pub fn raise(signal: Signal) -> bool {
+    let allowed = !is_left_alone(signal) && !stays_ignored(signal);
+    if allowed {
+        signal.raise();
+    }
+    allowed
+}
