@@ -69,9 +69,7 @@ impl Discovery {
     #[inline]
     fn holds_weakly(&self, strength: Strength, reference: ObjRef) -> bool {
         match strength {
-            Strength::Soft => {
-                self.last_use(reference) < self.soft_deadline
-            }
+            Strength::Soft => self.last_use(reference) < self.soft_deadline,
             // Once it waits for its finalizer, it holds the object strongly.
             Strength::Final => self.next(reference).load().is_none(),
             Strength::Weak | Strength::Phantom => true,

@@ -24,7 +24,7 @@ pub enum Cause {
     Idle,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Collection {
     Young,
     /// The young generation was promoted where it stood.
