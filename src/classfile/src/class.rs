@@ -49,8 +49,12 @@ impl<'a> ClassFile<'a> {
         self.pool().major_version()
     }
 
+    pub(crate) fn raw_flags(self) -> u16 {
+        u16_at(self.declaration(), 0)
+    }
+
     pub fn flags(self) -> AccessFlags {
-        AccessFlags::of_class(u16_at(self.declaration(), 0) & AccessFlags::OF_CLASS, self.major_version())
+        AccessFlags::of_class(self.raw_flags() & AccessFlags::OF_CLASS, self.major_version())
     }
 
     pub fn annotations(self) -> VmAnnotations {

@@ -82,6 +82,16 @@ pub fn to_str(text: &[u8]) -> Cow<'_, str> {
     }
 }
 
+/// Text that is converted only if it is printed.
+#[derive(Clone, Copy)]
+pub struct Shown<'a>(pub &'a [u8]);
+
+impl std::fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&to_str(self.0))
+    }
+}
+
 pub fn from_str(text: &str) -> Cow<'_, [u8]> {
     if is_plain(text.as_bytes()) { Cow::Borrowed(text.as_bytes()) } else { Cow::Owned(encode(text.encode_utf16())) }
 }

@@ -1,4 +1,5 @@
-//! The one pass over a class file that makes its index. It checks only what it must to finish safely.
+//! The one pass over a class file that makes its index. It checks only what it must to finish safely,
+//! and leaves the rest to [`crate::check`].
 
 use crate::bytes::{Reader, index_at, u16_at};
 use crate::index::{HEADER_WORDS, Header, MEMBER_WORDS, Member};
@@ -29,7 +30,7 @@ pub struct ParseOptions<'a> {
 }
 
 impl ParseOptions<'_> {
-    fn class_name(&self) -> std::borrow::Cow<'_, str> {
+    pub(crate) fn class_name(&self) -> std::borrow::Cow<'_, str> {
         mutf8::to_str(self.name.unwrap_or(b"<Unknown>"))
     }
 
@@ -70,6 +71,9 @@ pub fn parse(bytes: &[u8], options: &ParseOptions<'_>) -> Result<Vec<u32>, Class
     index[..HEADER_WORDS].copy_from_slice(bytemuck::cast_slice(&[header]));
     index.reserve_exact(members.len() * MEMBER_WORDS);
     index.extend_from_slice(bytemuck::cast_slice(&members));
+    if !options.trusted {
+        crate::check::check(crate::ClassFile::new(bytes, &index), options)?;
+    }
     Ok(index)
 }
 
