@@ -6,6 +6,7 @@ pub mod class;
 pub mod code;
 pub mod frames;
 pub mod gc;
+pub mod invoke;
 pub mod jdk;
 pub mod linking;
 pub mod loading;

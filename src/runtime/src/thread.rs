@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 use cortado_heap::{Mutator, Slot};
 
 use crate::Ref;
+use crate::frames::Anchor;
 use crate::monitors::Locks;
 use crate::native::JniState;
 use crate::object::Handles;
@@ -22,6 +23,7 @@ pub struct Thread {
     // What generated code uses most comes first, within reach of a one-byte displacement.
     pub(crate) control: Control,
     pub mutator: Mutator,
+    pub anchor: Anchor,
     /// The exception that is being thrown.
     pub exception: Root,
     /// What `Thread.currentThread()` returns: the mounted virtual thread, or else the carrier.
@@ -64,6 +66,7 @@ impl Thread {
         Box::new(Thread {
             control: Control::default(),
             mutator: Mutator::new(),
+            anchor: Anchor::default(),
             exception: Root::default(),
             current: Root::default(),
             carrier: Root::default(),

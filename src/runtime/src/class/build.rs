@@ -116,7 +116,7 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
     let methods = arena.build(file.method_count(), |position| {
         let info = file.method(position);
         Method {
-            code: crate::code::MethodCode::new(),
+            code: crate::code::MethodCode::default(),
             native: Default::default(),
             holder,
             hash: info.hash(),

@@ -1,10 +1,117 @@
-//! Generated code.
+//! Generated code as the runtime sees it: where it lives, what it keeps for each method, and what it calls.
+//!
+//! The calling convention is the same in all tiers:
+//!
+//! | | |
+//! | --- | --- |
+//! | `r15`, `r14` | the thread and the heap base, always |
+//! | `ebx` | the `Method`; the call is `call [rbx + entry]` |
+//! | `rdi rsi rdx rcx r8 r9` | the first six argument slots. The rest are on the stack, first lowest; the caller pops |
+//! | `rax` | the result. On entry to `MethodHandle.linkTo*`, a copy of the last argument |
+//!
+//! A `long` or `double` takes two slots and lies in the first. Floating-point values travel as their bits. A reference
+//! is zero-extended, but the upper half of an `int` or `float` may hold anything. A call preserves no other register.
 
-#[derive(Default)]
-pub struct MethodCode([u64; 2]);
+mod blob;
+mod cache;
+mod intrinsics;
+mod link;
+mod method;
+mod profile;
+pub mod services;
+mod stream;
+pub mod tiering;
 
-impl MethodCode {
-    pub fn new() -> MethodCode {
-        MethodCode([0; 2])
+use std::io;
+use std::sync::OnceLock;
+
+use cortado_heap::layout::NULL_GUARD;
+use cortado_platform::Addr;
+
+pub use blob::{BaselineCode, Blob, BlobKind, Stop};
+pub use cache::{CODE_ALIGNMENT, CodeUsage, blob_at, free, install, usage};
+pub use intrinsics::{Intrinsic, Memory};
+pub use method::{Counter, MethodCode, MethodData};
+pub use profile::{BranchCounts, Profile, TrapLog, TypeCell};
+pub use stream::{Dispatch, Link, Quick, Site, has_site};
+
+use crate::MethodRef;
+use crate::metadata::{Domain, for_each_domain};
+
+/// The code generator that the VM cannot run without. Nothing in it may reach a safepoint.
+pub trait Generator: Sync {
+    /// Where calls of a method go until it is compiled.
+    fn first_entry(&self, method: MethodRef) -> u32;
+
+    /// Baseline code. `None` if the method gains nothing from it, or the code cache is full.
+    fn compile(&self, data: &'static MethodData) -> Option<&'static Blob>;
+}
+
+/// The places in generated code that the runtime sends execution to.
+#[derive(Clone, Copy)]
+pub struct Stubs {
+    /// The entry of a method that has never been called.
+    pub first_call: u32,
+    /// See [`frames::call`](crate::frames::call).
+    pub enter_java: u32,
+    /// Called, throws `NullPointerException`.
+    pub throw_null: u32,
+    /// Called, throws the pending exception.
+    pub throw_pending: u32,
+    /// Jumped to with `rbp` set, interprets the frame from the place that its header names.
+    pub resume: u32,
+    /// The return address of an interpreted frame whose header names a call, by the slots of the call's result.
+    pub after_call: [u32; 3],
+}
+
+static GENERATOR: OnceLock<(&dyn Generator, Stubs)> = OnceLock::new();
+
+/// Reserves the code cache and has `generate` fill in the interpreter. It comes before the first class is loaded.
+pub fn start(generate: impl FnOnce() -> (&'static dyn Generator, Stubs)) -> io::Result<()> {
+    cache::reserve()?;
+    GENERATOR.get_or_init(generate);
+    Ok(())
+}
+
+#[inline]
+fn started() -> &'static (&'static dyn Generator, Stubs) {
+    GENERATOR.get().expect("the interpreter is generated before the first class is loaded")
+}
+
+#[inline]
+pub fn stubs() -> &'static Stubs {
+    &started().1
+}
+
+fn generator() -> &'static dyn Generator {
+    started().0
+}
+
+/// Decides about a memory fault at `pc`, in a signal handler. If it is a null check, the thread must push `pc + 1`, as
+/// if it had made a call, and go on at the returned address.
+pub fn handle_trap(pc: usize, address: Addr) -> Option<usize> {
+    if address.get().wrapping_sub(cortado_heap::base()) >= NULL_GUARD {
+        return None;
     }
+    blob_at(pc)?.stop_at(pc + 1).map(|_| stubs().throw_null as usize)
+}
+
+/// Frees the baseline code of domains that are being unloaded, and empties the inline caches that name their classes.
+///
+/// # Safety
+/// The world is stopped, and no frame runs a method of those domains.
+pub unsafe fn forget_domains(dead: &[&'static Domain]) {
+    let all_data = |domain: &Domain| {
+        domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|method| method.code.data())
+    };
+    for blob in dead.iter().flat_map(|domain| all_data(domain)).filter_map(|data| data.replace_baseline(None)) {
+        // SAFETY: the caller's promise; only the method's entry led to the code.
+        unsafe { free(blob) };
+    }
+    let dead: rustc_hash::FxHashSet<_> = dead.iter().map(|&domain| std::ptr::from_ref(domain)).collect();
+    for_each_domain(|domain| {
+        for (data, profile) in all_data(domain).filter_map(|data| Some((data, data.profile()?))) {
+            profile.forget(data, |class| dead.contains(&std::ptr::from_ref(class.domain)));
+        }
+    });
 }

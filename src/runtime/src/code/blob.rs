@@ -1,0 +1,80 @@
+//! A piece of generated code, and what stack walks need to know about it.
+
+use std::fmt;
+
+use cortado_classfile::Bci;
+
+use super::MethodData;
+
+pub struct Blob {
+    pub start: u32,
+    pub size: u32,
+    pub kind: BlobKind,
+}
+
+/// Says which layout the frames of the code have; see [`crate::frames`].
+pub enum BlobKind {
+    /// Makes no frames, or frames without references.
+    Stub(&'static str),
+    /// Calls Java code on behalf of Rust.
+    Entry,
+    /// Calls a native method.
+    Native,
+    Interpreter,
+    Baseline(BaselineCode),
+}
+
+/// A method as the baseline compiler translated it. The code is entered at its start.
+pub struct BaselineCode {
+    pub data: &'static MethodData,
+    /// Every return address, and the second byte of every instruction that may trap on null. Ascending.
+    pub stops: Box<[Stop]>,
+    /// Where each loop and each handler starts, by ascending `bci`. The whole operand stack is in the frame there.
+    pub entries: Box<[Stop]>,
+}
+
+/// A place in baseline code at which the frame is what the interpreter's would be.
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    /// From the start of the blob.
+    pub offset: u32,
+    pub bci: u16,
+    /// How many slots of the operand stack are in the frame. A callee owns its arguments, and a throw needs none.
+    pub depth: u16,
+}
+
+impl Blob {
+    /// The stop at `pc` of baseline code.
+    #[inline]
+    pub fn stop_at(&self, pc: usize) -> Option<Stop> {
+        let BlobKind::Baseline(code) = &self.kind else { return None };
+        let found = code.stops.binary_search_by_key(&(pc as u32 - self.start), |stop| stop.offset);
+        found.ok().map(|index| code.stops[index])
+    }
+
+    /// Where baseline code takes over a frame at the loop or handler that starts at `bci`.
+    pub fn entry_at(&self, bci: Bci) -> Option<u32> {
+        let BlobKind::Baseline(code) = &self.kind else { return None };
+        let found = code.entries.binary_search_by_key(&bci.0, |entry| entry.bci.into());
+        found.ok().map(|index| self.start + code.entries[index].offset)
+    }
+}
+
+impl BlobKind {
+    /// Whether the VM cannot go on without this code.
+    pub(super) fn is_essential(&self) -> bool {
+        matches!(self, Self::Stub(_) | Self::Entry | Self::Native | Self::Interpreter)
+    }
+}
+
+impl fmt::Display for Blob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            BlobKind::Stub(name) => write!(f, "stub {name}"),
+            BlobKind::Entry => f.write_str("call from the VM"),
+            BlobKind::Native => f.write_str("call of a native method"),
+            BlobKind::Interpreter => f.write_str("interpreter"),
+            BlobKind::Baseline(code) => write!(f, "baseline {}", code.data.method()),
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! What baseline code records for the optimizer. Counts are kept without locks, so they are approximate.
+//!
+//! The interpreter records nothing but traps: it runs a method too few times for its counts to matter.
+
+use std::mem::offset_of;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use cortado_classfile::{Bci, Instruction, Opcode, OpcodeFlags};
+
+use super::MethodData;
+use crate::metadata::{AtomicLow, Low};
+use crate::{Class, ClassRef};
+
+/// The cells of one method's instructions.
+pub struct Profile {
+    /// The position of each instruction that has a cell, and the cell's first word. Ascending.
+    index: &'static [(u32, u32)],
+    words: &'static [AtomicU32],
+    calls_before: u32,
+}
+
+/// The cell of a conditional branch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BranchCounts {
+    pub taken: u32,
+    pub not_taken: u32,
+}
+
+/// The cell of `invokevirtual`, `invokeinterface`, `checkcast` and `instanceof`, which is also their inline cache.
+///
+/// A call that is linked directly leaves it empty, and so does a test against a final class.
+#[repr(C)]
+pub struct TypeCell {
+    rows: [TypeRow; 2],
+    /// Lies where the count of a third row would, if rows overlapped: see [`TypeCell::OTHERS_ROW_OFFSET`].
+    others: AtomicU32,
+    /// The address of the instruction's site.
+    site: AtomicU32,
+    /// Only tests count nulls.
+    nulls: AtomicU32,
+}
+
+/// A thread claims a row by setting `answer`, and then publishes `class`.
+#[repr(C)]
+struct TypeRow {
+    class: AtomicU32,
+    /// The method to call, or one of [`TypeCell::IS_SUBTYPE`] and [`TypeCell::IS_NO_SUBTYPE`].
+    answer: AtomicU32,
+    count: AtomicU32,
+}
+
+impl Profile {
+    /// The profile of a method, which is made when it is first compiled.
+    pub fn of(data: &MethodData) -> &'static Profile {
+        data.profile().unwrap_or_else(|| data.profile.set_once(Self::create(data)))
+    }
+
+    fn create(data: &MethodData) -> &'static Profile {
+        let (mut index, mut size, mut type_cells) = (Vec::new(), 0, Vec::new());
+        for instruction in data.code().instructions() {
+            let words = cell_words(&instruction);
+            if words > 0 {
+                index.push((instruction.bci.0, size));
+                size += words as u32;
+            }
+            if has_type_cell(instruction.opcode) {
+                type_cells.push(instruction.bci);
+            }
+        }
+        let arena = &data.method().holder().domain.arena;
+        let words = arena.build(size as usize, |_| AtomicU32::new(0));
+        let profile = arena.allocate(Profile { index: arena.copy(&index), words, calls_before: data.calls.count() });
+        for bci in type_cells {
+            profile.types(bci).site.store(data.site(bci).address(), Relaxed);
+        }
+        profile
+    }
+
+    /// The calls that the counts cover.
+    pub fn calls(&self, data: &MethodData) -> u32 {
+        data.calls.count().saturating_sub(self.calls_before)
+    }
+
+    fn cell(&self, bci: Bci) -> &'static [AtomicU32] {
+        let position = self.index.binary_search_by_key(&bci.0, |&(at, _)| at).expect("an instruction with a cell");
+        let end = self.index.get(position + 1).map_or(self.words.len(), |&(_, next)| next as usize);
+        &self.words[self.index[position].1 as usize..end]
+    }
+
+    /// Where generated code finds the cell of the instruction at `bci`. That of a branch counts taken, then not
+    /// taken; that of a switch the default, then each case.
+    pub fn cell_address(&self, bci: Bci) -> u32 {
+        self.cell(bci).as_ptr() as usize as u32
+    }
+
+    pub fn branch(&self, bci: Bci) -> BranchCounts {
+        let cell = self.cell(bci);
+        BranchCounts { taken: cell[0].load(Relaxed), not_taken: cell[1].load(Relaxed) }
+    }
+
+    /// How often a switch went to its default, and then to each case in order.
+    pub fn switch(&self, bci: Bci) -> impl ExactSizeIterator<Item = u32> + use<> {
+        self.cell(bci).iter().map(|count| count.load(Relaxed))
+    }
+
+    pub fn types(&self, bci: Bci) -> &'static TypeCell {
+        let cell = self.cell(bci);
+        assert_eq!(size_of_val(cell), size_of::<TypeCell>());
+        // SAFETY: a type cell is this many atomic words.
+        unsafe { &*cell.as_ptr().cast() }
+    }
+
+    /// Empties the rows of the classes that are being unloaded. The world is stopped.
+    pub(super) fn forget(&self, data: &MethodData, is_dead: impl Fn(ClassRef) -> bool) {
+        let code = data.code().bytes();
+        let typed = |&&(bci, _): &&(u32, u32)| Opcode::from_byte(code[bci as usize]).is_some_and(has_type_cell);
+        for cell in self.index.iter().filter(typed).map(|&(bci, _)| self.types(Bci(bci))) {
+            for row in cell.rows.iter().filter(|row| row.class().is_some_and(&is_dead)) {
+                [&row.class, &row.answer, &row.count].iter().for_each(|word| word.store(0, Relaxed));
+            }
+        }
+    }
+}
+
+fn has_type_cell(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Invokevirtual | Opcode::Invokeinterface | Opcode::Checkcast | Opcode::Instanceof)
+}
+
+fn cell_words(instruction: &Instruction<'_>) -> usize {
+    match instruction.opcode {
+        opcode if has_type_cell(opcode) => size_of::<TypeCell>() / size_of::<u32>(),
+        opcode if opcode.is(OpcodeFlags::SWITCHES) => 1 + instruction.switch().cases().len(),
+        opcode if opcode.is(OpcodeFlags::BRANCHES) && !opcode.is(OpcodeFlags::ENDS) => 2,
+        _ => 0,
+    }
+}
+
+impl TypeCell {
+    pub const IS_SUBTYPE: u32 = 1;
+    /// Its lowest bit is the result of `instanceof`, as is that of `IS_SUBTYPE`.
+    pub const IS_NO_SUBTYPE: u32 = 2;
+
+    pub const ROW_SIZE: i32 = size_of::<TypeRow>() as i32;
+    pub const CLASS_OFFSET: i32 = offset_of!(TypeRow, class) as i32;
+    pub const ANSWER_OFFSET: i32 = offset_of!(TypeRow, answer) as i32;
+    pub const COUNT_OFFSET: i32 = offset_of!(TypeRow, count) as i32;
+    /// Incrementing the count of a row at this offset counts a class that has no row.
+    pub const OTHERS_ROW_OFFSET: i32 = offset_of!(TypeCell, others) as i32 - Self::COUNT_OFFSET;
+    pub const SITE_OFFSET: i32 = offset_of!(TypeCell, site) as i32;
+    pub const NULLS_OFFSET: i32 = offset_of!(TypeCell, nulls) as i32;
+
+    /// The first two classes that were seen, with their counts.
+    pub fn classes(&self) -> impl Iterator<Item = (ClassRef, u32)> {
+        self.rows.iter().filter_map(|row| Some((row.class()?, row.count.load(Relaxed))))
+    }
+
+    /// How often the class was none of [`TypeCell::classes`].
+    pub fn others(&self) -> u32 {
+        self.others.load(Relaxed)
+    }
+
+    pub fn nulls(&self) -> u32 {
+        self.nulls.load(Relaxed)
+    }
+}
+
+impl TypeRow {
+    fn class(&self) -> Option<ClassRef> {
+        // SAFETY: rows are emptied before their classes are unloaded.
+        unsafe { Low::<Class>::from_address(self.class.load(Acquire)) }.map(Low::get)
+    }
+}
+
+/// Rare events of a method, counted by position and reason: exceptions in any tier, and failed speculations.
+#[derive(Default)]
+pub struct TrapLog(AtomicLow<Trap>);
+
+struct Trap {
+    bci: Bci,
+    reason: u8,
+    count: AtomicU32,
+    next: AtomicLow<Trap>,
+}
+
+impl TrapLog {
+    /// An instruction, or a method that it called, threw. The optimizer numbers its reasons from 1.
+    pub const THREW: u8 = 0;
+
+    fn iter(&self) -> impl Iterator<Item = &'static Trap> {
+        std::iter::successors(self.0.get(), |trap| trap.next.get())
+    }
+
+    pub fn count(&self, bci: Bci, reason: u8) -> u32 {
+        self.iter().find(|trap| (trap.bci, trap.reason) == (bci, reason)).map_or(0, |trap| trap.count.load(Relaxed))
+    }
+
+    /// The events of this reason anywhere in the method.
+    pub fn total(&self, reason: u8) -> u32 {
+        let counts = self.iter().filter(|trap| trap.reason == reason).map(|trap| trap.count.load(Relaxed));
+        counts.fold(0, u32::saturating_add)
+    }
+}
+
+impl MethodData {
+    pub fn record_trap(&self, bci: Bci, reason: u8) {
+        let mut link = &self.traps.0;
+        loop {
+            let trap = link.get().unwrap_or_else(|| {
+                let trap = Trap { bci, reason, count: AtomicU32::new(0), next: AtomicLow::empty() };
+                link.set_once(self.method().holder().domain.arena.allocate(trap))
+            });
+            if (trap.bci, trap.reason) == (bci, reason) {
+                return trap.count.store(trap.count.load(Relaxed).saturating_add(1), Relaxed);
+            }
+            link = &trap.next;
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! When a method moves to the next tier.
+//!
+//! Interpreted and baseline code count calls and loop turns down, and come here when a count runs out. A loop's count
+//! is never granted more than [`LOOP_PERIOD`] turns, so this is also where loops poll for safepoints.
+
+use std::sync::OnceLock;
+
+use cortado_classfile::Bci;
+use parking_lot::Mutex;
+
+use super::{Blob, BlobKind, MethodData, generator};
+use crate::frames::Frame;
+use crate::options::{self, Mode};
+use crate::{MethodRef, Thread, logging};
+
+/// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
+const BASELINE_CALLS: u32 = 100;
+/// A loop's body is a small part of its method.
+const TURNS_PER_CALL: u32 = 8;
+const CALL_PERIOD: u32 = 1024;
+const LOOP_PERIOD: u32 = 2048;
+const NEVER: u32 = i32::MAX as u32;
+
+/// The last tier. It hears of a method that runs baseline code about once in every thousand calls or turns, and may
+/// grant the counters less to hear sooner.
+pub trait Optimizer: Sync {
+    /// The method is being entered. The optimizer installs its code through the method's entry.
+    fn method_is_warm(&self, t: &mut Thread, data: &'static MethodData);
+
+    /// A baseline frame has arrived at the loop that starts at `bci`, with all its operands in the frame. The result
+    /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
+    fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
+}
+
+static OPTIMIZER: OnceLock<&dyn Optimizer> = OnceLock::new();
+
+pub fn set_optimizer(optimizer: &'static dyn Optimizer) {
+    _ = OPTIMIZER.set(optimizer);
+}
+
+/// Whether baseline code has a reader for its counts.
+pub fn has_optimizer() -> bool {
+    OPTIMIZER.get().is_some()
+}
+
+/// The calls that a method is interpreted for. `None` if it always is.
+fn baseline_threshold() -> Option<u32> {
+    let options = options::get();
+    match options.mode {
+        _ if options.tiered_stop_at_level == 0 => None,
+        Mode::Interpreted => None,
+        Mode::Compiled => Some(0),
+        Mode::Mixed => Some(options.baseline_threshold.unwrap_or(BASELINE_CALLS).min(NEVER)),
+    }
+}
+
+pub(super) fn start_counting(data: &MethodData) {
+    let calls = baseline_threshold().unwrap_or(NEVER);
+    data.calls.grant(calls);
+    data.loop_turns.grant(calls.saturating_mul(TURNS_PER_CALL).min(LOOP_PERIOD));
+}
+
+/// Where calls of a method go when it has no optimized code.
+pub fn unoptimized_entry(method: MethodRef) -> u32 {
+    let baseline = method.code.data().and_then(MethodData::baseline);
+    baseline.map_or_else(|| generator().first_entry(method), |blob| blob.start)
+}
+
+/// Chooses the entry of a method that is called for the first time.
+pub(super) fn first_call(method: MethodRef) -> u32 {
+    method.code.replace_entry(super::stubs().first_call, generator().first_entry(method));
+    if let Some(data) = method.code.data().filter(|_| baseline_threshold() == Some(0)) {
+        compile(data);
+    }
+    method.code.entry()
+}
+
+/// The method's baseline code, which is made now if need be.
+fn compile(data: &'static MethodData) -> Option<&'static Blob> {
+    // A lock for each stripe of methods, so that threads seldom wait for each other.
+    static COMPILING: [Mutex<()>; 31] = [const { Mutex::new(()) }; _];
+    data.baseline().or_else(|| {
+        let _compiling = COMPILING[data.address() as usize % COMPILING.len()].lock();
+        data.baseline().or_else(|| {
+            let (method, blob) = (data.method(), generator().compile(data)?);
+            data.replace_baseline(Some(blob));
+            method.code.replace_entry(generator().first_entry(method), blob.start);
+            if options::get().print_compilation {
+                logging::write_quietly(std::io::stdout(), &format!("baseline {method:?}, {} bytes\n", blob.size));
+            }
+            Some(blob)
+        })
+    })
+}
+
+/// A frame is being entered, and its method's count of calls has run out.
+pub(super) fn calls_expired(t: &mut Thread, frame: Frame, data: &'static MethodData) {
+    let is_compiled = baseline_threshold().is_some() && compile(data).is_some();
+    let optimizer = OPTIMIZER.get().filter(|_| is_compiled);
+    data.calls.grant(if optimizer.is_some() { CALL_PERIOD } else { NEVER });
+    if let (Some(optimizer), BlobKind::Baseline(_)) = (optimizer, &frame.blob.kind) {
+        optimizer.method_is_warm(t, data);
+    }
+}
+
+/// The count of turns has run out at the loop that starts at `bci`. Returns the code to go on in, if it is other code.
+pub(super) fn turns_expired(t: &mut Thread, frame: Frame, data: &'static MethodData, bci: Bci) -> Option<u32> {
+    data.loop_turns.grant(LOOP_PERIOD);
+    let threshold = baseline_threshold()?;
+    let replaces = options::get().use_on_stack_replacement;
+    match frame.blob.kind {
+        BlobKind::Baseline(_) if replaces => OPTIMIZER.get()?.loop_is_warm(t, data, bci),
+        BlobKind::Interpreter if data.loop_turns.count() / TURNS_PER_CALL >= threshold => {
+            compile(data).filter(|_| replaces)?.entry_at(bci)
+        }
+        _ => None,
+    }
+}
