@@ -35,10 +35,11 @@ pub struct Budget {
 /// The runtime, as the collector sees it.
 ///
 /// The first three methods are called on any thread, also while the program runs, and while objects are half
-/// moved: they may read the fields of the object they are given, but neither its header nor another object.
+/// moved: they may read the object they are given, but no other.
 pub trait Host: Sync {
-    /// The whole size of a special object, in bytes. It never changes.
-    fn special_size(&self, special: Special, object: ObjRef) -> usize;
+    /// The whole size of a special object, in bytes, if it has more than its declared fields. It never changes.
+    /// Another thread may be overwriting the header.
+    fn special_size(&self, special: Special, object: ObjRef) -> Option<usize>;
 
     /// Visits the references of a special object that are not among its declared fields.
     fn special_slots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot));

@@ -100,7 +100,10 @@ impl Heap {
         Bytes::new(match shape.kind() {
             Kind::Instance | Kind::Reference(_) => shape.instance_size(),
             Kind::PrimitiveArray | Kind::ReferenceArray => shape.array_size(object.length_word()),
-            Kind::Special(special) => self.host.special_size(special, object).next_multiple_of(OBJECT_ALIGNMENT),
+            Kind::Special(special) => self
+                .host
+                .special_size(special, object)
+                .map_or(shape.instance_size(), |size| size.next_multiple_of(OBJECT_ALIGNMENT)),
         })
     }
 

@@ -18,6 +18,8 @@ pub enum Cause {
     MetadataGrowth,
     /// Class metadata is at its limit.
     MetadataLimit,
+    /// It still is, so soft references must go too.
+    LastResort,
     /// The concurrent marking is ready to end.
     Remark,
     /// The program has gone quiet.

@@ -132,8 +132,10 @@ impl Pause<'_> {
             Cause::Remark => self.remark(),
             Cause::Idle if self.phase.has_batches() => _ = self.collect_young(Step::AsPlanned),
             Cause::Idle | Cause::MetadataGrowth if is_concurrent => _ = self.collect_young(Step::BeginCycle),
-            Cause::Idle | Cause::MetadataGrowth | Cause::Explicit => _ = self.collect_fully(Effort::Normal),
-            Cause::MetadataLimit => _ = self.collect_fully(Effort::LastResort),
+            Cause::Idle | Cause::MetadataGrowth | Cause::MetadataLimit | Cause::Explicit => {
+                _ = self.collect_fully(Effort::Normal)
+            }
+            Cause::LastResort => _ = self.collect_fully(Effort::LastResort),
         }
         Ok(())
     }
@@ -170,7 +172,7 @@ impl Pause<'_> {
         self.collector.futile_collections = if is_futile { self.collector.futile_collections + 1 } else { 0 };
         if self.collector.futile_collections > MOST_FUTILE_COLLECTIONS || !has_room(Bytes::ZERO) {
             self.collector.futile_collections = 0;
-            return Err(heap.allocator.lock().pool.what_limits());
+            return Err(heap.allocator.lock().pool.give_up());
         }
         Ok(())
     }

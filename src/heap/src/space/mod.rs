@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
-use cortado_platform::{Addr, Bytes, Owner, Reservation};
+use cortado_platform::{Addr, Bytes, Owner, Reservation, machine};
 
 use crate::layout::{ADDRESSABLE_BYTES, CARD_TABLE_OFFSET, REFERENCE_SHIFT};
 use crate::{Config, ObjRef, Slot, base};
@@ -59,7 +59,8 @@ impl Space {
             Reservation::new(Owner("Java heap"), size, Bytes::HUGE_PAGE).map(|memory| (memory, end))
         };
         // With address space to spare, a large object finds a run of regions however scattered the others are.
-        let (memory, end) = with_room_for(config.max_size * 3).or_else(|_| with_room_for(config.max_size))?;
+        let spare = if machine::address_space_limit().is_some() { 1 } else { 3 };
+        let (memory, end) = with_room_for(config.max_size * spare).or_else(|_| with_room_for(config.max_size))?;
         crate::object::set_base((memory.base() + card_table).get());
 
         let owner = Owner("collector tables");

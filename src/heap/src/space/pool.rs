@@ -58,6 +58,12 @@ impl Pool {
         self.at_limit
     }
 
+    /// Lends one region beyond the limit until that is next set, so that the failure can be reported and handled.
+    pub fn give_up(&mut self) -> Exhausted {
+        self.limit += 1;
+        self.at_limit
+    }
+
     pub fn set_limit(&mut self, limit: Bytes, reason: Exhausted) {
         (self.limit, self.at_limit) = (regions_for(limit), reason);
     }

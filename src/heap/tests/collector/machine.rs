@@ -154,8 +154,8 @@ impl Machine {
 }
 
 impl Host for Machine {
-    fn special_size(&self, _: Special, _: ObjRef) -> usize {
-        INSTANCE_SIZE as usize + 4 * STATICS
+    fn special_size(&self, _: Special, _: ObjRef) -> Option<usize> {
+        Some(INSTANCE_SIZE as usize + 4 * STATICS)
     }
 
     fn special_slots(&self, _: Special, object: ObjRef, visit: &mut dyn FnMut(Slot)) {

@@ -1,40 +1,122 @@
-//! The runtime's side of garbage collection.
+//! The runtime's side of garbage collection: the one heap, allocation, and starting a pause.
 
-use cortado_heap::Mutator;
+mod exhaustion;
+mod host;
+mod references;
+mod settings;
+mod strings;
+mod unloading;
 
-use crate::{ClassRef, Handle, Ref, Thread, Throws};
+use std::sync::OnceLock;
+
+pub use cortado_heap::Cause;
+use cortado_heap::layout::ARRAY_LENGTH_OFFSET;
+use cortado_heap::{Exhausted, Heap, Mutator, ObjRef};
+use cortado_platform::Bytes;
+pub use exhaustion::library_started;
+pub use references::{clear_referent, referent_is, register_finalizer, take_pending, wait_for_pending};
+pub use strings::intern;
+pub use unloading::before_class_definition;
+
+use crate::{ClassRef, Handle, Ref, Thread, Throws, log, threads};
+
+static HEAP: OnceLock<&'static Heap> = OnceLock::new();
 
 pub fn initialize() -> Result<(), String> {
-    unimplemented!()
+    let config = settings::from_options()?;
+    let size = config.max_size;
+    let heap = Heap::create(config, &host::Runtime)
+        .map_err(|error| format!("Could not reserve enough space for a heap of {size}: {error}"))?;
+    log!(Info, "gc", "Using Cortado");
+    HEAP.get_or_init(|| heap);
+    Ok(())
 }
 
-/// `System.initPhase1` has run.
-pub fn library_started(_: &mut Thread) -> Throws<()> {
-    unimplemented!()
+#[inline]
+pub fn heap() -> &'static Heap {
+    HEAP.get().expect("the heap is created at boot")
 }
 
-pub fn attach(_: &Mutator) {}
-pub fn detach(_: &Mutator) {}
+pub fn attach(mutator: &Mutator) {
+    heap().attach(mutator);
+}
+
+pub fn detach(mutator: &Mutator) {
+    heap().detach(mutator);
+}
+
+/// A zeroed object.
+///
+/// # Safety
+/// `size` is what the collector will compute for the object, once the caller has written what that depends on.
+/// It does so before the next safepoint.
+#[inline]
+pub unsafe fn allocate(t: &mut Thread, class: ClassRef, size: usize) -> Throws<Handle> {
+    let size = Bytes::new(size).align_up(Bytes::WORD);
+    // SAFETY: the caller's promise; and no safepoint comes between the allocation and the handle.
+    unsafe {
+        let object = match t.mutator.allocate(class.address(), size.get()) {
+            Some(object) => object,
+            None => allocate_slowly(t, class, size)?,
+        };
+        Ok(Ref::new(t, object).root(t))
+    }
+}
+
+#[inline]
+pub fn allocate_array(t: &mut Thread, class: ClassRef, length: u32) -> Throws<Handle> {
+    // SAFETY: the size is that of such an array, and the length is written at once.
+    unsafe {
+        let array = allocate(t, class, class.shape.array_size(length))?;
+        array.get(t).raw().field::<u32>(ARRAY_LENGTH_OFFSET).write(length);
+        Ok(array)
+    }
+}
 
 /// # Safety
-/// `size` is what the collector will compute for the object.
-pub unsafe fn allocate(_: &mut Thread, _: ClassRef, _size: usize) -> Throws<Handle> {
-    unimplemented!()
+/// As for [`allocate`].
+unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throws<ObjRef> {
+    let heap = heap();
+    loop {
+        // SAFETY: the caller's promise.
+        if let Some(object) = unsafe { heap.allocate(&t.mutator, class.address(), size) } {
+            return Ok(object);
+        }
+        exhaustion::refuse_if_reporting(t)?;
+        // Until the object exists, nothing else need keep its class loaded.
+        let _class = class.mirror_cell().get(t).map(|mirror| mirror.root(t));
+        // Several threads may fail at once, and only the first has to collect.
+        let epoch = heap.epoch();
+        let outcome: Result<(), Exhausted> = threads::stop_the_world(Some(t), |world| {
+            host::with_world(
+                world,
+                || if heap.epoch() == epoch { heap.collect(Cause::Allocation(size)) } else { Ok(()) },
+            )
+        });
+        if let Err(what) = outcome {
+            return Err(exhaustion::throw(t, exhaustion::describe(what)));
+        }
+    }
 }
 
-pub fn allocate_array(_: &mut Thread, _: ClassRef, _length: u32) -> Throws<Handle> {
-    unimplemented!()
+/// Collects, for a cause other than a failed allocation.
+pub fn collect(t: &mut Thread, cause: Cause) {
+    _ = threads::stop_the_world(Some(t), |world| host::with_world(world, || heap().collect(cause)));
 }
 
-pub fn register_finalizer(_: &mut Thread, _: &Handle) -> Throws<()> {
-    unimplemented!()
+/// Keeps an object where it is until [`unpin`]. The caller keeps it alive.
+#[inline]
+pub fn pin(object: Ref<'_>) {
+    heap().pin(object.raw());
 }
 
-pub fn intern<'t>(_: &'t Thread, _string: Ref<'t>) -> Ref<'t> {
-    unimplemented!()
+#[inline]
+pub fn unpin(object: Ref<'_>) {
+    heap().unpin(object.raw());
 }
 
-/// Unloads classes if metadata has grown, or if `has_room` is false; throws `OutOfMemoryError` if it still is.
-pub fn before_class_definition(_: &mut Thread, _has_room: impl Fn() -> bool) -> Throws<()> {
-    unimplemented!()
+/// The size of an object, header included.
+#[inline]
+pub fn size_of(object: Ref<'_>) -> Bytes {
+    heap().size_of(object.raw())
 }

@@ -21,6 +21,7 @@ macro_rules! areas {
 areas! {
     lang
     native
+    references
     threads
 }
 

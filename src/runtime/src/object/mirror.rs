@@ -14,9 +14,15 @@ impl Ref<'_> {
         if self.raw().shape().kind() != Kind::Special(Special::Mirror) {
             return None;
         }
-        // SAFETY: the field holds the address of a class, which lives while its mirror does.
-        unsafe { Low::<Class>::from_address(injected(self.raw(), mirror::vm_class.offset())) }.map(Low::get)
+        mirrored_class(self.raw())
     }
+}
+
+/// The class of a live mirror.
+#[inline]
+pub(crate) fn mirrored_class(object: ObjRef) -> Option<ClassRef> {
+    // SAFETY: the field holds the address of a class, which lives while its mirror does.
+    unsafe { Low::<Class>::from_address(injected(object, mirror::vm_class.offset())) }.map(Low::get)
 }
 
 #[inline]

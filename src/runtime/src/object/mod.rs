@@ -12,7 +12,7 @@ mod string;
 mod value;
 
 pub use handle::{Handle, Handles};
-pub(crate) use mirror::{create_early_mirrors, create_mirror};
+pub(crate) use mirror::{create_early_mirrors, create_mirror, mirrored_class};
 pub use mirror::{mirror_size, static_references};
 pub use reference::{FieldOf, Ref};
 pub use string::{Chars, Text};

@@ -1,0 +1,143 @@
+//! What the collector needs to know of the VM: its roots, and the objects that are more than their fields.
+
+use std::cell::Cell;
+use std::ptr;
+
+use cortado_heap::{Budget, Cause, Collection, Host, Mutator, ObjRef, ReferenceFields, Report, Scope, Slot, Special};
+use cortado_platform::Bytes;
+
+use super::{heap, references, settings, strings, unloading};
+use crate::metadata::{for_each_domain, retain_recent_cells};
+use crate::threads::{self, World};
+use crate::{log, monitors, native, object};
+
+pub struct Runtime;
+
+thread_local! {
+    /// The `World` of the pause that this thread is running.
+    static WORLD: Cell<*const ()> = const { Cell::new(ptr::null()) };
+}
+
+/// Lets the collector see the stopped threads while `pause` runs.
+pub fn with_world<R>(world: &World<'_>, pause: impl FnOnce() -> R) -> R {
+    monitors::deflate_idle(world);
+    WORLD.set(ptr::from_ref(world).cast());
+    let result = pause();
+    WORLD.set(ptr::null());
+    result
+}
+
+fn for_each_thread(visit: impl FnMut(&crate::Thread)) {
+    // SAFETY: the pointer is set only while `with_world` borrows the world.
+    let world = unsafe { WORLD.get().cast::<World<'_>>().as_ref() };
+    world.expect("threads are visited in a pause").threads().for_each(visit);
+}
+
+impl Host for Runtime {
+    fn special_size(&self, special: Special, object: ObjRef) -> Option<usize> {
+        match special {
+            Special::Mirror => Some(object::mirror_size(object)),
+            Special::Loader | Special::StackChunk => None,
+        }
+    }
+
+    fn special_slots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot)) {
+        match special {
+            Special::Mirror => object::static_references(object).for_each(visit),
+            Special::Loader | Special::StackChunk => {}
+        }
+    }
+
+    fn owned_roots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot)) {
+        if let Some(domain) = unloading::domain_held_by(special, object) {
+            domain.cells().for_each(visit);
+        }
+    }
+
+    fn reference_fields(&self) -> ReferenceFields {
+        references::fields()
+    }
+
+    fn soft_clock(&self) -> i64 {
+        references::soft_clock()
+    }
+
+    fn budget(&self) -> Option<Budget> {
+        settings::budget()
+    }
+
+    fn stop_the_world(&self, pause: &mut dyn FnMut()) {
+        threads::stop_the_world(None, |world| with_world(world, pause));
+    }
+
+    fn mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
+        for_each_thread(|thread| visit(&thread.mutator));
+    }
+
+    fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
+        for_each_thread(|thread| {
+            thread.for_each_root(&mut *visit);
+        });
+        monitors::for_each_root(&mut *visit);
+        native::GLOBALS.for_each_slot(&mut *visit);
+        if scope == Scope::Young {
+            retain_recent_cells(|cell| {
+                visit(cell);
+                cell.load().is_some_and(|object| heap().is_young(object))
+            });
+        } else {
+            for_each_domain(|domain| {
+                if scope == Scope::All || unloading::is_root(domain) {
+                    domain.cells().for_each(&mut *visit);
+                }
+            });
+        }
+    }
+
+    fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
+        strings::sweep(scope, visit);
+        native::WEAK_GLOBALS.for_each_slot(visit);
+    }
+
+    fn unload_classes(&self, is_alive: &dyn Fn(ObjRef) -> bool) {
+        unloading::unload(is_alive);
+    }
+
+    fn collected(&self, report: &Report) {
+        references::after_collection();
+        log_collection(report);
+    }
+}
+
+/// One line in the form that tools for HotSpot's logs read.
+fn log_collection(report: &Report) {
+    let kind = match report.collection {
+        Collection::Young => "Young (Normal)",
+        Collection::InPlace => "Young (In Place)",
+        Collection::ConcurrentStart => "Young (Concurrent Start)",
+        Collection::Mixed => "Young (Mixed)",
+        Collection::Remark => "Remark",
+        Collection::Full => "Full",
+    };
+    let cause = match report.cause {
+        _ if report.collection == Collection::Remark => "",
+        Cause::Allocation(_) | Cause::Remark => " (Allocation Failure)",
+        Cause::Explicit => " (System.gc())",
+        Cause::MetadataGrowth | Cause::MetadataLimit => " (Metadata GC Threshold)",
+        Cause::LastResort => " (Metadata GC Clear Soft References)",
+        Cause::Idle => " (Idle)",
+    };
+    let mib = |size: Bytes| size / Bytes::mib(1);
+    let Report { number, before, after, .. } = report;
+    let spaces = [
+        ("Eden", before.eden, after.eden),
+        ("Survivor", before.survivors, after.survivors),
+        ("Old", before.old, after.old),
+    ];
+    for (space, before, after) in spaces {
+        log!(Info, "gc,heap", "GC({number}) {space}: {}K->{}K", before / Bytes::kib(1), after / Bytes::kib(1));
+    }
+    let (before, after, committed) = (mib(before.used()), mib(after.used()), mib(after.committed));
+    let millis = report.duration.as_secs_f64() * 1e3;
+    log!(Info, "gc", "GC({number}) Pause {kind}{cause} {before}M->{after}M({committed}M) {millis:.3}ms");
+}
