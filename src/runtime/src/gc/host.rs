@@ -9,7 +9,7 @@ use cortado_platform::Bytes;
 use super::{heap, references, settings, strings, unloading};
 use crate::metadata::{for_each_domain, retain_recent_cells};
 use crate::threads::{self, World};
-use crate::{log, monitors, native, object};
+use crate::{frames, log, monitors, native, object};
 
 pub struct Runtime;
 
@@ -77,6 +77,13 @@ impl Host for Runtime {
     fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
         for_each_thread(|thread| {
             thread.for_each_root(&mut *visit);
+            frames::visit_roots(thread, visit);
+            if scope == Scope::Strong {
+                // A class stays loaded while its code runs.
+                for frame in frames::frames(thread) {
+                    frame.visit_classes(&mut |class| class.domain.keep_alive_slot().into_iter().for_each(&mut *visit));
+                }
+            }
         });
         monitors::for_each_root(&mut *visit);
         native::GLOBALS.for_each_slot(&mut *visit);

@@ -8,7 +8,7 @@ use cortado_platform::Bytes;
 
 use super::{collect, exhaustion};
 use crate::metadata::{self, Domain};
-use crate::{Loader, Thread, Throws, object, options};
+use crate::{Loader, Thread, Throws, code, object, options};
 
 const LEAST_THRESHOLD: Bytes = Bytes::mib(24);
 /// The size of metadata that starts the next search for dead classes. A program can fill metadata and hardly
@@ -33,7 +33,7 @@ pub(super) fn domain_held_by(special: Special, holder: ObjRef) -> Option<&'stati
 pub(super) fn unload(is_alive: &dyn Fn(ObjRef) -> bool) {
     let has_live_holder = |domain: &Domain| is_root(domain) || domain.holder().slot().load().is_some_and(is_alive);
     // SAFETY: the collector calls this in a pause, at the end of a marking.
-    unsafe { metadata::unload_dead_domains(has_live_holder, |_dead| ()) };
+    unsafe { metadata::unload_dead_domains(has_live_holder, |dead| code::forget_domains(dead)) };
     raise_threshold();
 }
 
