@@ -2,3 +2,6 @@
 
 pub mod analysis;
 pub mod ir;
+pub mod passes;
+pub mod simplify;
+pub mod world;

@@ -148,6 +148,24 @@ impl Graph {
     /// Removes the terminator of `block` and its outgoing edges.
     pub fn remove_terminator(&mut self, block: Block) {
         self[block].insts.pop();
+        self.unlink_successors(block);
+    }
+
+    pub fn replace_pred(&mut self, block: Block, old: Block, new: Block) {
+        self[block].preds.iter_mut().filter(|pred| **pred == old).for_each(|pred| *pred = new);
+    }
+
+    /// Moves the instructions of `block` from `position` on, and its outgoing edges, to a new block.
+    pub fn split_off(&mut self, block: Block, position: usize) -> Block {
+        let tail = self.add_block(self[block].frequency);
+        let (insts, succs) = (self[block].insts.split_off(position), std::mem::take(&mut self[block].succs));
+        insts.iter().for_each(|&inst| self[inst].block = tail);
+        succs.iter().for_each(|&succ| self.replace_pred(succ, block, tail));
+        (self[tail].insts, self[tail].succs) = (insts, succs);
+        tail
+    }
+
+    pub fn unlink_successors(&mut self, block: Block) {
         for succ in std::mem::take(&mut self[block].succs) {
             self[succ].preds.retain(|pred| *pred != block);
         }
@@ -208,7 +226,7 @@ impl Graph {
         }
     }
 
-    /// Makes `old` stand for `new`. The caller takes `old` out of its block, and ends with [`Self::resolve_aliases`].
+    /// Makes `old` stand for `new`. The caller takes `old` out of its block, and pruning rewrites its uses.
     pub fn replace(&mut self, old: Value, new: Value) {
         debug_assert_ne!(old, self.resolve(new));
         let node = &mut self[old];
@@ -231,15 +249,10 @@ impl Graph {
         }
     }
 
-    /// Rewrites every use of a replaced node.
-    pub fn resolve_aliases(&mut self) {
-        for value in self.nodes.keys() {
-            self.resolve_args(value);
-        }
-        for state in self.states.values_mut() {
-            for value in state.uses_mut() {
-                *value = resolve_in(&self.nodes, *value);
-            }
+    /// Resolves the values of one frame.
+    pub fn resolve_state(&mut self, state: State) {
+        for value in self.states[state].uses_mut() {
+            *value = resolve_in(&self.nodes, *value);
         }
     }
 

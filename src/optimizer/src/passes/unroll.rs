@@ -1,0 +1,153 @@
+//! Unrolls small, hot counted loops.
+//!
+//! A new loop in front does several iterations at a time for as long as that many remain, and the old loop does the
+//! rest. All leave through the old loop, so nothing after it changes: a side exit of the new loop goes to the old one
+//! with the values that its iteration started with, which is sound if the iteration has had no effect yet.
+
+use rustc_hash::FxHashMap;
+
+use super::clone::Substitution;
+use crate::analysis::{Cfg, CountedLoop};
+use crate::ir::{Args, Binary, Block, Graph, IdSet, Op, Type, Unary, Value};
+
+/// The most instructions that an unrolled body may have.
+const BUDGET: usize = 72;
+const LARGEST_FACTOR: usize = 4;
+/// The loop must run this many unrolled iterations on average.
+const LEAST_TRIPS: f32 = 3.0;
+
+pub(super) fn run(graph: &mut Graph) -> bool {
+    let cfg = Cfg::compute(graph);
+    let innermost = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost);
+    let counted = innermost.filter_map(|id| CountedLoop::of(graph, &cfg, id));
+    let plans: Vec<_> = counted.filter_map(|counted| Some((counted, factor(graph, &cfg, &counted)?))).collect();
+    for (counted, factor) in &plans {
+        unroll(graph, &cfg, counted, *factor);
+    }
+    !plans.is_empty()
+}
+
+fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
+    let is_top_tested = graph[counted.test].block == counted.header && !counted.tests_next;
+    if !is_top_tested || !cfg.is_invariant(graph, counted.id, counted.limit) {
+        return None;
+    }
+    let (mut size, mut after_effect) = (0, IdSet::default());
+    for &block in &cfg.loops.all[counted.id].blocks {
+        let mut has_effect = graph[block].preds.iter().any(|&pred| after_effect.contains(pred));
+        for &inst in &graph[block].insts {
+            match graph[inst].op {
+                Op::Poll | Op::Jump => continue,
+                op if op.is_safepoint() || matches!(op, Op::PureCall(_) | Op::Switch(_)) => return None,
+                op => has_effect |= op.writes().is_some() || op == Op::MonitorExit,
+            }
+            size += 1;
+        }
+        let leaves = graph[block].succs.iter().any(|&succ| !cfg.loops.contains(counted.id, succ));
+        if has_effect && leaves {
+            return None;
+        }
+        if has_effect {
+            after_effect.insert(block);
+        }
+    }
+    let trips = graph[counted.header].frequency / graph[counted.preheader].frequency;
+    let fits = |&factor: &usize| size * factor <= BUDGET && trips >= LEAST_TRIPS * factor as f32;
+    [LARGEST_FACTOR, LARGEST_FACTOR / 2].into_iter().find(fits).filter(|_| graph[counted.header].frequency >= 4.0)
+}
+
+/// The limit that leaves room for `factor` iterations, saturated.
+fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Value {
+    let room = graph.long(i64::from(counted.stride) * (factor as i64 - 1));
+    let (clamp, edge) = if counted.stride > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
+    // An inclusive test would pass at the saturated limit, so the new loop's test is exclusive.
+    let (edge, beyond) =
+        (graph.long(edge.into()), graph.long(counted.limit_to_last() + i64::from(counted.stride.signum())));
+    let mut emit = |op, ty, args: &[Value]| graph.insert_at_end(counted.preheader, op, ty, args, None);
+    let limit = emit(Op::Unary(Unary::Convert), Type::I64, &[counted.limit]);
+    let exclusive = emit(Op::Binary(Binary::Add), Type::I64, &[limit, beyond]);
+    let reduced = emit(Op::Binary(Binary::Sub), Type::I64, &[exclusive, room]);
+    let clamped = emit(Op::Binary(clamp), Type::I64, &[reduced, edge]);
+    emit(Op::Unary(Unary::Convert), Type::I32, &[clamped])
+}
+
+fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
+    let block = graph.add_block(frequency);
+    for param in graph[model].params.clone() {
+        graph.add_param(block, graph[param].ty);
+    }
+    block
+}
+
+fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
+    let CountedLoop { preheader, header, .. } = *counted;
+    let (entries, iterations) = (graph[preheader].frequency, graph[header].frequency);
+    let limit = reduced_limit(graph, counted, factor);
+    let unrolled = block_like(graph, header, iterations / factor as f32);
+    let rest = block_like(graph, header, entries);
+    let starts = graph[graph.terminator(preheader)].args.clone();
+    graph.remove_terminator(preheader);
+    graph.terminate(preheader, Op::Jump, &starts, &[unrolled]);
+    graph.terminate(rest, Op::Jump, &graph[rest].params.clone(), &[header]);
+
+    let mut values = Args::from_slice(&graph[unrolled].params);
+    let mut first = Substitution::of(&graph[header].params, &values);
+    let poll = graph[header].insts[0];
+    if graph[poll].op == Op::Poll {
+        first.copy(graph, poll, unrolled);
+    }
+    let (mut current, done) = (graph.add_block(iterations / factor as f32), graph.add_block(entries));
+    let cond = if counted.stride > 0 { crate::ir::Cond::Lt } else { crate::ir::Cond::Gt };
+    graph.terminate(unrolled, Op::Branch(cond), &[first.value(counted.counter), limit], &[current, done]);
+    graph.terminate(done, Op::Jump, &values, &[rest]);
+    for _ in 0..factor {
+        (current, values) = copy_iteration(graph, cfg, counted, current, &values, rest);
+    }
+    graph.terminate(current, Op::Jump, &values, &[unrolled]);
+    let remaining = entries * factor as f32 / 2.0 / iterations;
+    cfg.loops.all[counted.id].blocks.iter().for_each(|&block| graph[block].frequency *= remaining);
+}
+
+/// Appends one iteration to the open block `start`. Gives the open block and the values that it ends with.
+fn copy_iteration(
+    graph: &mut Graph,
+    cfg: &Cfg,
+    counted: &CountedLoop,
+    start: Block,
+    values: &[Value],
+    rest: Block,
+) -> (Block, Args) {
+    let blocks = &cfg.loops.all[counted.id].blocks;
+    let scale = graph[start].frequency / graph[counted.header].frequency;
+    let mut substitution = Substitution::of(&graph[counted.header].params, values);
+    let mut copies = FxHashMap::from_iter([(counted.header, start)]);
+    for &block in &blocks[1..] {
+        let copy = block_like(graph, block, graph[block].frequency * scale);
+        graph[block].params.iter().zip(&graph[copy].params).for_each(|(&old, &new)| substitution.insert(old, new));
+        copies.insert(block, copy);
+    }
+    for &block in blocks {
+        let (copy, exit) = (copies[&block], graph.terminator(block));
+        for inst in graph[block].insts.clone() {
+            let is_dropped =
+                graph[inst].op == Op::Poll || inst == counted.test || inst == exit && block == counted.latch;
+            if !is_dropped {
+                substitution.copy(graph, inst, copy);
+            }
+        }
+        for succ in graph[block].succs.clone().into_iter().filter(|_| block != counted.latch) {
+            match (copies.get(&succ), exit == counted.test) {
+                (Some(&body), true) => graph.terminate(copy, Op::Jump, &[], &[body]),
+                (None, true) => {}
+                (Some(&inside), false) => graph.link(copy, inside),
+                (None, false) => {
+                    let side_exit = graph.add_block(graph[succ].frequency * scale);
+                    graph.link(copy, side_exit);
+                    graph.terminate(side_exit, Op::Jump, values, &[rest]);
+                }
+            }
+        }
+    }
+    let next = graph[graph.terminator(counted.latch)].args.iter().map(|&arg| substitution.value(arg));
+    (copies[&counted.latch], next.collect())
+}
