@@ -1,1 +1,20 @@
 //! libjvm.so: everything that the JDK calls.
+//!
+//! [`abi`] is the edge between C and Rust. [`invocation`] creates the VM and [`jni`] is the function table. The other
+//! modules hold, by area, the `JVM_*` functions that the JDK's libraries import and the natives that they leave to
+//! the VM.
+#![allow(dead_code)]
+
+mod abi;
+mod classes;
+mod foreign;
+mod invocation;
+mod jni;
+mod jvm;
+mod management;
+mod memory;
+mod natives;
+mod reflect;
+mod threads;
+
+include!(concat!(env!("OUT_DIR"), "/unbuilt.rs"));

@@ -4,6 +4,7 @@
 //! the compiler rejects one that is kept across a safepoint. A [`Handle`] is a root, and survives.
 
 mod array;
+mod copy;
 mod handle;
 mod instance;
 mod mirror;

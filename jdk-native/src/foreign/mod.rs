@@ -1,0 +1,5 @@
+//! The foreign function and memory API.
+
+use crate::abi::NativeClass;
+
+pub static NATIVES: &[NativeClass] = &[];

@@ -1,0 +1,92 @@
+//! Throwing, and looking at the pending exception.
+
+use std::ffi::CStr;
+
+use cortado_runtime::jdk::{errors, lang};
+use cortado_runtime::native::Env;
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, frames, threads};
+
+use super::{ERROR, OK};
+use crate::abi::{Arguments, Failure, Settled};
+
+/// Lets `body` run although an exception is pending, which JNI forbids and libraries do. That exception is pending
+/// again afterwards, unless there is a new one.
+#[inline(always)]
+pub fn preserving_call<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
+    #[cold]
+    fn set_aside(t: &Thread) -> Option<Handle> {
+        t.exception.take(t).map(|exception| exception.root(t))
+    }
+
+    #[cold]
+    fn restore(t: &Thread, earlier: Handle) {
+        t.exception.set(t.exception.get(t).or(Some(earlier.get(t))));
+    }
+
+    let earlier = if t.exception.get(t).is_some() { set_aside(t) } else { None };
+    let outcome = body(t);
+    if let Some(earlier) = earlier {
+        restore(t, earlier);
+    }
+    outcome
+}
+
+/// [`preserving_call`] around the whole of a JNI function.
+#[inline(always)]
+pub fn preserving(
+    body: impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>,
+) -> impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure> {
+    |t, arguments| preserving_call(t, |t| body(t, arguments))
+}
+
+/// The status for an outcome whose exception stays pending.
+pub fn status<T>(outcome: Throws<T>) -> i32 {
+    outcome.map_or(ERROR, |_| OK)
+}
+
+pub fn throw(t: &mut Thread, exception: &Handle) -> i32 {
+    let _ = t.throw_object(exception);
+    OK
+}
+
+pub fn throw_new(t: &mut Thread, class: ClassRef, message: Option<&CStr>) -> i32 {
+    status(construct(t, class, message).map(|exception| t.throw_object(&exception)))
+}
+
+fn construct(t: &mut Thread, class: ClassRef, message: Option<&CStr>) -> Throws<Handle> {
+    let descriptor = if message.is_some() { "(Ljava/lang/String;)V" } else { "()V" };
+    let Some(constructor) = class.declared_method(b"<init>", descriptor.as_bytes()) else {
+        return Err(t.throw(&errors::NoSuchMethodError, format_args!("{class}: method <init>{descriptor} not found")));
+    };
+    let message = message.map(|text| t.new_string_from_mutf8(text.to_bytes())).transpose()?;
+    t.construct(constructor, message.as_ref().map(Into::into).as_slice())
+}
+
+pub fn occurred(t: &Thread) -> Option<Ref<'_>> {
+    t.exception.get(t)
+}
+
+/// It needs no transition: a collection changes where the exception is, never whether there is one.
+pub unsafe extern "C" fn check(env: Env) -> u32 {
+    // SAFETY: JNI's callers pass their own JNIEnv.
+    unsafe { env.thread() }.exception.slot().load().is_some().into()
+}
+
+pub fn clear(t: &Thread) {
+    t.exception.set(None);
+}
+
+pub fn describe(t: &mut Thread) {
+    let Some(exception) = t.exception.take(t).map(|exception| exception.root(t)) else { return };
+    eprint!("Exception in thread \"{}\" ", t.current_object().map(threads::object::name).unwrap_or_default());
+    if lang::Throwable::printStackTrace.call(t, &[(&exception).into()]).is_err() {
+        clear(t);
+        eprintln!("{}, and another while printing it", exception.get(t).class());
+    }
+}
+
+pub fn fatal_error(t: &mut Thread, message: Option<&CStr>) {
+    println!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
+    frames::java_frames(t).for_each(|frame| println!("\tat {}", frame.method));
+    crate::invocation::abort()
+}

@@ -1,0 +1,66 @@
+//! `Get<Type>Field`, `Set<Type>Field` and their static forms.
+
+use cortado_classfile::BasicType;
+use cortado_runtime::native::{Env, JObject};
+use cortado_runtime::object::FieldType;
+use cortado_runtime::{FieldRef, Ref, Thread};
+
+use crate::abi::{Failure, Output, Returned, Settled, from_native};
+
+/// The object that holds the field.
+///
+/// # Safety
+/// `object` is null or live.
+#[inline(always)]
+unsafe fn holder<const STATIC: bool>(t: &Thread, object: JObject, field: FieldRef) -> Result<Ref<'_>, Failure> {
+    // SAFETY: the caller's promise.
+    if STATIC { Ok(field.holder().mirror(t)) } else { unsafe { object.resolve(t) }.ok_or(Failure::NullArgument) }
+}
+
+pub unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
+    let offset = field.offset as usize;
+    // SAFETY: JNI's callers pass their own JNIEnv, and an object that has this field, with this type.
+    unsafe {
+        from_native(env, &[], |t, _| {
+            let holder = holder::<STATIC>(t, object, field)?.raw();
+            match T::TYPE {
+                // The field may be a reference's referent.
+                BasicType::Reference => Ref::load_weak(t, holder.slot(offset)).settle(),
+                BasicType::Boolean | BasicType::Byte => holder.field::<i8>(offset).read_volatile().settle(),
+                BasicType::Char => holder.field::<u16>(offset).read_volatile().settle(),
+                BasicType::Short => holder.field::<i16>(offset).read_volatile().settle(),
+                BasicType::Int | BasicType::Float => holder.field::<u32>(offset).read_volatile().settle(),
+                _ => holder.field::<u64>(offset).read_volatile().settle(),
+            }
+        })
+    }
+}
+
+/// The value is in one of the last two parameters, by its type.
+pub unsafe extern "C" fn set<T: FieldType, const STATIC: bool>(
+    env: Env,
+    object: JObject,
+    field: FieldRef,
+    word: u64,
+    real: f64,
+) -> Returned {
+    let offset = field.offset as usize;
+    // SAFETY: as for `get`, and the value has the field's type.
+    unsafe {
+        from_native(env, &[], |t, _| {
+            let holder = holder::<STATIC>(t, object, field)?.raw();
+            match T::TYPE {
+                BasicType::Reference => t.mutator.store(holder.slot(offset), JObject(word).resolve(t).map(Ref::raw)),
+                // As `putfield` does.
+                BasicType::Boolean => holder.field::<u8>(offset).write_volatile(word as u8 & 1),
+                BasicType::Byte => holder.field::<u8>(offset).write_volatile(word as u8),
+                BasicType::Char | BasicType::Short => holder.field::<u16>(offset).write_volatile(word as u16),
+                BasicType::Int => holder.field::<u32>(offset).write_volatile(word as u32),
+                BasicType::Float => holder.field::<u32>(offset).write_volatile(real.to_bits() as u32),
+                BasicType::Double => holder.field::<f64>(offset).write_volatile(real),
+                _ => holder.field::<u64>(offset).write_volatile(word),
+            }
+            Ok(Settled::Bits(0))
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Loading native libraries.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use cortado_platform::{Addr, Library};
+use cortado_runtime::jdk::{self, errors};
+use cortado_runtime::{Thread, Throws, log};
+
+use crate::abi::{apply, export_leaf, export_without_env};
+
+/// Runs `work`, which may run a library's code or wait for the dynamic loader's lock, without holding up safepoints.
+fn in_native<R>(t: &mut Thread, work: impl FnOnce() -> R) -> R {
+    t.enter_native();
+    let result = work();
+    t.leave_native();
+    result
+}
+
+#[apply(export_without_env)]
+fn JVM_LoadLibrary(t: &mut Thread, name: &CStr, must_load: bool) -> Throws<Option<*mut c_void>> {
+    let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    match in_native(t, || Library::open(path)) {
+        Ok(library) => {
+            log!(Info, "library", "Loaded library {}", path.display());
+            Ok(Some(library.handle()))
+        }
+        Err(cause) if must_load => {
+            Err(t.throw(&errors::UnsatisfiedLinkError, format_args!("{}: {cause}", path.display())))
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JVM_UnloadLibrary(handle: *mut c_void) {
+    // SAFETY: the class library passes a handle that it has opened, once its loader or its arena is gone.
+    unsafe { Library::from_handle(handle).close() }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn JVM_FindLibraryEntry(handle: *mut c_void, name: *const std::ffi::c_char) -> Addr {
+    // SAFETY: the class library passes an open handle and a C string.
+    unsafe { Library::from_handle(handle).symbol(CStr::from_ptr(name)) }.unwrap_or(Addr::NULL)
+}
+
+/// For libjimage, which inflates compressed images with it.
+#[apply(export_leaf)]
+fn JVM_LoadZipLibrary() -> *mut c_void {
+    Library::open(&jdk::home().join("lib/libzip.so")).map_or(std::ptr::null_mut(), Library::handle)
+}
+
+#[apply(export_leaf)]
+fn JVM_IsSupportedJNIVersion(version: i32) -> bool {
+    crate::jni::is_supported(version)
+}
+
+#[apply(export_leaf)]
+fn JVM_IsStaticallyLinked() -> bool {
+    false
+}

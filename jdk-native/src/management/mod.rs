@@ -1,0 +1,5 @@
+//! The management beans.
+
+use crate::abi::NativeClass;
+
+pub static NATIVES: &[NativeClass] = &[];

@@ -1,0 +1,116 @@
+//! `Unsafe`, but for its accesses to memory.
+
+use std::ffi::c_void;
+
+use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
+use cortado_platform::machine;
+use cortado_runtime::jdk::errors;
+use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, threads};
+
+use crate::abi::{self, NativeClass, natives};
+use crate::jni::{classes, objects};
+use crate::reflect;
+
+pub static NATIVES: &[NativeClass] = &[natives!("jdk/internal/misc/Unsafe" {
+    "registerNatives"() => abi::nothing,
+    "allocateMemory0"(_, size) => allocate_memory,
+    "reallocateMemory0"(_, address, size) => reallocate_memory,
+    "freeMemory0"(_, address) => free_memory,
+    "objectFieldOffset0"(_, field) => field_offset::<false>,
+    "objectFieldOffset1"(_, class, name) => offset_by_name,
+    "staticFieldOffset0"(_, field) => field_offset::<true>,
+    "staticFieldBase0"(_, field) => static_base,
+    "arrayBaseOffset0"(_, class) => array_base,
+    "arrayIndexScale0"(_, class) => array_scale,
+    "shouldBeInitialized0"(_, class) => |_: &Thread, class: ClassRef| !class.is_initialized(),
+    "ensureClassInitialized0"(_, class) => |t, class: ClassRef| class.initialize(t),
+    "defineClass0"(_, name, bytes, start, length, loader, domain) => define_class,
+    "allocateInstance"(_, class) => objects::allocate,
+    "throwException"(_, exception) => throw,
+    "park"(_, absolute, time) => threads::park,
+    "unpark"(_, thread) => unpark,
+    "getLoadAverage0"(_, averages, count) => load_average,
+    "getUncompressedObject"() => |t| unsupported(t, "an object has no address that stays true"),
+    "writeback0"() => |t| unsupported(t, WRITEBACK),
+    "writebackPreSync0"() => |t| unsupported(t, WRITEBACK),
+    "writebackPostSync0"() => |t| unsupported(t, WRITEBACK),
+})];
+
+/// `UnsafeConstants.DATA_CACHE_LINE_FLUSH_SIZE` is 0, which tells the library the same.
+const WRITEBACK: &str = "cache lines cannot be written back";
+
+fn unsupported(t: &mut Thread, reason: &str) -> Throws<()> {
+    Err(t.throw(&errors::UnsupportedOperationException, reason))
+}
+
+fn allocate_memory(t: &Thread, size: usize) -> *mut c_void {
+    reallocate_memory(t, 0, size)
+}
+
+fn reallocate_memory(_: &Thread, address: usize, size: usize) -> *mut c_void {
+    // SAFETY: Java code that holds an `Unsafe` passes 0 or a block that it has allocated.
+    unsafe { libc::realloc(address as *mut c_void, size) }
+}
+
+fn free_memory(_: &Thread, address: usize) {
+    // SAFETY: as above.
+    unsafe { libc::free(address as *mut c_void) }
+}
+
+fn field_of_kind<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<FieldRef> {
+    let field = Some(reflect::field_of(field.get(t))).filter(|field| field.flags.is_static() == STATIC);
+    field.ok_or_else(|| t.throw_plain(&errors::IllegalArgumentException))
+}
+
+fn field_offset<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<u32> {
+    field_of_kind::<STATIC>(t, field).map(|field| field.offset)
+}
+
+fn static_base(t: &mut Thread, field: &Handle) -> Throws<ClassRef> {
+    field_of_kind::<true>(t, field).map(|field| field.holder())
+}
+
+fn offset_by_name(t: &mut Thread, class: ClassRef, name: &Handle) -> Throws<u32> {
+    let name = name.get(t).to_mutf8();
+    let field = class.fields().iter().find(|field| field.name() == name);
+    field.map(|field| field.offset).ok_or_else(|| t.throw(&errors::InternalError, Text(&name)))
+}
+
+fn array_base(t: &mut Thread, class: ClassRef) -> Throws<usize> {
+    array_scale(t, class).map(|_| ARRAY_ELEMENTS_OFFSET)
+}
+
+fn array_scale(t: &mut Thread, class: ClassRef) -> Throws<usize> {
+    let scale = class.component().map(|component| component.basic_type().size());
+    scale.ok_or_else(|| t.throw(&errors::IllegalArgumentException, "not an array class"))
+}
+
+fn define_class(
+    t: &mut Thread,
+    name: Option<&Handle>,
+    bytes: &Handle,
+    start: i32,
+    length: i32,
+    loader: Option<&Handle>,
+    protection_domain: Option<&Handle>,
+) -> Throws<Handle> {
+    let part = bytes.get(t).elements::<u8>().get(start as usize..).and_then(|rest| rest.get(..length as usize));
+    let bytes = part.map(<[u8]>::to_vec).ok_or_else(|| t.throw_plain(&errors::ArrayIndexOutOfBoundsException))?;
+    let slashes = |byte| if byte == b'.' { b'/' } else { byte };
+    let name: Option<Vec<u8>> = name.map(|name| name.get(t).to_mutf8().into_iter().map(slashes).collect());
+    classes::define_bytes(t, name.as_deref(), loader, bytes, protection_domain)
+}
+
+fn throw(t: &Thread, exception: &Handle) -> Throws<()> {
+    Err(t.throw_object(exception))
+}
+
+fn unpark(_: &Thread, thread: Option<Ref<'_>>) {
+    thread.into_iter().for_each(threads::unpark);
+}
+
+/// The library has checked `count`.
+fn load_average(_: &Thread, averages: Ref<'_>, count: i32) -> i32 {
+    averages.write_elements(0, &machine::load_averages()[..count as usize]);
+    count
+}

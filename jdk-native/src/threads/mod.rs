@@ -1,0 +1,5 @@
+//! Threads, monitors, signals, exit and continuations.
+
+use crate::abi::NativeClass;
+
+pub static NATIVES: &[NativeClass] = &[];
