@@ -16,7 +16,7 @@ use cortado_platform::stack::{GuardPages, StackBounds};
 use cortado_platform::thread::{self as os, OsThreadId};
 
 use super::object::{self, Status};
-use super::{Port, Stack, Tally, has_halted, registry};
+use super::{Port, Stack, Tally, crash, has_halted, registry};
 use crate::jdk::errors;
 use crate::jdk::threads::{JavaThread, ThreadGroup};
 use crate::metadata::RootCell;
@@ -36,6 +36,8 @@ pub(crate) struct Life {
     pub serial: u64,
     pub port: &'static Port,
     pub daemon: bool,
+    /// Whether the thread existed before it joined the VM.
+    is_attached: bool,
     /// Whether the thread's object is complete and has not terminated.
     pub is_visible: AtomicBool,
     /// Set once the thread runs.
@@ -48,6 +50,15 @@ pub(crate) struct Life {
     pub waited: Tally,
     /// What has to be undone on the thread itself when it leaves.
     fittings: Cell<(Option<SignalStack>, Option<GuardPages>)>,
+}
+
+impl Thread {
+    /// Renames the operating system's thread, unless it is a host's, which keeps the name that the host gave it.
+    pub fn set_native_name(&self, name: &str) {
+        if !self.life.is_attached {
+            os::set_name(name);
+        }
+    }
 }
 
 /// A record that is in the registry, and whose thread is still to take it over.
@@ -64,6 +75,7 @@ impl Listed {
             serial: SERIAL.fetch_add(1, Relaxed),
             port: Port::acquire(),
             daemon,
+            is_attached: starter.is_none(),
             is_visible: AtomicBool::new(starter.is_some()),
             os_id: OnceLock::new(),
             async_exception: Root::default(),
@@ -120,6 +132,7 @@ unsafe fn unlist(thread: NonNull<Thread>, mut registry: registry::Locked) {
 
 /// Attaches the thread that creates the VM. It is in `Java`, and has no object until [`create_main_object`].
 pub fn attach_first() -> io::Result<&'static mut Thread> {
+    crash::install()?;
     let bounds = StackBounds::current()?;
     // The launcher makes this thread without a guard. An embedding host's stack is left as it is.
     let from_launcher = options::get().properties.get("sun.java.launcher") == Some("SUN_STANDARD");
@@ -223,7 +236,7 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
 fn run(listed: Listed) {
     let t = listed.take_over(StackBounds::current().expect("pthreads knows the stack that it has just made"), None);
     let thread = t.carrier_object().expect("a started thread has an object").root(t);
-    os::set_name(&object::name(thread.get(t)));
+    t.set_native_name(&object::name(thread.get(t)));
     if !(JavaThread::stillborn.exists() && thread.get(t).read(&JavaThread::stillborn)) {
         // An exception stays pending, for `detach` to report.
         let _ = JavaThread::run.call(t, &[(&thread).into()]);

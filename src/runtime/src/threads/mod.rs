@@ -1,6 +1,7 @@
 //! Threads: their lives, how they wait, and how they are stopped.
 
 mod control;
+mod crash;
 mod event;
 mod life;
 pub mod object;
