@@ -26,7 +26,8 @@ fn unbuilt_exports() -> String {
     let mut sources = String::new();
     read_sources(Path::new("src"), &mut sources);
     let mut exports = String::new();
-    for name in include_str!("imports.txt").lines().filter(|name| !sources.contains(&format!("fn {name}("))) {
+    let is_defined = |name: &str| ['(', '<'].iter().any(|next| sources.contains(&format!("fn {name}{next}")));
+    for name in include_str!("imports.txt").lines().filter(|name| !is_defined(name)) {
         writeln!(exports, "#[unsafe(no_mangle)] extern \"C\" fn {name}() {{ panic!(\"{name} is not built\") }}")
             .unwrap();
     }
