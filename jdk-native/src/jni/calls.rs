@@ -159,7 +159,7 @@ extern "C" fn variadic_stubs<const NONVIRTUAL: bool>() {
         "2:",
         ".rept {count}",
         "3:",
-        "mov r11d, 8 * ({first} + 1) + (3b - 2b) / ({size} / 8)",
+        "movl $(8 * ({first} + 1) + (3b - 2b) / ({size} / 8)), %r11d",
         ".if {nonvirtual}",
         "jmp {after_three}",
         ".else",
@@ -173,6 +173,7 @@ extern "C" fn variadic_stubs<const NONVIRTUAL: bool>() {
         nonvirtual = const NONVIRTUAL as u8,
         after_two = sym list_after_two,
         after_three = sym list_after_three,
+        options(att_syntax),
     )
 }
 
