@@ -41,7 +41,7 @@ pub trait Host: Sync {
     /// Another thread may be overwriting the header.
     fn special_size(&self, special: Special, object: ObjRef) -> Option<usize>;
 
-    /// Visits the references of a special object that are not among its declared fields.
+    /// Visits the references in a special object that are not among its declared fields.
     fn special_slots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot));
 
     /// Visits the roots that count only while this object is alive: the root cells of a loader's classes.

@@ -81,12 +81,6 @@ pub fn elements_within(array: ObjRef, range: &Range<Addr>) -> Range<usize> {
     index(range.start)..index(range.end)
 }
 
-/// The address whose card stands for a slot of `object`: its own, or the header's if it lies outside the object.
-#[inline]
-pub fn card_address(object: ObjRef, size: Bytes, slot: Slot) -> usize {
-    if slot.address().wrapping_sub(object.address()) < size.get() { slot.address() } else { object.address() }
-}
-
 impl Heap {
     /// The size of an object, header included.
     #[inline]
@@ -116,20 +110,18 @@ impl Heap {
         }
     }
 
-    /// Visits the references in an object, a referent too, each with the address whose card stands for it.
-    /// Of an array it visits only `elements`.
+    /// Visits the references in an object, a referent too. Of an array it visits only `elements`.
     #[inline(always)]
-    pub(crate) fn for_each_slot(&self, object: ObjRef, elements: Range<usize>, mut visit: impl FnMut(Slot, usize)) {
+    pub(crate) fn for_each_slot(&self, object: ObjRef, elements: Range<usize>, mut visit: impl FnMut(Slot)) {
         let shape = object.shape();
         match shape.kind() {
             Kind::PrimitiveArray => {}
-            Kind::ReferenceArray => for_each_element(object, elements, |slot| visit(slot, slot.address())),
+            Kind::ReferenceArray => for_each_element(object, elements, visit),
             kind => {
                 if let Kind::Special(special) = kind {
-                    let size = self.size_with(object, shape);
-                    self.host.special_slots(special, object, &mut |slot| visit(slot, card_address(object, size, slot)));
+                    self.host.special_slots(special, object, &mut visit);
                 }
-                for_each_field(object, shape, |slot| visit(slot, slot.address()));
+                for_each_field(object, shape, visit);
             }
         }
     }

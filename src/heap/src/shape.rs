@@ -31,8 +31,6 @@ pub enum Special {
     Mirror,
     /// A `java.lang.ClassLoader`, which keeps the root cells of its classes alive.
     Loader,
-    /// The frames of a continuation that is not running.
-    StackChunk,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -48,9 +48,9 @@ impl Heap {
         self.roots(Scope::All, &mut |slot| verifier.reach(Source(slot, None)));
         self.host.weak_roots(Scope::All, &mut |slot| verifier.reach(Source(slot, None)));
         while let Some(object) = verifier.unscanned.pop() {
-            self.for_each_slot(object, ALL_ELEMENTS, |slot, card| {
+            self.for_each_slot(object, ALL_ELEMENTS, |slot| {
                 verifier.reach(Source(slot, Some(object)));
-                verifier.check_card(object, slot, card);
+                verifier.check_card(object, slot);
             });
         }
     }
@@ -90,12 +90,12 @@ impl Verifier<'_> {
         require(object.start() + self.heap.size_of(object) <= end, "ends past its region")
     }
 
-    fn check_card(&self, holder: ObjRef, slot: Slot, card: usize) {
+    fn check_card(&self, holder: ObjRef, slot: Slot) {
         let space = &self.heap.space;
         let Some(target) = slot.load() else { return };
         let (own, needed) = (space.rank_of(holder), space.rank_of(target));
         // A holder that is collected no later than its target is traced, not found through its card.
-        if needed.is_due(self.remembered) && !own.is_due(needed) && !cards::rank_at(card).is_due(needed) {
+        if needed.is_due(self.remembered) && !own.is_due(needed) && !cards::rank_at(slot.address()).is_due(needed) {
             let source = Source(slot, Some(holder));
             panic!("heap verification failed: no card remembers {target:?}, of {needed:?}; it is held by {source}");
         }

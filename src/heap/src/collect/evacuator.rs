@@ -25,7 +25,7 @@ const SHARING_INTERVAL: usize = 512;
 const PREFETCH_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Generation {
+enum Generation {
     Young,
     Old,
 }
@@ -192,8 +192,7 @@ impl<'a> Evacuator<'a> {
             Kind::PrimitiveArray => {}
             Kind::ReferenceArray => self.scan_elements(object, ALL_ELEMENTS, generation),
             Kind::Reference(strength) => self.scan_reference(object, strength, generation),
-            // Its slots are updated at once, and that must not nest.
-            Kind::Special(special) => self.tally.specials.push((object, special, generation)),
+            Kind::Special(special) => self.scan_special(object, special, generation),
         }
     }
 
@@ -222,14 +221,7 @@ impl<'a> Evacuator<'a> {
 
     #[cold]
     fn scan_special(&mut self, object: ObjRef, special: Special, generation: Generation) {
-        let heap = self.shared.heap;
-        let size = heap.size_of(object);
-        heap.host.special_slots(special, object, &mut |slot| {
-            let rank = self.update(slot);
-            if generation == Generation::Old {
-                cards::remember(scan::card_address(object, size, slot), rank);
-            }
-        });
+        self.shared.heap.host.special_slots(special, object, &mut |slot| self.note(slot, generation));
         scan::for_each_field(object, object.shape(), |slot| self.note(slot, generation));
     }
 
@@ -266,16 +258,13 @@ impl<'a> Evacuator<'a> {
     pub fn drain(&mut self) {
         loop {
             for _ in 0..SHARING_INTERVAL {
-                let Some(task) = self.stack.pop() else { break };
+                let Some(task) = self.stack.pop() else { return };
                 let rank = self.update(task.slot());
                 if task.is_in_old() {
                     cards::remember(task.slot().address(), rank);
                 }
             }
-            if self.stack.is_empty() {
-                let Some((object, special, generation)) = self.tally.specials.pop() else { return };
-                self.scan_special(object, special, generation);
-            } else if self.shared.queue.has_idle_workers() {
+            if self.shared.queue.has_idle_workers() {
                 self.shared.queue.share(&mut self.stack);
             }
         }

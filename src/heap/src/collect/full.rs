@@ -181,7 +181,7 @@ impl Compaction<'_> {
         heap.for_each_object(id, range.clone(), |object| {
             // Only an array is divided among the regions that it covers.
             if RegionId::of(object) == id || object.shape().is_array() {
-                heap.for_each_slot(object, scan::elements_within(object, &range), |slot, _| self.update(slot));
+                heap.for_each_slot(object, scan::elements_within(object, &range), |slot| self.update(slot));
             }
         });
     }
@@ -192,7 +192,7 @@ impl Compaction<'_> {
             space.starts.clear(id);
             space.region(id).set_index(Index::Starts);
             space.marks.for_each(id.bounds(), |object| {
-                heap.for_each_slot(object, scan::ALL_ELEMENTS, |slot, _| self.update(slot));
+                heap.for_each_slot(object, scan::ALL_ELEMENTS, |slot| self.update(slot));
                 let moved = self.forward(object);
                 if moved != object {
                     let (from, to) = (object.start(), moved.start());

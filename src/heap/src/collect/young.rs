@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_platform::Bytes;
 use parking_lot::Mutex;
 
-use super::evacuator::{Evacuator, Generation, Task};
+use super::evacuator::{Evacuator, Task};
 use crate::references::{Discovered, Discovery, Trace};
 use crate::space::{Index, Rank, RegionId, Role, cards};
 use crate::work::{Claims, WorkQueue};
-use crate::{Heap, ObjRef, Scope, Slot, Special};
+use crate::{Heap, ObjRef, Scope, Slot};
 
 /// A young large object costs a dirty card for each reference to it. It becomes old when it has been reached this
 /// often in one pause, or has survived this many.
@@ -36,8 +36,6 @@ pub struct Tally {
     pub ran_out: bool,
     pub(super) left_in_place: Vec<ObjRef>,
     pub(super) discovered: Discovered,
-    /// Copied, but not scanned yet.
-    pub(super) specials: Vec<(ObjRef, Special, Generation)>,
 }
 
 impl Tally {

@@ -183,9 +183,9 @@ impl Heap {
         if !sweep.batches.is_empty() {
             let range = id.start()..id.start() + used;
             self.for_each_object(id, range.clone(), |object| {
-                self.for_each_slot(object, scan::elements_within(object, &range), |slot, card| {
+                self.for_each_slot(object, scan::elements_within(object, &range), |slot| {
                     if let Some(target) = slot.load().filter(|&target| RegionId::of(target) != id) {
-                        cards::remember(card, self.space.rank_of(target));
+                        cards::remember(slot.address(), self.space.rank_of(target));
                     }
                 });
             });

@@ -229,7 +229,6 @@ fn shape(plan: &Blueprint<'_>, layout: Layout, fields: &[Field]) -> Shape {
         b"java/lang/ref/PhantomReference" => Kind::Reference(Strength::Phantom),
         b"java/lang/Class" => Kind::Special(Special::Mirror),
         b"java/lang/ClassLoader" => Kind::Special(Special::Loader),
-        b"jdk/internal/vm/StackChunk" => Kind::Special(Special::StackChunk),
         _ => plan.superclass.map_or(Kind::Instance, |class| class.shape.kind()),
     };
     match kind {

@@ -37,14 +37,14 @@ impl Host for Runtime {
     fn special_size(&self, special: Special, object: ObjRef) -> Option<usize> {
         match special {
             Special::Mirror => Some(object::mirror_size(object)),
-            Special::Loader | Special::StackChunk => None,
+            Special::Loader => None,
         }
     }
 
     fn special_slots(&self, special: Special, object: ObjRef, visit: &mut dyn FnMut(Slot)) {
         match special {
             Special::Mirror => object::static_references(object).for_each(visit),
-            Special::Loader | Special::StackChunk => {}
+            Special::Loader => {}
         }
     }
 

@@ -25,7 +25,6 @@ pub(super) fn domain_held_by(special: Special, holder: ObjRef) -> Option<&'stati
     let domain = match special {
         Special::Loader => Loader::existing(holder)?.domain,
         Special::Mirror => object::mirrored_class(holder)?.domain,
-        Special::StackChunk => return None,
     };
     (domain.keep_alive_slot()?.load() == Some(holder)).then_some(domain)
 }
