@@ -39,7 +39,8 @@ fn read_sources(folder: &Path, text: &mut String) {
         if path.is_dir() {
             read_sources(&path, text);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
-            text.push_str(&fs::read_to_string(path).expect("the sources are readable"));
+            let source = fs::read_to_string(path).expect("the sources are readable");
+            text.extend(source.lines().filter(|line| !line.starts_with("//")));
         }
     }
 }
