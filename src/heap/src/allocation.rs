@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_platform::{Addr, Bytes};
 
 use crate::layout::{CLASS_OFFSET, REFERENCE_SHIFT};
-use crate::space::{Contents, Index, LARGE_OBJECT, Pool, REGION_SIZE, Rank, RegionId, Role, Space, word_of};
+use crate::space::{Contents, Index, LARGE_OBJECT, Pool, REGION_SIZE, Rank, RegionId, Role, Space, cards, word_of};
 use crate::{Heap, Kind, Mutator, ObjRef, Shape, base, scan};
 
 const ZEROING_WINDOW: Bytes = Bytes::kib(16);
@@ -23,6 +23,7 @@ const FIRST_CLAIM: Bytes = Bytes::kib(2);
 pub const LARGEST_CLAIM: Bytes = Bytes::kib(256);
 /// A larger object that does not fit gets a claim of its own, and the buffer is kept.
 const LARGEST_WASTE: Bytes = Bytes::kib(4);
+const REGIONS_ZEROED_PER_WORKER: usize = 2;
 
 /// How much may be allocated before the next pause.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +66,8 @@ impl Allocator {
     pub fn take_young(&mut self, space: &Space, role: Role) -> Option<(RegionId, Contents)> {
         let (id, contents) = self.pool.take(space, role)?;
         space.set_rank(id, Rank::YOUNG);
+        // Nobody reads these cards but the barrier, whose test then always goes the same way.
+        cards::fill(id.bounds(), Rank::YOUNG);
         (if role == Role::Eden { &mut self.eden } else { &mut self.survivors }).push(id);
         Some((id, contents))
     }
@@ -209,10 +212,12 @@ impl Heap {
             allocator.young_large.push(head);
         }
         drop(allocator);
-        for (id, contents) in head.span(contents.len()).zip(contents) {
-            // SAFETY: the regions are ours.
-            unsafe { zero(self.space.used_part(id), contents) };
-        }
+        let dirty: Vec<_> =
+            head.span(contents.len()).zip(contents).filter(|&(_, it)| it == Contents::Garbage).collect();
+        // One processor cannot use all the bandwidth of memory.
+        let workers = self.config.workers.min(dirty.len() / REGIONS_ZEROED_PER_WORKER);
+        // SAFETY: the regions are ours.
+        self.gang.for_each(workers, &dirty, |&(id, contents)| unsafe { zero(self.space.used_part(id), contents) });
         Some(head.start())
     }
 }

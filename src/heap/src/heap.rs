@@ -4,7 +4,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use cortado_platform::Bytes;
@@ -49,6 +49,7 @@ pub struct Heap {
     pub(crate) stress: Option<Stress>,
     pub(crate) largest_claim: Bytes,
     pub(crate) is_marking: AtomicBool,
+    pub(crate) epoch: AtomicU64,
     /// See [`Policy::assist_rate`].
     pub(crate) assist_rate: AtomicUsize,
     pub(crate) assist_debt: AtomicUsize,
@@ -78,6 +79,7 @@ impl Heap {
             pending: PendingList::default(),
             stress: config.stress.map(Stress::new),
             is_marking: AtomicBool::new(false),
+            epoch: AtomicU64::new(0),
             assist_rate: AtomicUsize::new(0),
             assist_debt: AtomicUsize::new(0),
             config,
@@ -150,7 +152,9 @@ impl Heap {
     pub(crate) fn occupancy(&self) -> Occupancy {
         let allocator = self.allocator.lock();
         let young_large = allocator.young_large.iter().map(|&id| REGION_SIZE * self.space.region(id).span()).sum();
-        Occupancy { in_use: allocator.pool.in_use(), limit: allocator.pool.limit(), young_large }
+        let (in_use, limit) = (allocator.pool.in_use(), allocator.pool.limit());
+        let old = in_use - REGION_SIZE * (allocator.eden.len() + allocator.survivors.len());
+        Occupancy { in_use, old, limit, young_large }
     }
 
     /// Limits the heap to its maximum, or to what the rest of the process leaves of a container's memory.

@@ -7,6 +7,7 @@
 //! next one: a worker, a mutator that is allocating too fast, or a pause.
 
 use std::mem;
+use std::num::NonZeroU64;
 
 use cortado_platform::Bytes;
 use parking_lot::Mutex;
@@ -14,7 +15,7 @@ use parking_lot::Mutex;
 use crate::references::{Discovered, Discovery, Trace};
 use crate::space::{RegionId, Role, Space};
 use crate::work::WorkQueue;
-use crate::{Heap, Kind, ObjRef, Scope, Slot, Special, Strength, mutator, scan};
+use crate::{Heap, Kind, ObjRef, Scope, Slot, mutator, scan};
 
 /// The objects that one slice scans.
 const SLICE: usize = 4096;
@@ -26,10 +27,26 @@ const LOOKAHEAD: usize = 8;
 const LIVE_CACHE_SIZE: usize = 64;
 
 /// A marked object that has yet to be scanned, from this element on if it is an array.
+/// It is one word, because a load that spans two recent stores stalls.
 #[derive(Clone, Copy)]
-struct Task {
-    object: ObjRef,
-    first_element: u32,
+struct Task(NonZeroU64);
+
+impl Task {
+    #[inline(always)]
+    fn new(object: ObjRef, first_element: usize) -> Task {
+        Task(NonZeroU64::from(object.0) | (first_element as u64) << u32::BITS)
+    }
+
+    #[inline(always)]
+    fn object(self) -> ObjRef {
+        // SAFETY: it was made from a reference, and nothing in the snapshot moves.
+        unsafe { ObjRef::from_raw(self.0.get() as u32).unwrap_unchecked() }
+    }
+
+    #[inline(always)]
+    fn first_element(self) -> usize {
+        (self.0.get() >> u32::BITS) as usize
+    }
 }
 
 /// Which soft references a marking may clear.
@@ -152,7 +169,7 @@ impl<'a> Marker<'a> {
     #[inline(always)]
     fn mark(&mut self, object: ObjRef) {
         if self.space.is_in_snapshot(RegionId::of(object)) && self.space.marks.claim(object) {
-            self.stack.push(Task { object, first_element: 0 });
+            self.stack.push(Task::new(object, 0));
         }
     }
 
@@ -172,14 +189,14 @@ impl<'a> Marker<'a> {
             while end - first < LOOKAHEAD
                 && let Some(task) = self.stack.pop()
             {
-                scan::prefetch(task.object);
+                scan::prefetch(task.object());
                 ahead[end % LOOKAHEAD] = Some(task);
                 end += 1;
             }
             let Some(task) = ahead[first % LOOKAHEAD].take() else { break };
             first += 1;
             let size = self.scan(task, &mut cost);
-            let id = RegionId::of(task.object);
+            let id = RegionId::of(task.object());
             let entry = &mut live[id.index() % LIVE_CACHE_SIZE];
             if entry.0 != id {
                 let (evicted, sum) = mem::replace(entry, (id, Bytes::ZERO));
@@ -195,43 +212,40 @@ impl<'a> Marker<'a> {
 
     /// Marks what an object refers to, and returns the size to count as alive.
     #[inline(always)]
-    fn scan(&mut self, Task { object, first_element }: Task, cost: &mut usize) -> Bytes {
+    fn scan(&mut self, task: Task, cost: &mut usize) -> Bytes {
+        let (object, first_element) = (task.object(), task.first_element());
         let shape = object.shape();
         *cost += 1;
         if let Some(holder) = shape.holder {
             self.mark_slot(holder);
         }
-        match shape.kind() {
-            Kind::Instance => scan::for_each_field(object, shape, |slot| self.mark_slot(slot)),
-            Kind::PrimitiveArray => {}
-            Kind::ReferenceArray => {
-                let elements = first_element as usize..first_element as usize + ARRAY_STEP;
-                if elements.end < object.length_word() as usize {
-                    self.stack.push(Task { object, first_element: elements.end as u32 });
-                    *cost += ARRAY_STEP_COST;
-                }
-                scan::for_each_element(object, elements, |slot| self.mark_slot(slot));
-                if first_element != 0 {
-                    return Bytes::ZERO;
-                }
-            }
-            Kind::Reference(strength) => self.scan_reference(object, strength),
-            Kind::Special(special) => self.scan_special(object, special),
+        if shape.is_simple {
+            scan::for_each_near_field(object, shape, |slot| self.mark_slot(slot));
+        } else {
+            *cost += self.scan_intricate(object, first_element);
         }
-        self.heap.size_with(object, shape)
+        if first_element == 0 { self.heap.size_with(object, shape) } else { Bytes::ZERO }
     }
 
-    fn scan_reference(&mut self, reference: ObjRef, strength: Strength) {
-        let is_in_doubt = |object| !self.space.is_marked_or_new(object);
-        let weak = self.discovery.discover(reference, strength, is_in_doubt, &mut self.discovered);
-        scan::for_each_field_but(reference, weak, |slot| self.mark_slot(slot));
-    }
-
-    #[cold]
-    fn scan_special(&mut self, object: ObjRef, special: Special) {
-        let host = self.heap.host;
-        host.special_slots(special, object, &mut |slot| self.mark_slot(slot));
-        host.owned_roots(special, object, &mut |slot| self.mark_slot(slot));
-        scan::for_each_field(object, object.shape(), |slot| self.mark_slot(slot));
+    /// Returns the extra cost.
+    #[inline(never)]
+    fn scan_intricate(&mut self, object: ObjRef, first_element: usize) -> usize {
+        let heap = self.heap;
+        let (elements, mut cost) = (first_element..first_element + ARRAY_STEP, 0);
+        match object.shape().kind() {
+            Kind::ReferenceArray if elements.end < object.length_word() as usize => {
+                self.stack.push(Task::new(object, elements.end));
+                cost = ARRAY_STEP_COST;
+            }
+            Kind::Special(special) => heap.host.owned_roots(special, object, &mut |slot| self.mark_slot(slot)),
+            _ => {}
+        }
+        let weak = self.discovery.discover(object, |it| !heap.space.is_marked_or_new(it), &mut self.discovered);
+        heap.for_each_slot(object, elements, |slot| {
+            if Some(slot) != weak {
+                self.mark_slot(slot);
+            }
+        });
+        cost
     }
 }

@@ -13,10 +13,10 @@
 //! if marking != 0 && (old = *slot) != null {
 //!     if log_room == 0 { Mutator::log_overwritten(mutator, old) } else { log[--log_room] = old }
 //! }
-//! *slot = value;  card(slot) = CARD_DIRTY
+//! *slot = value;  if card(slot) != CARD_DIRTY { card(slot) = CARD_DIRTY }
 //! ```
 //!
-//! Neither barrier reaches a safepoint.
+//! The test keeps threads from fighting over a cache line of cards. Neither barrier reaches a safepoint.
 
 use std::cell::Cell;
 use std::mem::offset_of;

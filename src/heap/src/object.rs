@@ -28,7 +28,7 @@ pub(crate) fn set_base(base: usize) {
 /// Invariant: it names an object of the heap, and is not used after a collection that did not update it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
-pub struct ObjRef(NonZeroU32);
+pub struct ObjRef(pub(crate) NonZeroU32);
 
 /// Who says which thread holds an object's lock.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -22,13 +22,17 @@ const SMALL_EDEN: Bytes = Bytes::mib(4);
 /// Eden may reach this however little is alive.
 const AMPLE_EDEN: Bytes = Bytes::mib(32);
 const PROBE_EDEN: Bytes = REGION_SIZE;
-const MOST_EDENS_BETWEEN_PROBES: u32 = 64;
+const MOST_EDENS_BETWEEN_PROBES: u32 = 32;
 /// Eden grows above the first share of time in young pauses, and shrinks below the second.
 const HIGH_OVERHEAD: f64 = 0.04;
 const LOW_OVERHEAD: f64 = 0.005;
 /// Promotion in place starts above the first rate of survival, and ends below the second.
 const HIGH_SURVIVAL: f64 = 0.7;
 const LOW_SURVIVAL: f64 = 0.45;
+const NEGLIGIBLE_SURVIVAL: f64 = 0.05;
+/// What copying a byte in a pause costs the program, over what marking one beside it does.
+const COPYING_OVER_MARKING: f64 = 4.0;
+const HIGHEST_ASSIST_RATE: usize = 64;
 /// A pause shorter than this is not worth waking another worker for.
 const PAUSE_PER_WORKER: Duration = Duration::from_micros(400);
 /// The old generation may grow by this much between two collections, however small it is.
@@ -70,6 +74,8 @@ enum Nursery {
 #[derive(Clone, Copy)]
 pub struct Occupancy {
     pub in_use: Bytes,
+    /// All of that but eden and the survivor space.
+    pub old: Bytes,
     pub limit: Bytes,
     pub young_large: Bytes,
 }
@@ -102,7 +108,9 @@ pub struct Policy {
     promoted_in_snapshot: Vec<RegionId>,
     /// The estimate of what the old generation needs: what the last collection of it left.
     old_base: Bytes,
+    young_large: Bytes,
     at_snapshot: Bytes,
+    growth_while_marking: Bytes,
     /// The cycle in progress should leave the heap as small as it can.
     is_thorough: bool,
 }
@@ -124,7 +132,9 @@ impl Policy {
             promoted: VecDeque::new(),
             promoted_in_snapshot: Vec::new(),
             old_base: Bytes::ZERO,
+            young_large: Bytes::ZERO,
             at_snapshot: Bytes::ZERO,
+            growth_while_marking: Bytes::ZERO,
             is_thorough: false,
         }
     }
@@ -168,9 +178,9 @@ impl Policy {
             return Allowance { small: occupancy.limit, large: occupancy.limit };
         }
         let mut eden = self.eden_size();
-        if has_batches && self.nursery != Nursery::Copying {
+        if has_batches && self.expects_eden_to_survive() {
             // Eden must be copied after all, and all of it will survive.
-            eden = PROBE_EDEN * 2;
+            eden = PROBE_EDEN;
         } else if has_batches && self.wants_old_collection(occupancy) {
             eden = self.within_explicit_bounds(eden.min(SMALL_EDEN));
         }
@@ -178,6 +188,10 @@ impl Policy {
         let survival = (self.survival[0].or(0.5) * 1.5 + 0.1).min(1.0);
         let small = eden.min(scaled(available, 1.0 / (1.0 + survival))).align_down(REGION_SIZE).max(REGION_SIZE);
         Allowance { small, large: small.max(self.eden).max(occupancy.young_large / 8) }
+    }
+
+    pub fn expects_eden_to_survive(&self) -> bool {
+        self.nursery != Nursery::Copying
     }
 
     pub fn promotes_in_place(&self) -> bool {
@@ -295,7 +309,8 @@ impl Policy {
 
     pub fn pause_ended(&mut self, occupancy: Occupancy) {
         self.last_pause_ended = Instant::now();
-        self.old_base = self.old_base.min(occupancy.in_use);
+        self.old_base = self.old_base.min(occupancy.old);
+        self.young_large = occupancy.young_large;
     }
 
     pub fn since_last_pause(&self) -> Duration {
@@ -305,8 +320,13 @@ impl Policy {
     // The old generation.
 
     fn headroom(&self) -> Bytes {
-        let growth = if self.config.mode == Mode::Concurrent { 0.4 } else { 1.0 };
-        scaled(self.old_base, growth).max(LEAST_HEADROOM)
+        let headroom = match self.config.mode {
+            // The marker then rests about as long as it works.
+            Mode::Concurrent => self.growth_while_marking.clamp(self.old_base / 5, self.old_base / 2),
+            Mode::StopTheWorld | Mode::Never => self.old_base,
+        };
+        // Large arrays come and go without any marking.
+        headroom.max(LEAST_HEADROOM).max(self.young_large / 2)
     }
 
     /// The occupancy at which the old generation is collected.
@@ -320,58 +340,72 @@ impl Policy {
     }
 
     pub fn wants_old_collection(&self, occupancy: Occupancy) -> bool {
-        occupancy.in_use > self.trigger(occupancy.limit)
+        occupancy.old > self.trigger(occupancy.limit)
     }
 
     /// The slices of concurrent work that a mutator owes for each of its largest claims on eden.
-    pub fn assist_rate(&self, occupancy: Occupancy) -> usize {
+    pub fn assist_rate(&self, occupancy: Occupancy, has_batches: bool) -> usize {
+        if has_batches && self.expects_eden_to_survive() {
+            // Until the sweep is over, every eden costs a pause that could have been avoided.
+            return HIGHEST_ASSIST_RATE;
+        }
         let trigger = self.trigger(occupancy.limit).max(self.at_snapshot);
-        let slack = self.headroom().min(occupancy.limit.saturating_sub(trigger) / 3).max(REGION_SIZE);
-        let behind = ratio(occupancy.in_use.saturating_sub(trigger), slack);
-        if behind < 1.0 { 0 } else { (behind * behind).min(64.0) as usize }
+        let slack = (self.old_base / 3).max(LEAST_HEADROOM).min(occupancy.limit.saturating_sub(trigger) / 3);
+        let behind = ratio(occupancy.old.saturating_sub(trigger), slack);
+        if behind < 1.0 { 0 } else { ((behind * behind) as usize).min(HIGHEST_ASSIST_RATE) }
     }
 
     pub fn marking_began(&mut self, occupancy: Occupancy, is_thorough: bool) {
-        (self.at_snapshot, self.is_thorough) = (occupancy.in_use, is_thorough);
+        (self.at_snapshot, self.is_thorough) = (occupancy.old, is_thorough);
         self.promoted_in_snapshot = self.promoted.drain(..).collect();
     }
 
-    /// Goes back to copying if an eden that the heap can afford would have let most objects die young.
-    pub fn learn_lifetimes(&mut self, live: impl Fn(RegionId) -> Bytes) {
-        let regions = std::mem::take(&mut self.promoted_in_snapshot);
-        let size = REGION_SIZE * regions.len();
-        let survival = ratio(regions.into_iter().map(live).sum(), size);
-        if self.nursery != Nursery::Copying && size >= SMALL_EDEN && survival < LOW_SURVIVAL {
-            self.resume_copying(self.largest_eden(), survival);
+    /// `before` is the occupancy before the empty regions were `freed`.
+    pub fn marking_ended(&mut self, before: Occupancy, freed: Bytes, live: impl Fn(RegionId) -> Bytes) {
+        self.old_base = self.at_snapshot.saturating_sub(freed);
+        self.growth_while_marking = before.old.saturating_sub(self.at_snapshot);
+        let newest_first = std::mem::take(&mut self.promoted_in_snapshot).into_iter().rev();
+        if self.expects_eden_to_survive() {
+            self.reconsider_copying(newest_first.map(live));
         }
     }
 
-    pub fn marking_ended(&mut self, freed: Bytes) {
-        self.old_base = self.at_snapshot.saturating_sub(freed);
+    /// Goes back to copying if an eden that the heap can afford would have made that cheaper than marking.
+    fn reconsider_copying(&mut self, live_by_region: impl Iterator<Item = Bytes>) {
+        let (mut eden, mut live) = (Bytes::ZERO, Bytes::ZERO);
+        for region in live_by_region {
+            (eden, live) = (eden + REGION_SIZE, live + region);
+            if eden >= SMALL_EDEN && ratio(live, eden) < NEGLIGIBLE_SURVIVAL {
+                return self.resume_copying(eden, ratio(live, eden));
+            }
+        }
+        let marked_per_byte = ratio(self.old_base, self.headroom() + self.growth_while_marking);
+        if eden >= SMALL_EDEN && ratio(live, eden) < LOW_SURVIVAL.min(marked_per_byte / COPYING_OVER_MARKING) {
+            self.resume_copying(self.largest_eden(), ratio(live, eden));
+        }
     }
 
-    /// Picks the regions that are worth emptying, sparsest first.
+    /// Picks those of the regions, given with their live bytes, that are worth emptying. The sparsest come first.
     pub fn choose_for_compaction(
         &mut self,
-        mut regions: Vec<RegionId>,
-        live: impl Fn(RegionId) -> Bytes,
-        in_use: Bytes,
-        limit: Bytes,
-    ) -> Vec<RegionId> {
-        let is_pressing = self.is_thorough || self.config.stress.is_some() || ratio(in_use, limit) > 0.6;
+        mut regions: Vec<(RegionId, Bytes)>,
+        occupancy: Occupancy,
+    ) -> Vec<(RegionId, Bytes)> {
+        let is_pressing =
+            self.is_thorough || self.config.stress.is_some() || ratio(occupancy.old, occupancy.limit) > 0.6;
         let (fullest, least_gain) = if is_pressing { (0.85, 0.03) } else { (0.6, 0.12) };
-        regions.retain(|&id| ratio(live(id), REGION_SIZE) < fullest);
-        let gain: Bytes = regions.iter().map(|&id| REGION_SIZE - live(id)).sum();
-        if ratio(gain, in_use) < least_gain || (gain < SMALL_EDEN && !is_pressing) {
+        regions.retain(|&(_, live)| ratio(live, REGION_SIZE) < fullest);
+        let gain: Bytes = regions.iter().map(|&(_, live)| REGION_SIZE - live).sum();
+        if ratio(gain, occupancy.old) < least_gain || (gain < LEAST_HEADROOM / 2 && !is_pressing) {
             return Vec::new();
         }
         self.old_base = self.old_base.saturating_sub(gain);
-        regions.sort_by_key(|&id| live(id));
+        regions.sort_by_key(|&(_, live)| live);
         regions
     }
 
     pub fn collected_fully(&mut self, occupancy: Occupancy) {
-        self.old_base = occupancy.in_use;
+        self.old_base = occupancy.old;
         self.promoted.clear();
     }
 }

@@ -7,7 +7,7 @@
 use std::mem;
 use std::sync::atomic::AtomicU32;
 
-use crate::{Heap, Mutator, ObjRef, ReferenceFields, Slot, Strength};
+use crate::{Heap, Kind, Mutator, ObjRef, ReferenceFields, Slot, Strength};
 
 /// The references whose referents a trace has not followed.
 #[derive(Default)]
@@ -50,15 +50,15 @@ impl Discovery {
         unsafe { reference.slot(self.fields.next) }
     }
 
-    /// Lists a reference whose referent may die, and returns the slot that the trace must then not follow.
+    /// If this is a reference whose referent may die, lists it, and returns the slot that the trace must then not follow.
     #[inline]
     pub fn discover(
         &self,
         reference: ObjRef,
-        strength: Strength,
         is_in_doubt: impl FnOnce(ObjRef) -> bool,
         discovered: &mut Discovered,
     ) -> Option<Slot> {
+        let Kind::Reference(strength) = reference.shape().kind() else { return None };
         let referent = self.referent(reference);
         (referent.load().is_some_and(is_in_doubt) && self.holds_weakly(strength, reference)).then(|| {
             discovered.0[strength as usize].push(reference);

@@ -5,15 +5,26 @@ use std::ops::Range;
 use cortado_platform::{Addr, Bytes};
 
 use crate::layout::*;
-use crate::space::{Index, RegionId, Role};
+use crate::space::{Index, RegionId, Role, cards};
 use crate::{Heap, Kind, ObjRef, Shape, Slot};
 
 /// Starts fetching an object that will be read soon.
 #[inline(always)]
 pub fn prefetch(object: ObjRef) {
+    prefetch_line(object.start());
+}
+
+#[inline(always)]
+pub fn prefetch_card(start: Addr) {
+    const CACHE_LINE: Bytes = Bytes::new(64);
+    (0..cards::CARD_SIZE / CACHE_LINE).for_each(|line| prefetch_line(start + CACHE_LINE * line));
+}
+
+#[inline(always)]
+fn prefetch_line(address: Addr) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch has no effect but on speed.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(object.field(0)) };
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.as_ptr()) };
 }
 
 /// Lets a walk skip an unused part of eden: a header with no class, and the length in place of the status.
@@ -27,9 +38,9 @@ pub unsafe fn write_gap(gap: Range<Addr>) {
     }
 }
 
-/// Visits the declared reference fields of an instance.
+/// Visits the reference fields near the start of an object, which in a simple shape are all that it has.
 #[inline(always)]
-pub fn for_each_field(object: ObjRef, shape: &Shape, mut visit: impl FnMut(Slot)) {
+pub fn for_each_near_field(object: ObjRef, shape: &Shape, mut visit: impl FnMut(Slot)) {
     let address = object.address();
     let mut bits = shape.near_references;
     while bits != 0 {
@@ -37,34 +48,11 @@ pub fn for_each_field(object: ObjRef, shape: &Shape, mut visit: impl FnMut(Slot)
         visit(unsafe { Slot::at(address + bits.trailing_zeros() as usize * REFERENCE_SIZE) });
         bits &= bits - 1;
     }
-    if shape.has_far_references {
-        for_each_far_field(object, shape, &mut visit);
-    }
-}
-
-#[inline(always)]
-pub fn for_each_field_but(object: ObjRef, skipped: Option<Slot>, mut visit: impl FnMut(Slot)) {
-    for_each_field(object, object.shape(), |slot| {
-        if Some(slot) != skipped {
-            visit(slot);
-        }
-    });
-}
-
-#[cold]
-fn for_each_far_field(object: ObjRef, shape: &Shape, visit: &mut impl FnMut(Slot)) {
-    for run in shape.runs() {
-        let first = run.offset as usize / REFERENCE_SIZE;
-        for index in first.max(u64::BITS as usize)..first + run.count as usize {
-            // SAFETY: the shape has a reference there.
-            visit(unsafe { object.slot(index * REFERENCE_SIZE) });
-        }
-    }
 }
 
 /// Visits those of the given elements that an array of references has.
 #[inline(always)]
-pub fn for_each_element(array: ObjRef, indices: Range<usize>, mut visit: impl FnMut(Slot)) {
+fn for_each_element(array: ObjRef, indices: Range<usize>, mut visit: impl FnMut(Slot)) {
     let elements = array.address() + ARRAY_ELEMENTS_OFFSET;
     for index in indices.start..indices.end.min(array.length_word() as usize) {
         // SAFETY: the index is below the length.
@@ -91,14 +79,14 @@ impl Heap {
     /// Does not read the header, which another worker may be replacing.
     #[inline(always)]
     pub(crate) fn size_with(&self, object: ObjRef, shape: &Shape) -> Bytes {
-        Bytes::new(match shape.kind() {
-            Kind::Instance | Kind::Reference(_) => shape.instance_size(),
-            Kind::PrimitiveArray | Kind::ReferenceArray => shape.array_size(object.length_word()),
-            Kind::Special(special) => self
-                .host
-                .special_size(special, object)
-                .map_or(shape.instance_size(), |size| size.next_multiple_of(OBJECT_ALIGNMENT)),
-        })
+        if let Kind::Special(special) = shape.kind()
+            && let Some(size) = self.host.special_size(special, object)
+        {
+            return Bytes::new(size).align_up(Bytes::WORD);
+        }
+        // Instances and arrays alternate too irregularly for a branch.
+        let length = std::hint::select_unpredictable(shape.is_array(), object.length_word(), 0);
+        Bytes::new(shape.instance_size() + ((length as usize) << shape.element_shift())).align_up(Bytes::WORD)
     }
 
     /// Whether a region is old and can refer to others, so that its cards count.
@@ -114,15 +102,18 @@ impl Heap {
     #[inline(always)]
     pub(crate) fn for_each_slot(&self, object: ObjRef, elements: Range<usize>, mut visit: impl FnMut(Slot)) {
         let shape = object.shape();
+        if shape.is_simple {
+            return for_each_near_field(object, shape, visit);
+        }
         match shape.kind() {
-            Kind::PrimitiveArray => {}
-            Kind::ReferenceArray => for_each_element(object, elements, visit),
-            kind => {
-                if let Kind::Special(special) = kind {
-                    self.host.special_slots(special, object, &mut visit);
-                }
-                for_each_field(object, shape, visit);
-            }
+            Kind::ReferenceArray => return for_each_element(object, elements, visit),
+            Kind::Special(special) => self.host.special_slots(special, object, &mut visit),
+            Kind::Instance | Kind::PrimitiveArray | Kind::Reference(_) => {}
+        }
+        for run in shape.runs() {
+            // SAFETY: the shape has references there.
+            (0..run.count)
+                .for_each(|index| visit(unsafe { object.slot((run.offset + index * REFERENCE_SIZE as u32) as usize) }));
         }
     }
 

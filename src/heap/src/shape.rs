@@ -49,11 +49,11 @@ pub enum Kind {
 pub struct Shape {
     kind: Kind,
     element_shift: u8,
-    /// Whether some reference field lies beyond the reach of `near_references`.
-    pub(crate) has_far_references: bool,
+    /// Whether `near_references` names every reference, and all of them are strong.
+    pub(crate) is_simple: bool,
     /// The size of an instance; for an array, of what precedes the elements.
     fixed_size: u32,
-    /// Bit `i` is set if there is a reference field at byte `4 * i`.
+    /// Bit `i` is set if there is a reference field at byte `4 * i`. Only the runs know of those further on.
     pub(crate) near_references: u64,
     pub(crate) holder: Option<Slot>,
     runs: NonNull<[Run]>,
@@ -117,7 +117,7 @@ impl Shape {
         Shape {
             kind,
             element_shift: element_shift as u8,
-            has_far_references,
+            is_simple: !has_far_references && matches!(kind, Kind::Instance | Kind::PrimitiveArray),
             fixed_size: size.next_multiple_of(OBJECT_ALIGNMENT as u32),
             near_references,
             holder: None,

@@ -1,5 +1,6 @@
 //! What the heap tells logs and management beans.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use cortado_platform::Bytes;
@@ -138,10 +139,9 @@ impl Heap {
         reset(&mut self.statistics.lock().peak);
     }
 
-    /// How many times eden has been emptied. An allocation that failed before this changed may simply try again.
+    /// How many times the program has been given a new eden. An allocation that failed before this changed may simply try again.
     pub fn epoch(&self) -> u64 {
-        let statistics = self.statistics.lock();
-        statistics.young.count + statistics.full.count
+        self.epoch.load(Relaxed)
     }
 
     pub(crate) fn report(&self, mut report: Report) {

@@ -32,6 +32,8 @@ impl Backoff {
 /// Helper threads, started when they are first needed.
 pub struct Gang {
     name: &'static str,
+    /// Held by the thread whose job the helpers are doing. Any other works alone.
+    turn: Mutex<()>,
     shared: Arc<Shared>,
 }
 
@@ -53,15 +55,13 @@ struct Offer {
 
 impl Gang {
     pub fn new(name: &'static str) -> Gang {
-        Gang { name, shared: Arc::default() }
+        Gang { name, turn: Mutex::new(()), shared: Arc::default() }
     }
 
     /// Runs `lead` here and `help` on up to `workers - 1` helpers. A helper that has not begun when `lead` returns
     /// is not waited for, so `lead` must be able to do everything.
     pub fn run<T>(&self, workers: usize, lead: impl FnOnce() -> T, help: &(dyn Fn() + Sync)) -> T {
-        if workers <= 1 {
-            return lead();
-        }
+        let Some(_turn) = self.turn.try_lock().filter(|_| workers > 1) else { return lead() };
         let mut offer = self.shared.offer.lock();
         while offer.helpers < workers - 1 {
             let shared = self.shared.clone();

@@ -4,18 +4,19 @@
 //! beside their parents. An object that cannot be copied, because its region is pinned or no region is free,
 //! forwards to itself and is scanned where it stands.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_platform::{Addr, Bytes};
 
 use super::young::{Evacuation, Tally};
 use crate::header::Header;
+use crate::layout::HEADER_SIZE;
 use crate::scan::{self, ALL_ELEMENTS};
 use crate::space::cards::{self, CARD_SIZE};
 use crate::space::{REGION_SIZE, Rank, RegionId, Role, Space};
-use crate::{Kind, ObjRef, Shape, Slot, Special, Strength};
+use crate::{ObjRef, Shape, Slot};
 
+const HEADER: Bytes = Bytes::new(HEADER_SIZE);
 /// Small objects are copied in whole blocks, which may run past their ends.
 const BLOCK: Bytes = Bytes::new(32);
 const LARGEST_BLOCK_COPY: Bytes = Bytes::new(256);
@@ -23,6 +24,7 @@ const LARGEST_BLOCK_COPY: Bytes = Bytes::new(256);
 const SHARING_INTERVAL: usize = 512;
 /// Scanning cards collects this many tasks before it starts on them, so that their prefetches overlap.
 const PREFETCH_DEPTH: usize = 64;
+const CARDS_AHEAD: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Generation {
@@ -132,7 +134,7 @@ impl<'a> Evacuator<'a> {
             return theirs;
         }
         // SAFETY: a destination ends a block before its region does, and a page is committed past the last region.
-        unsafe { copy_bytes(object.start(), destination.top, size) };
+        unsafe { copy_bytes(object.start() + HEADER, destination.top + HEADER, size - HEADER) };
         destination.top += size;
         if generation == Generation::Young {
             copy.set_header(header.older());
@@ -187,13 +189,22 @@ impl<'a> Evacuator<'a> {
 
     #[inline(always)]
     fn scan_survivor(&mut self, object: ObjRef, shape: &Shape, generation: Generation) {
-        match shape.kind() {
-            Kind::Instance => scan::for_each_field(object, shape, |slot| self.note(slot, generation)),
-            Kind::PrimitiveArray => {}
-            Kind::ReferenceArray => self.scan_elements(object, ALL_ELEMENTS, generation),
-            Kind::Reference(strength) => self.scan_reference(object, strength, generation),
-            Kind::Special(special) => self.scan_special(object, special, generation),
+        if shape.is_simple {
+            scan::for_each_near_field(object, shape, |slot| self.note(slot, generation));
+        } else {
+            self.scan_intricate(object, generation);
         }
+    }
+
+    #[inline(never)]
+    fn scan_intricate(&mut self, object: ObjRef, generation: Generation) {
+        let shared = self.shared;
+        let weak = shared.discovery.discover(object, |it| shared.survivor_of(it).is_none(), &mut self.tally.discovered);
+        shared.heap.for_each_slot(object, ALL_ELEMENTS, |slot| {
+            if Some(slot) != weak {
+                self.note(slot, generation);
+            }
+        });
     }
 
     /// Queues a slot if its object is being collected, and otherwise remembers it if need be.
@@ -209,49 +220,23 @@ impl<'a> Evacuator<'a> {
         }
     }
 
-    fn scan_elements(&mut self, array: ObjRef, elements: Range<usize>, generation: Generation) {
-        scan::for_each_element(array, elements, |slot| self.note(slot, generation));
-    }
-
-    fn scan_reference(&mut self, reference: ObjRef, strength: Strength, generation: Generation) {
-        let is_in_doubt = |object| self.shared.survivor_of(object).is_none();
-        let weak = self.shared.discovery.discover(reference, strength, is_in_doubt, &mut self.tally.discovered);
-        scan::for_each_field_but(reference, weak, |slot| self.note(slot, generation));
-    }
-
-    #[cold]
-    fn scan_special(&mut self, object: ObjRef, special: Special, generation: Generation) {
-        self.shared.heap.host.special_slots(special, object, &mut |slot| self.note(slot, generation));
-        scan::for_each_field(object, object.shape(), |slot| self.note(slot, generation));
-    }
-
     /// Scans the cards of an old region, or of a part of a large object, that point into the collected regions.
     pub fn scan_cards(&mut self, id: RegionId, used: Bytes) {
         let heap = self.shared.heap;
-        cards::take_due(id.start()..id.start() + used, self.shared.last_rank, |run| {
-            heap.for_each_object(
-                id,
-                run.clone(),
-                #[inline(always)]
-                |object| {
-                    let shape = object.shape();
-                    match shape.kind() {
-                        Kind::PrimitiveArray => {}
-                        // An old reference holds its referent until a marking decides.
-                        Kind::Instance | Kind::Reference(_) => {
-                            scan::for_each_field(object, shape, |slot| self.note(slot, Generation::Old));
-                        }
-                        Kind::ReferenceArray => {
-                            self.scan_elements(object, scan::elements_within(object, &run), Generation::Old);
-                        }
-                        Kind::Special(special) => self.scan_special(object, special, Generation::Old),
-                    }
-                },
-            );
+        let mut runs = Vec::new();
+        cards::take_due(id.start()..id.start() + used, self.shared.last_rank, |run| runs.push(run));
+        // Scattered cards are each a few cache misses, which should overlap.
+        runs.iter().take(CARDS_AHEAD).for_each(|run| scan::prefetch_card(run.start));
+        for (index, run) in runs.iter().enumerate() {
+            runs.get(index + CARDS_AHEAD).inspect(|run| scan::prefetch_card(run.start));
+            heap.for_each_object(id, run.clone(), |object| {
+                // An old reference holds its referent until a marking decides.
+                heap.for_each_slot(object, scan::elements_within(object, run), |slot| self.note(slot, Generation::Old));
+            });
             if self.stack.len() >= PREFETCH_DEPTH {
                 self.drain();
             }
-        });
+        }
     }
 
     /// Works until this worker has no task left.
@@ -287,7 +272,7 @@ impl<'a> Evacuator<'a> {
 }
 
 /// # Safety
-/// Both ranges are valid for `size` rounded up to a block, and the second is not in use.
+/// Both ranges are valid for `size` and a block more, and the second is not in use.
 #[inline(always)]
 unsafe fn copy_bytes(from: Addr, to: Addr, size: Bytes) {
     // SAFETY: the caller's promise.

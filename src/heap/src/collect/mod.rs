@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use cortado_platform::Bytes;
 
-use crate::allocation::Allowance;
 use crate::cycle::Phase;
 use crate::policy::{Policy, Sample};
 use crate::space::{REGION_SIZE, Rank, regions_for};
@@ -93,24 +92,28 @@ impl Heap {
             };
         }
         let (mut phase, mut collector) = (self.phase.write(), self.collector.lock());
-        if cause != Cause::Remark {
-            self.host.mutators(&mut |mutator| {
-                mutator.retire_buffer();
-                mutator.last_claim.set(mutator.last_claim.get() / 4);
-            });
-        }
+        self.host.mutators(&mut |mutator| {
+            mutator.retire_buffer();
+            mutator.last_claim.set(mutator.last_claim.get() / 4);
+        });
         self.apply_limits();
         let outcome = Pause { heap: self, cause, phase: &mut phase, collector: &mut collector }.run();
 
         let (policy, occupancy) = (&mut collector.policy, self.occupancy());
         let is_concurrent = matches!(*phase, Phase::Marking(_) | Phase::Sweeping(_));
-        self.assist_rate.store(if is_concurrent { policy.assist_rate(occupancy) } else { 0 }, Relaxed);
-        if cause != Cause::Remark {
+        self.assist_rate
+            .store(if is_concurrent { policy.assist_rate(occupancy, phase.has_batches()) } else { 0 }, Relaxed);
+        let mut allocator = self.allocator.lock();
+        if allocator.eden.is_empty() {
             policy.pause_ended(occupancy);
-            let mut allocator = self.allocator.lock();
             allocator.allowance = policy.allowance(occupancy, phase.has_batches());
-            allocator.taken = Allowance::default();
+            allocator.taken.small = Bytes::ZERO;
         }
+        if cause != Cause::Remark {
+            allocator.taken.large = Bytes::ZERO;
+            self.epoch.fetch_add(1, Relaxed);
+        }
+        drop(allocator);
         if cause == Cause::Explicit {
             self.give_back_down_to(occupancy.in_use + policy.eden_size());
         }
@@ -220,11 +223,9 @@ impl Pause<'_> {
         let mut ran_out = false;
         self.reported(|Pause { phase, collector: Collector { policy, .. }, cause, .. }| {
             let (usage, occupancy) = (heap.usage(), heap.occupancy());
-            let mut after_eden = occupancy;
-            after_eden.in_use -= REGION_SIZE * heap.allocator.lock().eden.len();
             let begins_cycle = heap.config.mode == Mode::Concurrent
                 && matches!(phase, Phase::Idle)
-                && (step == Step::BeginCycle || policy.wants_old_collection(after_eden));
+                && (step == Step::BeginCycle || policy.wants_old_collection(occupancy));
             // A pause that large objects brought about should free some of them.
             let is_mostly_small = usage.eden >= heap.allocator.lock().taken.large;
             let in_place =

@@ -22,7 +22,7 @@ use cortado_platform::Bytes;
 use crate::allocation::LARGEST_CLAIM;
 use crate::marking::{Marking, SoftPolicy};
 use crate::policy::Policy;
-use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, cards};
+use crate::space::{Index, REGION_SIZE, Rank, Region, RegionId, Role, cards};
 use crate::work::Claims;
 use crate::{Heap, Scope, scan};
 pub use background::{Background, TICK};
@@ -110,20 +110,19 @@ impl Heap {
         marking.complete(self, 1);
         let space = &self.space;
         self.update_weak_roots(Scope::All, |object| space.is_marked_or_new(object).then_some(object));
-        policy.learn_lifetimes(|id| space.region(id).live());
 
-        let is_sparse = |id| space.region(id).role() == Role::Old && !space.region(id).is_pinned();
-        let mut candidates: Vec<_> =
-            space.regions().map(|(id, _)| id).filter(|&id| space.is_in_snapshot(id) && is_sparse(id)).collect();
-        candidates.retain(|&id| space.region(id).live() != Bytes::ZERO);
-        let freed = self.free_unmarked();
-        let (in_use, limit) = {
-            let pool = &self.allocator.lock().pool;
-            (pool.in_use(), pool.limit())
-        };
-        policy.marking_ended(freed);
-        let batches =
-            self.rank_in_batches(policy.choose_for_compaction(candidates, |id| space.region(id).live(), in_use, limit));
+        let can_move = |region: &Region| region.role() == Role::Old && !region.is_pinned();
+        let judged = space.regions().filter(|&(id, region)| space.is_in_snapshot(id) && can_move(region));
+        let candidates =
+            judged.map(|(id, region)| (id, region.live())).filter(|&(_, live)| live != Bytes::ZERO).collect();
+        let before = self.occupancy();
+        policy.marking_ended(before, self.free_unmarked(), |id| space.region(id).live());
+        let chosen = policy.choose_for_compaction(candidates, self.occupancy());
+        if !chosen.is_empty() && policy.expects_eden_to_survive() {
+            // This is the last chance to spare it the copying.
+            policy.promoted_in_place(self.promote_in_place());
+        }
+        let batches = self.rank_in_batches(chosen);
 
         let needs_sweep = |id| space.region(id).index() == Index::Marks || (!batches.is_empty() && self.has_cards(id));
         let regions: Vec<_> =
@@ -152,17 +151,16 @@ impl Heap {
     }
 
     /// Divides regions, sparsest first, into batches of about the same live size.
-    fn rank_in_batches(&self, regions: Vec<RegionId>) -> Batches {
-        let live = |id| self.space.region(id).live();
+    fn rank_in_batches(&self, regions: Vec<(RegionId, Bytes)>) -> Batches {
         let ranks = usize::from(Rank::LAST_BATCH.0 - Rank::FIRST_BATCH.0);
-        let batch_size = (regions.iter().map(|&id| live(id)).sum::<Bytes>() / ranks).max(REGION_SIZE / 2);
+        let batch_size = (regions.iter().map(|&(_, live)| live).sum::<Bytes>() / ranks).max(REGION_SIZE / 2);
         let mut batches = Batches::new();
-        for id in regions {
+        for (id, live) in regions {
             if batches.back().is_none_or(|&(rank, size)| size > batch_size && rank < Rank::LAST_BATCH) {
                 batches.push_back((Rank(Rank::FIRST_BATCH.0 + batches.len() as u8), Bytes::ZERO));
             }
             if let Some((rank, size)) = batches.back_mut() {
-                *size += live(id);
+                *size += live;
                 self.space.set_rank(id, *rank);
             }
         }

@@ -1,8 +1,8 @@
 //! The card table, which is the only remembered set.
 //!
 //! A card holds a [`Rank`]: none of its slots points to a region that is collected earlier than that. A store
-//! writes the lowest rank, blindly. The pause that scans a card writes the true one. So one byte serves young
-//! collections and each batch of old regions alike, and the barrier needs neither a test nor a fence.
+//! writes the lowest rank, whatever it stores. The pause that scans a card writes the true one. So one byte serves young
+//! collections and each batch of old regions alike, and as only pauses clean cards, the barrier needs no fence.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU8;
@@ -28,13 +28,16 @@ fn card<'a>(address: usize) -> &'a AtomicU8 {
     unsafe { AtomicU8::from_ptr(location(address).as_ptr()) }
 }
 
+#[inline(always)]
 pub fn rank_at(address: usize) -> Rank {
     Rank(card(address).load(Relaxed))
 }
 
 #[inline(always)]
 pub fn dirty(address: usize) {
-    card(address).store(Rank::YOUNG.0, Relaxed);
+    if rank_at(address) != Rank::YOUNG {
+        card(address).store(Rank::YOUNG.0, Relaxed);
+    }
 }
 
 /// Notes that the slot at `address` points to a region of this rank.

@@ -61,7 +61,7 @@ fn the_rest_of_the_process_counts_against_a_container() {
 
 #[test]
 fn young_collections_free_large_arrays_that_old_objects_held() {
-    let running = Machine::start(verified(32));
+    let running = Machine::start(verified(64));
     let mut thread = running.machine.attach();
     thread.allocate_in(0, Class::Node, 0, 0);
     thread.collect(Cause::Explicit).unwrap();

@@ -78,6 +78,8 @@ pub fn allocate_array(t: &mut Thread, class: ClassRef, length: u32) -> Throws<Ha
 unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throws<ObjRef> {
     let heap = heap();
     loop {
+        // Several threads may fail at once, and only the first has to collect.
+        let epoch = heap.epoch();
         // SAFETY: the caller's promise.
         if let Some(object) = unsafe { heap.allocate(&t.mutator, class.address(), size) } {
             return Ok(object);
@@ -85,8 +87,6 @@ unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throw
         exhaustion::refuse_if_reporting(t)?;
         // Until the object exists, nothing else need keep its class loaded.
         let _class = class.mirror_cell().get(t).map(|mirror| mirror.root(t));
-        // Several threads may fail at once, and only the first has to collect.
-        let epoch = heap.epoch();
         let outcome: Result<(), Exhausted> = threads::stop_the_world(Some(t), |world| {
             host::with_world(
                 world,
