@@ -16,6 +16,8 @@ pub mod monitors;
 pub mod native;
 pub mod object;
 pub mod options;
+pub mod reflect;
+pub mod stack;
 mod thread;
 pub mod threads;
 mod throw;

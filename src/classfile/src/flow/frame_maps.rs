@@ -10,7 +10,7 @@
 
 use super::slots::{RowTable, RowTableBuilder, SlotSet, Words, assign, combine, empty_set};
 use crate::{
-    BasicType, Bci, Blocks, Code, FieldType, Instruction, Liveness, MethodDescriptor, MethodInfo, Opcode, OpcodeFlags,
+    BasicType, Bci, Blocks, Code, Instruction, Liveness, MethodDescriptor, MethodInfo, Opcode, OpcodeFlags, StackEffect,
 };
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -173,41 +173,23 @@ impl State {
     }
 
     fn apply(&mut self, code: Code<'_>, instruction: &Instruction<'_>) {
-        use Opcode::*;
         let opcode = instruction.opcode;
-        let descriptor = || code.pool.descriptor(instruction.cp_index());
-        let field = || FieldType(descriptor()).basic();
-        let (popped, pushed) = match opcode {
-            Istore | Lstore | Fstore | Dstore | Astore => {
-                let width = opcode.pops()[0].slots();
-                for half in 0..width {
-                    self.set(usize::from(instruction.local()) + half, self.get(self.top - width + half));
+        if let Some((count, order)) = opcode.shuffle() {
+            let taken: smallvec::SmallVec<[_; 4]> = (self.top - count..self.top).map(|at| self.get(at)).collect();
+            self.pop(count);
+            order.iter().for_each(|&position| self.push_content(taken[position]));
+        } else if opcode == Opcode::Jsr {
+            self.push_content(Content::Return(instruction.next()));
+        } else {
+            let StackEffect { popped, pushed } = StackEffect::of(code, instruction);
+            if opcode.is(OpcodeFlags::STORES) {
+                for half in 0..popped {
+                    self.set(usize::from(instruction.local()) + half, self.get(self.top - popped + half));
                 }
-                (width, BasicType::Void)
             }
-            _ if !opcode.is(OpcodeFlags::VARIABLE) => {
-                (opcode.pops().iter().map(|popped| popped.slots()).sum(), opcode.pushes().unwrap_or(BasicType::Void))
-            }
-            Ldc | Ldc2W => (0, code.pool.constant(instruction.cp_index()).expect("a verified ldc").basic_type()),
-            Getstatic => (0, field()),
-            Putstatic => (field().slots(), BasicType::Void),
-            Getfield => (1, field()),
-            Putfield => (1 + field().slots(), BasicType::Void),
-            Invokevirtual | Invokespecial | Invokestatic | Invokeinterface | Invokedynamic => {
-                let (slots, result) = MethodDescriptor(descriptor()).slots_and_result();
-                (slots + usize::from(!matches!(opcode, Invokestatic | Invokedynamic)), result.basic())
-            }
-            Multianewarray => (instruction.dimensions().into(), BasicType::Reference),
-            Jsr => return self.push_content(Content::Return(instruction.next())),
-            _ => {
-                let (count, order) = opcode.shuffle().expect("the other variable opcodes shuffle the stack");
-                let taken: smallvec::SmallVec<[_; 4]> = (self.top - count..self.top).map(|at| self.get(at)).collect();
-                self.pop(count);
-                return order.iter().for_each(|&position| self.push_content(taken[position]));
-            }
-        };
-        self.pop(popped);
-        self.push(pushed);
+            self.pop(popped);
+            self.push(pushed);
+        }
     }
 }
 

@@ -4,8 +4,10 @@ mod blocks;
 mod frame_maps;
 mod liveness;
 mod slots;
+mod stack_effect;
 
 pub use blocks::Blocks;
 pub use frame_maps::{FrameMap, FrameMaps};
 pub use liveness::Liveness;
 pub use slots::SlotSet;
+pub use stack_effect::StackEffect;

@@ -62,6 +62,7 @@ impl Class {
         for supertype in self.superclass().into_iter().chain(self.interfaces()) {
             supertype.link(t)?;
         }
+        linking::verify(t, self)?;
         linking::constrain_overrides(t, self)?;
         let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire);
         Ok(())

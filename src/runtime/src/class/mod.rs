@@ -238,6 +238,11 @@ impl Class {
     }
 
     #[inline]
+    pub fn mirror_handle(&self, t: &Thread) -> crate::Handle {
+        self.mirror(t).root(t)
+    }
+
+    #[inline]
     pub fn mirror_cell(&'static self) -> &'static RootCell {
         &self.mirror
     }
@@ -248,10 +253,7 @@ impl Class {
             let access = AccessFlags::PUBLIC | AccessFlags::PRIVATE | AccessFlags::PROTECTED;
             return component.modifiers() & access | AccessFlags::ABSTRACT | AccessFlags::FINAL;
         }
-        let as_member = self.file().and_then(|file| {
-            file.inner_classes().find(|entry| file.pool().class_name(entry.inner) == file.name()).map(|it| it.flags)
-        });
-        as_member.unwrap_or(self.flags) - AccessFlags::SUPER
+        self.as_inner_class().map_or(self.flags, |row| row.flags) - AccessFlags::SUPER
     }
 
     /// In the order of declaration.

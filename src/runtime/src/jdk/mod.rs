@@ -19,9 +19,12 @@ macro_rules! areas {
 }
 
 areas! {
+    invoke
     lang
     native
     references
+    reflect
+    stack
     threads
 }
 

@@ -18,7 +18,7 @@ fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Makes the loaders of two classes agree on the types in `descriptor`. `action` completes "when ...".
-pub(super) fn constrain_descriptor(
+pub(crate) fn constrain_descriptor(
     t: &mut Thread,
     descriptor: &[u8],
     classes: [ClassRef; 2],

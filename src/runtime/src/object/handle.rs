@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_heap::{ObjRef, Slot};
 
-use super::Ref;
+use super::{FieldOf, Object, Ref};
 use crate::Thread;
 
 const BLOCK_LENGTH: usize = 32;
@@ -42,6 +42,12 @@ impl Handle {
     pub fn get<'t>(&self, t: &'t Thread) -> Ref<'t> {
         // SAFETY: a handle is a root, and its object is never null.
         unsafe { Ref::load(t, Slot::at(self.0.as_ptr() as usize)).unwrap_unchecked() }
+    }
+
+    /// Sets a reference field of the object.
+    #[inline]
+    pub fn store(&self, t: &Thread, field: &impl FieldOf<Object>, value: Option<&Handle>) {
+        self.get(t).write_ref(t, field, value.map(|value| value.get(t)));
     }
 
     /// A second root for the same object.
