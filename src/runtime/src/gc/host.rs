@@ -113,6 +113,29 @@ impl Host for Runtime {
     fn collected(&self, report: &Report) {
         references::after_collection();
         log_collection(report);
+        if let Some(observer) = OBSERVER.get() {
+            observer(report);
+        }
+    }
+}
+
+type Observer = Box<dyn Fn(&Report) + Send + Sync>;
+
+static OBSERVER: std::sync::OnceLock<Observer> = std::sync::OnceLock::new();
+
+/// Names the one function that hears of each collection. It is called while the world is still stopped.
+pub fn observe(observer: impl Fn(&Report) + Send + Sync + 'static) {
+    OBSERVER.get_or_init(|| Box::new(observer));
+}
+
+/// In the words that monitoring tools know.
+pub fn describe_cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Allocation(_) | Cause::Remark => "Allocation Failure",
+        Cause::Explicit => "System.gc()",
+        Cause::MetadataGrowth | Cause::MetadataLimit => "Metadata GC Threshold",
+        Cause::LastResort => "Metadata GC Clear Soft References",
+        Cause::Idle => "Idle",
     }
 }
 
@@ -126,13 +149,9 @@ fn log_collection(report: &Report) {
         Collection::Remark => "Remark",
         Collection::Full => "Full",
     };
-    let cause = match report.cause {
-        _ if report.collection == Collection::Remark => "",
-        Cause::Allocation(_) | Cause::Remark => " (Allocation Failure)",
-        Cause::Explicit => " (System.gc())",
-        Cause::MetadataGrowth | Cause::MetadataLimit => " (Metadata GC Threshold)",
-        Cause::LastResort => " (Metadata GC Clear Soft References)",
-        Cause::Idle => " (Idle)",
+    let cause = match report.collection {
+        Collection::Remark => String::new(),
+        _ => format!(" ({})", describe_cause(report.cause)),
     };
     let mib = |size: Bytes| size / Bytes::mib(1);
     let Report { number, before, after, .. } = report;

@@ -8,12 +8,15 @@ mod strings;
 mod unloading;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use cortado_heap::Cause;
 use cortado_heap::layout::ARRAY_LENGTH_OFFSET;
 use cortado_heap::{Exhausted, Heap, Mutator, ObjRef};
 use cortado_platform::Bytes;
 pub use exhaustion::library_started;
+pub use host::{describe_cause, observe};
 pub use references::{clear_referent, referent_is, register_finalizer, take_pending, wait_for_pending};
 pub use strings::intern;
 pub use unloading::before_class_definition;
@@ -21,6 +24,7 @@ pub use unloading::before_class_definition;
 use crate::{ClassRef, Handle, Ref, Thread, Throws, log, threads};
 
 static HEAP: OnceLock<&'static Heap> = OnceLock::new();
+static ALLOCATED_BY_DEPARTED: AtomicUsize = AtomicUsize::new(0);
 
 pub fn initialize() -> Result<(), String> {
     let config = settings::from_options()?;
@@ -42,7 +46,13 @@ pub fn attach(mutator: &Mutator) {
 }
 
 pub fn detach(mutator: &Mutator) {
+    ALLOCATED_BY_DEPARTED.fetch_add(mutator.allocated().get(), Relaxed);
     heap().detach(mutator);
+}
+
+/// All that the threads which have ended had allocated.
+pub fn allocated_by_departed() -> Bytes {
+    Bytes::new(ALLOCATED_BY_DEPARTED.load(Relaxed))
 }
 
 /// A zeroed object.

@@ -3,6 +3,7 @@
 super::jdk_table! {
     MethodHandle = "java/lang/invoke/MethodHandle" {
         field form: Object;
+        field type_ as "type": Object;
     }
     LambdaForm = "java/lang/invoke/LambdaForm" {
         field vmentry: Object;

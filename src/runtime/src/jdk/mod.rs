@@ -19,8 +19,10 @@ macro_rules! areas {
 }
 
 areas! {
+    foreign
     invoke
     lang
+    management
     native
     references
     reflect

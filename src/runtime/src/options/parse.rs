@@ -255,7 +255,7 @@ impl Parser {
 
     /// Settles what depends on several options.
     fn finish(mut self) -> Result<Options, OptionError> {
-        if self.options.properties.keys().any(|key| key.starts_with("com.sun.management")) {
+        if self.options.wants_management_agent() {
             self.add_numbered("jdk.module.addmods", "jdk.management.agent");
         }
         let mut options = self.options;

@@ -75,6 +75,11 @@ impl Options {
         all.0
     }
 
+    /// Whether the JDK's JMX server is to be started.
+    pub fn wants_management_agent(&self) -> bool {
+        self.properties.keys().any(|key| key.starts_with("com.sun.management"))
+    }
+
     /// The property `java.vm.info`.
     pub fn vm_info(&self) -> &'static str {
         match self.mode {
