@@ -1,9 +1,13 @@
 //! The `cortado` command.
 
+mod jni_lint;
+mod jni_sweep;
+
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
@@ -35,12 +39,35 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
     },
+    /// Check, without running anything, that native methods and JNI libraries fit together
+    JniLint {
+        /// The folders and jars that hold the classes, as for `java`; also written -cp
+        #[arg(long, alias = "classpath", value_name = "CLASSPATH", default_value = ".")]
+        class_path: OsString,
+        /// Also list the methods that are left to RegisterNatives
+        #[arg(short, long)]
+        verbose: bool,
+        #[arg(required = true, value_name = "LIB.so")]
+        libraries: Vec<PathBuf>,
+    },
+    /// Run a program once for each allocation that its JNI libraries make, with that allocation failing
+    JniSweep {
+        /// Stop after this many allocations
+        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+        max: u32,
+        /// Count a run as hung after this many seconds
+        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+        timeout: u32,
+        /// The arguments of `java`
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
+        arguments: Vec<OsString>,
+    },
 }
 
 fn main() -> ExitCode {
     const USAGE_ERROR: u8 = 2;
-    match Arguments::try_parse().map(run) {
-        Ok(Ok(())) => ExitCode::SUCCESS,
+    match Arguments::try_parse_from(command_line()).map(run) {
+        Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             eprintln!("cortado: {error:#}");
             ExitCode::FAILURE
@@ -55,19 +82,37 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(arguments: Arguments) -> Result<()> {
-    let jdk = Jdk::find(arguments.jdk)?;
-    let library = vm_library()?;
+/// `jni-lint` takes `-cp` as the JDK's tools do, which clap would read as two short options.
+fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    let subcommand = words.iter().position(|word| word == "jni-lint" || word == "java" || word == "jni-sweep");
+    if let Some(start) = subcommand.filter(|&index| words[index] == "jni-lint") {
+        words[start..]
+            .iter_mut()
+            .filter(|word| *word == "-cp" || *word == "-classpath")
+            .for_each(|word| *word = "--class-path".into());
+    }
+    words
+}
+
+fn run(arguments: Arguments) -> Result<ExitCode> {
+    let find_jdk = || Jdk::find(arguments.jdk.clone());
+    let find_launcher = || -> Result<PathBuf> { Ok(stored_link(&find_jdk()?, &vm_library()?)?.join("bin/java")) };
     match arguments.command {
         Command::Link { folder } => {
-            link(&jdk, &library, &folder)?;
+            let jdk = find_jdk()?;
+            link(&jdk, &vm_library()?, &folder)?;
             println!("Linked {} to JDK {} at {}", folder.display(), jdk.release, jdk.home.display());
-            Ok(())
+            Ok(ExitCode::SUCCESS)
         }
         Command::Java { arguments } => {
-            let launcher = stored_link(&jdk, &library)?.join("bin/java");
+            let launcher = find_launcher()?;
             let failure = process::Command::new(&launcher).args(arguments).exec();
             Err(failure).with_context(|| format!("cannot run {}", launcher.display()))
+        }
+        Command::JniLint { class_path, verbose, libraries } => jni_lint::run(&class_path, &libraries, verbose),
+        Command::JniSweep { max, timeout, arguments } => {
+            jni_sweep::run(&find_launcher()?, &arguments, max, Duration::from_secs(timeout.into()))
         }
     }
 }
