@@ -6,6 +6,7 @@
 #![allow(dead_code)]
 
 mod abi;
+mod check;
 mod classes;
 mod foreign;
 mod invocation;

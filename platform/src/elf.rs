@@ -30,10 +30,15 @@ pub fn describe(address: Addr) -> Option<String> {
     })
 }
 
-fn function_at(location: &Location, address: Addr) -> Option<(String, Bytes)> {
+/// What the file's own tables call `address`.
+pub(crate) fn address_in_file(elf: &Elf, location: &Location, address: Addr) -> u64 {
+    (if elf.header.e_type == ET_EXEC { address.get() } else { (address - location.base).get() }) as u64
+}
+
+pub(crate) fn function_at(location: &Location, address: Addr) -> Option<(String, Bytes)> {
     let file = MappedFile::open(Owner("symbols"), &location.path).ok()?;
     let elf = Elf::parse(&file).ok()?;
-    let wanted = if elf.header.e_type == ET_EXEC { address.get() } else { (address - location.base).get() } as u64;
+    let wanted = address_in_file(&elf, location, address);
     let covers = |symbol: &Sym| symbol.is_function() && wanted.wrapping_sub(symbol.st_value) < symbol.st_size;
     [(&elf.syms, &elf.strtab), (&elf.dynsyms, &elf.dynstrtab)].into_iter().find_map(|(symbols, names)| {
         let symbol = symbols.iter().find(covers)?;

@@ -14,8 +14,10 @@ pub mod machine;
 pub mod memory;
 pub mod process;
 pub mod signal;
+pub mod source;
 pub mod stack;
 pub mod thread;
+pub mod thread_exit;
 mod units;
 
 pub use foreign::{ForeignSignature, ForeignType};

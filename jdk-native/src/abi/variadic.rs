@@ -41,6 +41,16 @@ impl VaList {
         })
     }
 
+    /// Where the variadic function returns to.
+    ///
+    /// # Safety
+    /// [`forward_variadic`] made the list, and nothing has been taken from it.
+    #[inline]
+    pub unsafe fn return_address(&self) -> usize {
+        // SAFETY: it lies just below the arguments on the stack.
+        unsafe { *self.stack.sub(1) as usize }
+    }
+
     #[inline]
     unsafe fn next(registers: *const u8, offset: &mut u32, step: u32, end: u32, stack: &mut *const u64) -> u64 {
         let place = if *offset < end {

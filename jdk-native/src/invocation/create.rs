@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{JAVA_VM, JavaVm, home};
 use crate::jni::{self, BAD_VERSION, ERROR, EXISTS, OK, table};
-use crate::natives;
+use crate::{check, natives};
 
 /// The launcher runs `main` on a stack of this size, unless `-Xss` is given.
 const MAIN_STACK_SIZE: Bytes = Bytes::mib(2);
@@ -148,7 +148,10 @@ fn configure(arguments: &[String], ignore_unrecognized: bool) -> Result<(), Stri
 
 fn start() -> Result<&'static mut Thread, BootError> {
     let rows = table::rows();
-    native::install(Host { functions: table::addresses(&rows, |index| rows[index].entry), supplied: natives::find });
+    let functions = table::addresses(&rows, |index| rows[index].entry);
+    let mut host = Host { functions, supplied: natives::find, observer: None };
+    check::install(&mut host).map_err(BootError)?;
+    native::install(host);
     boot::prepare()?;
     boot::start()
 }
@@ -165,12 +168,14 @@ pub(super) extern "C" fn destroy(_vm: *const c_void) -> i32 {
     let Some(t) = t else { return ERROR };
     // SAFETY: the thread has no Java frames, and JNI forbids using it afterwards.
     unsafe { threads::shut_down(t) };
+    check::finish();
     *STAGE.lock() = Stage::Over;
     OK
 }
 
 /// Java code is about to end the process with `status`.
 pub fn before_exit(status: i32) {
+    check::finish();
     if let Some(hook) = EXIT_HOOK.get() {
         hook(status);
     }

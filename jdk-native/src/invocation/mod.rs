@@ -10,6 +10,7 @@ use cortado_runtime::native::Env;
 pub use create::{abort, before_exit};
 pub use home::full_version;
 use threads::AttachArguments;
+pub use threads::outside_java_frames;
 
 /// What a `JavaVM *` points to.
 #[repr(transparent)]

@@ -38,6 +38,7 @@ pub(super) extern "C" fn attach<const DAEMON: bool>(
     let group = |t: &mut Thread| Some(unsafe { arguments?.group.resolve(t) }?.root(t));
     let Ok(t) = threads::attach(name.as_deref(), DAEMON, group) else { return ERROR };
     t.enter_native();
+    crate::check::thread_attached(DAEMON);
     *env = Some(Env::of(t));
     OK
 }
@@ -51,7 +52,7 @@ pub(super) extern "C" fn detach(_vm: *const c_void) -> i32 {
 }
 
 /// Brings the calling thread into the VM, unless it is inside a native method.
-pub(super) fn outside_java_frames(env: Env) -> Option<&'static mut Thread> {
+pub fn outside_java_frames(env: Env) -> Option<&'static mut Thread> {
     // SAFETY: the callers pass the current one, from native code.
     let t = unsafe { env.thread() };
     t.leave_native();

@@ -2,9 +2,9 @@
 
 use std::ffi::CStr;
 
-use cortado_runtime::jdk::{errors, lang};
+use cortado_runtime::jdk::lang;
 use cortado_runtime::native::Env;
-use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, frames, threads};
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, frames, stack, threads};
 
 use super::{ERROR, OK};
 use crate::abi::{Arguments, Failure, Settled};
@@ -54,12 +54,8 @@ pub fn throw_new(t: &mut Thread, class: ClassRef, message: Option<&CStr>) -> i32
 }
 
 fn construct(t: &mut Thread, class: ClassRef, message: Option<&CStr>) -> Throws<Handle> {
-    let descriptor = if message.is_some() { "(Ljava/lang/String;)V" } else { "()V" };
-    let Some(constructor) = class.declared_method(b"<init>", descriptor.as_bytes()) else {
-        return Err(t.throw(&errors::NoSuchMethodError, format_args!("{class}: method <init>{descriptor} not found")));
-    };
     let message = message.map(|text| t.new_string_from_mutf8(text.to_bytes())).transpose()?;
-    t.construct(constructor, message.as_ref().map(Into::into).as_slice())
+    t.new_throwable_of(class, message.as_ref())
 }
 
 pub fn occurred(t: &Thread) -> Option<Ref<'_>> {
@@ -87,6 +83,6 @@ pub fn describe(t: &mut Thread) {
 
 pub fn fatal_error(t: &mut Thread, message: Option<&CStr>) {
     println!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
-    frames::java_frames(t).for_each(|frame| println!("\tat {}", frame.method));
+    frames::java_frames(t).for_each(|frame| println!("\tat {}", stack::Location::from(frame)));
     crate::invocation::abort()
 }

@@ -3,7 +3,7 @@
 //!
 //! A `jmethodID` is the address of a `Method`, and a `jfieldID` that of a `Field`.
 
-mod arrays;
+pub mod arrays;
 pub mod calls;
 pub mod classes;
 mod exceptions;
@@ -12,7 +12,7 @@ mod heap_copy;
 pub mod objects;
 mod references;
 pub mod row;
-mod strings;
+pub mod strings;
 pub mod table;
 
 use cortado_runtime::{FieldRef, MethodRef, jdk};

@@ -84,6 +84,7 @@ pub enum Role {
     NewObjectArray,
     ThrowNew,
     Register,
+    SetRegion,
     DirectBuffer,
     /// It tells whether an exception is pending, or clears it.
     Inspect,

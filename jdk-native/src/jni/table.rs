@@ -14,7 +14,8 @@ use crate::abi::variadic::VaList;
 use crate::abi::{Returned, from_native, invoker};
 
 /// The table starts with this many null entries.
-pub const RESERVED: usize = 4;
+const RESERVED: usize = 4;
+pub const ROW_COUNT: usize = 232;
 
 /// A row is `Name(parameter: Type, ...) -> Type, traits = function;`. A `raw` function is already `extern "C"`.
 macro_rules! rows {
@@ -35,7 +36,8 @@ macro_rules! rows {
                 allocates: false,
             };
             $(let row = Row { $trait: rows!(@first $($role,)? true), ..row };)*
-            Row { entry: rows!(@entry $($raw)? [$($trait)*] $function; $($parameter),*), ..row }
+            let allocates = row.allocates || matches!(row.role, Call(Construct, _));
+            Row { allocates, entry: rows!(@entry $($raw)? [$($trait)*] $function; $($parameter),*), ..row }
         });)*
     };
     (@first $first:expr $(, $rest:expr)?) => { $first };
@@ -95,7 +97,7 @@ macro_rules! call_forms {
 /// All rows. A row's number in `jni.h` is its index plus [`RESERVED`].
 #[rustfmt::skip]
 pub fn rows() -> Vec<Row> {
-    let mut all = Vec::with_capacity(232);
+    let mut all = Vec::with_capacity(ROW_COUNT);
 
     macro_rules! virtual_calls { ($name:literal, $basic:ident, $rust:ty) => {
         call_forms!(all, $basic, ["Call", $name, "Method"](receiver: Object), Virtual, call_virtual, $rust);
@@ -137,15 +139,16 @@ pub fn rows() -> Vec<Row> {
         ["Get", $name, "ArrayRegion"](array: TypedArray, start: Int, length: Int, buffer: Buffer) = arrays::get_region::<$rust>;
     }}}
     macro_rules! set_regions { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
-        ["Set", $name, "ArrayRegion"](array: TypedArray, start: Int, length: Int, buffer: Buffer) = arrays::set_region::<$rust>;
+        ["Set", $name, "ArrayRegion"](array: TypedArray, start: Int, length: Int, buffer: Buffer), role(SetRegion)
+            = arrays::set_region::<$rust>;
     }}}
 
     rows! { all:
         GetVersion() -> Int = objects::version;
         DefineClass(name: NullableText, loader: Loader, bytes: Buffer, length: Size) -> Class, allocates, role(DefineClass) = classes::define;
         FindClass(name: ClassName) -> Class = classes::find;
-        FromReflectedMethod(method: Executable) -> MethodId, role(FindMember) = classes::from_reflected_method;
-        FromReflectedField(field: ReflectedField) -> FieldId, role(FindMember) = classes::from_reflected_field;
+        FromReflectedMethod(method: Executable) -> MethodId = classes::from_reflected_method;
+        FromReflectedField(field: ReflectedField) -> FieldId = classes::from_reflected_field;
         ToReflectedMethod(class: Class, method: MethodId, is_static: Boolean) -> Object, allocates, role(Reflect) = classes::to_reflected_method;
         GetSuperclass(class: Class) -> Class = classes::superclass;
         IsAssignableFrom(class: Class, supertype: Class) -> Boolean = classes::is_assignable;
@@ -249,6 +252,7 @@ mod tests {
     fn rows_have_their_numbers() {
         let rows = rows();
         let number = |name| RESERVED + rows.iter().position(|row| row.name == name).unwrap();
+        assert_eq!(rows.len(), ROW_COUNT);
         let known = [
             ("GetVersion", 4),
             ("NewObjectA", 30),

@@ -9,6 +9,7 @@ use cortado_runtime::jdk::{self, errors};
 use cortado_runtime::{Thread, Throws, log};
 
 use crate::abi::{apply, export_leaf, export_without_env};
+use crate::check;
 
 /// Runs `work`, which may run a library's code or wait for the dynamic loader's lock, without holding up safepoints.
 fn in_native<R>(t: &mut Thread, work: impl FnOnce() -> R) -> R {
@@ -24,11 +25,13 @@ fn JVM_LoadLibrary(t: &mut Thread, name: &CStr, must_load: bool) -> Throws<Optio
     match in_native(t, || Library::open(path)) {
         Ok(library) => {
             log!(Info, "library", "Loaded library {}", path.display());
+            check::library_loaded(path);
             Ok(Some(library.handle()))
         }
-        Err(cause) if must_load => {
-            Err(t.throw(&errors::UnsatisfiedLinkError, format_args!("{}: {cause}", path.display())))
-        }
+        Err(cause) if must_load => Err(t.throw(
+            &errors::UnsatisfiedLinkError,
+            format_args!("{}: {cause}{}", path.display(), check::explain_failed_load(path)),
+        )),
         Err(_) => Ok(None),
     }
 }

@@ -1,7 +1,5 @@
 //! The state of a thread at a fault.
 
-use std::ffi::{c_int, c_void};
-
 use super::Signal;
 use crate::Addr;
 
@@ -82,10 +80,8 @@ impl FaultContext<'_> {
     pub fn native_frames(&self, limit: usize) -> Vec<Addr> {
         /// The frames of the handler itself come first.
         const HANDLER_FRAMES: usize = 16;
-        let mut frames = vec![std::ptr::null_mut::<c_void>(); limit + HANDLER_FRAMES];
-        // SAFETY: `backtrace` writes at most the number of entries that it is told.
-        let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as c_int) } as usize;
-        let callers = frames[..count].iter().map(|&frame| Addr::of(frame)).skip_while(|&pc| pc != self.pc()).skip(1);
+        let frames = crate::source::return_addresses(limit + HANDLER_FRAMES);
+        let callers = frames.into_iter().skip_while(|&pc| pc != self.pc()).skip(1);
         std::iter::once(self.pc()).chain(callers).take(limit).collect()
     }
 }

@@ -9,6 +9,8 @@ super::jdk_table! {
     NativeLibraries = "jdk/internal/loader/NativeLibraries" {
         method getFromClass: "()Ljava/lang/Class;";
     }
+    Executable = "java/lang/reflect/Executable" {}
+    ReflectedField = "java/lang/reflect/Field" {}
     Buffer = "java/nio/Buffer" {
         field address: i64;
         field capacity: i32;

@@ -85,7 +85,8 @@ impl Crossing {
                 return Ok(code);
             }
         }
-        Err(t.throw(&errors::UnsatisfiedLinkError, format_args!("'{}'", method.text())))
+        let cause = env::observer().map(|observer| format!(": {}", observer.explain_unlinked(method)));
+        Err(t.throw(&errors::UnsatisfiedLinkError, format_args!("'{}'{}", method.text(), cause.unwrap_or_default())))
     }
 }
 

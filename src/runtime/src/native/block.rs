@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 
 use cortado_heap::Slot;
 
+/// Slots follow one another up to the next multiple of this.
 pub const BLOCK_SIZE: usize = 1024;
 pub const SLOT_SIZE: usize = size_of::<AtomicU32>();
 const SLOTS_PER_BLOCK: usize = BLOCK_SIZE / SLOT_SIZE - 1;

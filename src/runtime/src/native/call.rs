@@ -8,7 +8,7 @@ use cortado_platform::Addr;
 use cortado_platform::foreign::{ForeignSignature, ForeignType};
 use smallvec::SmallVec;
 
-use super::{Crossing, Env, JObject, ReferenceKind};
+use super::{Crossing, Env, JObject, ReferenceKind, observer};
 use crate::{MethodRef, Ref, Thread, Throws, monitors};
 
 const INTEGER_REGISTERS: usize = 6;
@@ -50,7 +50,7 @@ unsafe fn call_jni(t: &mut Thread, method: MethodRef, crossing: &Crossing, mut s
     crossing.parameters.iter().for_each(|&parameter| words.push(next(parameter)));
 
     // SAFETY: the words were made from the method's own parameters.
-    let result = unsafe { lock_and_call(t, method, crossing, &words) };
+    let result = unsafe { lock_and_call(t, method, crossing, &mut words) };
     // SAFETY: native code returns null or a live reference.
     let result = result.map_or(0, |word| unsafe { to_java(t, method.result_type, word) });
     // SAFETY: it pairs with the `enter` above.
@@ -60,12 +60,16 @@ unsafe fn call_jni(t: &mut Thread, method: MethodRef, crossing: &Crossing, mut s
 
 /// Gives `None` if an exception is pending.
 #[inline(always)]
-unsafe fn lock_and_call(t: &mut Thread, method: MethodRef, crossing: &Crossing, words: &[u64]) -> Option<u64> {
+unsafe fn lock_and_call(t: &mut Thread, method: MethodRef, crossing: &Crossing, words: &mut [u64]) -> Option<u64> {
     let code = prepare(t, method, crossing).ok()?;
     // SAFETY: the receiver or class is a live reference.
     let lock = method.flags.is_synchronized().then(|| unsafe { JObject(words[1]).resolve(t) }.map(|it| it.root(t)));
     if let Some(Some(lock)) = &lock {
         monitors::enter(t, lock);
+    }
+    let observer = observer();
+    if let Some(observer) = observer {
+        observer.entering(t, method, code, &mut words[1..]);
     }
     t.enter_native();
     let word = match &crossing.foreign {
@@ -75,6 +79,7 @@ unsafe fn lock_and_call(t: &mut Thread, method: MethodRef, crossing: &Crossing, 
         None => unsafe { call_in_registers(code, &crossing.parameters, words, method.result_type) },
     };
     t.leave_native();
+    let word = observer.map_or(word, |observer| observer.returning(t, method, word));
     if let Some(Some(lock)) = &lock {
         monitors::exit(t, lock).ok()?;
     }

@@ -5,9 +5,10 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use cortado_heap::Slot;
+use cortado_platform::Addr;
 
 use super::{GLOBALS, GlobalStock, Locals, SuppliedFn, WEAK_GLOBALS};
-use crate::{Method, Thread};
+use crate::{Method, MethodRef, Thread};
 
 static HOST: OnceLock<Host> = OnceLock::new();
 
@@ -17,6 +18,27 @@ pub struct Host {
     pub functions: &'static [usize],
     /// Finds the VM's own implementation of a native method of the boot loader.
     pub supplied: fn(&Method) -> Option<SuppliedFn>,
+    pub observer: Option<&'static dyn Observer>,
+}
+
+/// The JNI checker's view of what happens outside the function table.
+pub trait Observer: Sync {
+    /// `method` is about to run `code`. `words` are its C arguments after the `JNIEnv`, and may be replaced.
+    fn entering(&self, t: &mut Thread, method: MethodRef, code: Addr, words: &mut [u64]);
+
+    /// The method that entered last has returned `word`. Returns what it is taken to have returned.
+    fn returning(&self, t: &mut Thread, method: MethodRef, word: u64) -> u64;
+
+    /// The thread has run its last Java code, and still holds its monitors.
+    fn thread_ending(&self, t: &mut Thread);
+
+    /// Why no symbol was found for `method`.
+    fn explain_unlinked(&self, method: MethodRef) -> String;
+}
+
+#[inline]
+pub fn observer() -> Option<&'static dyn Observer> {
+    host()?.observer
 }
 
 /// Must precede the first thread.

@@ -55,8 +55,6 @@ struct PushedFrame {
 impl Locals {
     pub const TOP_OFFSET: usize = offset_of!(Locals, top);
     pub const BASE_OFFSET: usize = offset_of!(Locals, base);
-    /// Slots follow one another up to the next multiple of this.
-    pub const BLOCK_SIZE: usize = BLOCK_SIZE;
 
     #[inline(always)]
     pub fn add(&self, object: Option<ObjRef>) -> JObject {

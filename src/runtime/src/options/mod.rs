@@ -6,6 +6,7 @@
 mod assertions;
 mod error;
 mod foreign;
+mod jni;
 mod listing;
 mod parse;
 mod properties;
@@ -19,6 +20,7 @@ use std::sync::OnceLock;
 
 pub use assertions::{AssertionRule, Assertions};
 pub use error::OptionError;
+pub use jni::{JniBuffers, JniErrors};
 pub use listing::{FlagValue, Origin};
 pub use properties::Properties;
 pub use table::Options;

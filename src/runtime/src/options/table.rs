@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use cortado_platform::Bytes;
 
 use super::assertions::Assertions;
+use super::jni::{JniBuffers, JniErrors};
 use super::listing::Origin;
 use super::properties::Properties;
 use super::value::{Mode, Value, Verification};
@@ -108,7 +109,16 @@ options! {
         "ShowCodeDetailsInExceptionMessages" helpful_null_pointers: bool = true, "Say what was null";
         "ReduceSignalUsage" reduce_signal_usage: bool = false, "Leave HUP, INT, TERM and QUIT to the host (-Xrs)";
         "MaxFDLimit" max_fd_limit: bool = true, "Raise the limit of open files to the hard one";
+
+        // The JNI checker. Each of these turns it on.
         "CheckJNICalls" check_jni: bool = false, "Check the use of JNI (-Xcheck:jni)";
+        "JNIErrors" jni_errors: Option<JniErrors> = None, "What a JNI error does: stop (the default), continue or throw";
+        "JNIReport" jni_report: Option<PathBuf> = None, "File to write the checker's findings to, as JSON";
+        "JNISuppressions" jni_suppressions: Option<PathBuf> = None, "File that lists findings to ignore";
+        "JNIBuffers" jni_buffers: Option<JniBuffers> = None, "How arrays are lent to native code: always copy, or always pin";
+        "JNIMoveObjects" jni_move_objects: bool = false, "Collect the young generation at every JNI call";
+        "JNIFailAllocation" jni_fail_allocation: Option<u32> = None, "Make the Nth JNI call that allocates fail";
+        "TraceJNI" trace_jni: Vec<String> = Vec::new(), "Print the JNI calls of libraries whose names contain one of these, or of all";
 
         // Compilers
         "TieredStopAtLevel" tiered_stop_at_level: u32 = 4, "Last tier: 0 interpreter, 1 to 3 baseline, 4 optimizer";

@@ -271,6 +271,9 @@ pub(super) fn say_farewell(t: &mut Thread) {
     if JavaThread::exit.call(t, &[(&thread).into()]).is_err() {
         t.exception.set(None);
     }
+    if let Some(observer) = crate::native::observer() {
+        observer.thread_ending(t);
+    }
     monitors::release_all(t);
 }
 

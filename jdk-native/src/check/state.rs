@@ -1,0 +1,77 @@
+//! What the checker knows about the calling thread.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cortado_platform::Addr;
+use cortado_runtime::MethodRef;
+use cortado_runtime::native::JObject;
+use rustc_hash::FxHashMap;
+
+use super::fault::Fault;
+use super::globals::KnownGlobals;
+use super::ids::KnownIds;
+use super::loans::{Loan, Quarantine};
+use super::locals::LocalRecords;
+use super::site::Site;
+use super::trace::Origin;
+
+#[derive(Default)]
+pub struct State {
+    pub locals: LocalRecords,
+    pub globals: KnownGlobals,
+    pub ids: KnownIds,
+    /// The native methods that are running, outermost first.
+    pub natives: Vec<NativeCall>,
+    /// Tells one native call from any other, on any thread.
+    pub epoch: u64,
+    /// The open critical sections, oldest first.
+    pub criticals: Vec<Loan>,
+    /// The addresses of other loans that the running native methods have taken, and may still give back.
+    pub fresh_loans: Vec<usize>,
+    pub quarantine: Quarantine,
+    /// Each `MonitorEnter` that has not been undone, with a weak reference to its object.
+    pub monitors: Vec<(JObject, Site)>,
+    /// A call into Java that nobody has asked the outcome of.
+    pub unchecked: Option<Site>,
+    /// Faults of the current call that do not prevent it.
+    #[expect(clippy::vec_box, reason = "faults travel boxed, to keep results small")]
+    pub noted: Vec<Box<Fault>>,
+    /// The last class that a native method was seen to return rightly, as its address, with that method's.
+    pub good_result: (u32, u32),
+    pub origins: FxHashMap<Addr, Origin>,
+}
+
+pub struct NativeCall {
+    pub method: MethodRef,
+    pub code: Addr,
+    /// The lengths of the lists of the same names, at its start.
+    pub frames: usize,
+    pub criticals: usize,
+    pub fresh_loans: usize,
+    /// The message of the error that it is to throw.
+    pub error: Option<String>,
+}
+
+thread_local! {
+    /// It has no destructor, since libraries use JNI from theirs. [`discard`] frees it.
+    static STATE: ManuallyDrop<RefCell<Option<Box<State>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+/// Runs `work`, which runs no Java or native code, on the calling thread's state.
+#[inline(always)]
+pub fn with<R>(work: impl FnOnce(&mut State) -> R) -> R {
+    STATE.with(|state| work(state.borrow_mut().get_or_insert_with(fresh)))
+}
+
+#[cold]
+fn fresh() -> Box<State> {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    Box::new(State { epoch: u64::from(THREADS.fetch_add(1, Relaxed)) << u32::BITS, ..State::default() })
+}
+
+pub fn discard() {
+    STATE.with(|state| state.take());
+}
