@@ -6,7 +6,7 @@ use std::time::Duration;
 use cortado_runtime::jdk::threads::JavaThread;
 use cortado_runtime::jdk::{self, errors};
 use cortado_runtime::threads::{self, object};
-use cortado_runtime::{Handle, Ref, Thread, Throws, monitors};
+use cortado_runtime::{Handle, Ref, Thread, Throws};
 
 use crate::abi::{Unused, apply, export};
 
@@ -18,11 +18,6 @@ fn JVM_CurrentThread<'t>(t: &'t Thread, _class: Unused) -> Option<Ref<'t>> {
 #[apply(export)]
 fn JVM_CurrentCarrierThread<'t>(t: &'t Thread, _class: Unused) -> Option<Ref<'t>> {
     t.carrier_object()
-}
-
-#[apply(export)]
-fn JVM_SetCurrentThread<'t>(t: &'t Thread, _carrier: Unused, thread: Ref<'t>) {
-    t.set_current_object(thread);
 }
 
 #[apply(export)]
@@ -55,11 +50,6 @@ fn JVM_SleepNanos(t: &mut Thread, _class: Unused, nanos: i64) -> Throws<()> {
 #[apply(export)]
 fn JVM_Interrupt<'t>(_t: &'t Thread, thread: Ref<'t>) {
     threads::interrupt(thread);
-}
-
-#[apply(export)]
-fn JVM_HoldsLock<'t>(t: &'t Thread, _class: Unused, object: Ref<'t>) -> bool {
-    monitors::holds(t, object)
 }
 
 #[apply(export)]
@@ -107,12 +97,3 @@ fn JVM_ResumeThread(t: &mut Thread, thread: &Handle) {
 fn JVM_ScopedValueCache<'t>(t: &'t Thread, _class: Unused) -> Option<Ref<'t>> {
     t.scoped_value_cache.get(t)
 }
-
-#[apply(export)]
-fn JVM_SetScopedValueCache<'t>(t: &'t Thread, _class: Unused, cache: Option<Ref<'t>>) {
-    t.scoped_value_cache.set(cache);
-}
-
-/// Being passed to native code is all that the object needs: it has escaped, so a stack walk can find it.
-#[apply(export)]
-fn JVM_EnsureMaterializedForStackWalk_func(_t: &Thread, _class: Unused, _object: Unused) {}

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU32;
 use cortado_heap::{Mutator, Slot};
 
 use crate::Ref;
+use crate::continuations::Mounts;
 use crate::frames::Anchor;
 use crate::monitors::Locks;
 use crate::native::JniState;
@@ -36,6 +37,7 @@ pub struct Thread {
     pub jni: JniState,
     pub(crate) stack: Stack,
     pub(crate) life: Life,
+    pub(crate) mounts: Mounts,
     hash_state: Cell<u32>,
     /// Tells the compiler that a `&mut Thread` is not the only way to this memory.
     shared: PhantomPinned,
@@ -77,6 +79,7 @@ impl Thread {
             stack: Stack::default(),
             hash_state: Cell::new((life.serial as u32).wrapping_mul(0x9e37_79b9) ^ 0x2545_f491 | 1),
             life,
+            mounts: Mounts::default(),
             shared: PhantomPinned,
         })
     }
@@ -138,6 +141,10 @@ impl Thread {
 pub struct Root(AtomicU32);
 
 impl Root {
+    pub const fn null() -> Root {
+        Root(AtomicU32::new(0))
+    }
+
     #[inline]
     pub fn new(object: Option<Ref<'_>>) -> Root {
         Root(AtomicU32::new(Ref::bits(object)))

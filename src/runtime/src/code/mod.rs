@@ -45,6 +45,11 @@ pub trait Generator: Sync {
 
     /// Baseline code. `None` if the method gains nothing from it, or the code cache is full.
     fn compile(&self, data: &'static MethodData) -> Option<&'static Blob>;
+
+    /// See [`frames::resume`](crate::frames::resume). Few programs need it.
+    fn resume_frames(&self) -> u32 {
+        unimplemented!("the stub that resumes continuations")
+    }
 }
 
 /// The places in generated code that the runtime sends execution to.
@@ -83,7 +88,8 @@ pub fn stubs() -> &'static Stubs {
     &started().1
 }
 
-fn generator() -> &'static dyn Generator {
+#[inline]
+pub(crate) fn generator() -> &'static dyn Generator {
     started().0
 }
 

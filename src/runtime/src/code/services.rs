@@ -11,7 +11,7 @@ use super::{Quick, tiering};
 use crate::frames::{BytecodeFrame, Frame, frames};
 use crate::jdk::errors;
 use crate::linking::Selector;
-use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, monitors, threads};
+use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, monitors, threads};
 
 /// A reference that generated code has just read from a root.
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ pub extern "C" fn new_multi_array(t: &mut Thread) -> u64 {
 
 pub extern "C" fn lock(t: &mut Thread, object: RawRef) {
     if let Ok(object) = object.root(t) {
-        monitors::enter(t, &object);
+        continuations::enter_monitor(t, &object);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Calls from Rust to Java.
 
-use crate::code::stubs;
+use cortado_platform::{Addr, Bytes};
+
+use crate::code::{generator, stubs};
 use crate::{MethodRef, Thread, Throws};
 
 type EntryStub = unsafe extern "C" fn(*mut Thread, MethodRef, *const u64, usize) -> u64;
@@ -17,4 +19,28 @@ pub unsafe fn call(t: &mut Thread, method: MethodRef, slots: &[u64]) -> Throws<u
         enter(t, method, slots.as_ptr(), slots.len())
     };
     t.check_exception().map(|()| result)
+}
+
+type ResumeStub<F> =
+    unsafe extern "C" fn(*mut Thread, *mut Option<F>, Bytes, extern "C" fn(&mut Thread, &mut Option<F>, Addr));
+
+/// Makes an entry frame and `size` bytes of room below it, has `fill` put frames there, and returns from the newest.
+/// It returns 0, or throws what `fill` has thrown.
+///
+/// # Safety
+/// `fill` writes whole frames, the newest an exit frame at the address that it is given, and leaves the
+/// [`Link`](super::Link) of the oldest as it finds it.
+#[inline]
+pub unsafe fn resume<F: FnOnce(&mut Thread, Addr) -> Throws<()>>(t: &mut Thread, size: Bytes, fill: F) -> Throws<()> {
+    extern "C" fn run<F: FnOnce(&mut Thread, Addr) -> Throws<()>>(t: &mut Thread, fill: &mut Option<F>, start: Addr) {
+        // The stub looks for a pending exception.
+        let _ = fill.take().map(|fill| fill(t, start));
+    }
+
+    // SAFETY: the stub was generated to this signature, and the caller vouches for the frames.
+    unsafe {
+        let enter = std::mem::transmute::<usize, ResumeStub<F>>(generator().resume_frames() as usize);
+        enter(t, &mut Some(fill), size, run::<F>);
+    }
+    t.check_exception()
 }

@@ -27,10 +27,10 @@ use std::mem::offset_of;
 
 use cortado_platform::Addr;
 
-pub use call::call;
+pub use call::{call, resume};
 pub use roots::visit_roots;
 pub use unwind::{Resume, unwind};
-pub use walk::{BytecodeFrame, Frame, Frames, JavaFrame, JavaFrames, frames, java_frames};
+pub use walk::{BytecodeFrame, Frame, Frames, JavaFrame, JavaFrames, Link, frames, java_frames};
 
 use crate::Thread;
 

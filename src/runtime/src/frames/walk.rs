@@ -7,7 +7,15 @@ use cortado_platform::Addr;
 use super::layout;
 use crate::code::{Blob, BlobKind, MethodData, blob_at};
 use crate::metadata::Low;
-use crate::{Method, MethodRef, Thread};
+use crate::{Method, MethodRef, Ref, Thread};
+
+/// What every frame starts with: how to return to its caller.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Link {
+    pub fp: Addr,
+    pub pc: usize,
+}
 
 /// One frame of generated code. It is valid until its thread runs again.
 #[derive(Clone, Copy)]
@@ -44,7 +52,8 @@ pub struct JavaFrame {
 pub struct Frames {
     /// The frame pointer of the next frame's callee, or null at the end.
     callee: Addr,
-    displacement: isize,
+    /// The exit frame at which to stop early, or null.
+    end: Addr,
 }
 
 #[derive(Clone)]
@@ -54,24 +63,23 @@ pub struct JavaFrames(Frames);
 #[inline]
 pub fn frames(thread: &Thread) -> Frames {
     // SAFETY: the anchor of such a thread is an exit frame.
-    unsafe { Frames::callers_of(thread.anchor.0.get(), 0) }
+    unsafe { Frames::callers_of(thread.anchor.0.get()) }
 }
 
-/// The Java methods of [`frames`].
+/// The Java methods of [`frames`]. Those of a virtual thread end where its carrier's begin.
 #[inline]
 pub fn java_frames(thread: &Thread) -> JavaFrames {
-    frames(thread).java()
+    Frames { end: thread.mounts.virtual_anchor, ..frames(thread) }.java()
 }
 
 impl Frames {
-    /// The frames older than the one at `callee`. `displacement` is added to each saved frame pointer, for a copy of
-    /// frames that lies that far from the original.
+    /// The frames older than the one at `callee`.
     ///
     /// # Safety
     /// `callee` is null or a frame pointer, and as many frames as are taken stay as they are.
     #[inline]
-    pub unsafe fn callers_of(callee: Addr, displacement: isize) -> Frames {
-        Frames { callee, displacement }
+    pub unsafe fn callers_of(callee: Addr) -> Frames {
+        Frames { callee, end: Addr::NULL }
     }
 
     #[inline]
@@ -85,16 +93,15 @@ impl Iterator for Frames {
 
     #[inline]
     fn next(&mut self) -> Option<Frame> {
-        if self.callee.is_null() {
+        if self.callee == self.end {
             return None;
         }
         // SAFETY: every frame starts with these two words.
-        let (fp, pc) = unsafe { (self.callee.read::<Addr>(), field(self.callee, layout::RETURN_ADDRESS)) };
+        let Link { fp, pc } = unsafe { self.callee.read() };
         let sp = self.callee.offset(layout::STACK_ARGUMENTS as isize);
-        let frame = Frame { pc, fp: fp.offset(self.displacement), sp, blob: blob_at(pc)? };
+        let frame = Frame { pc, fp, sp, blob: blob_at(pc)? };
         self.callee = match frame.blob.kind {
-            // SAFETY: an entry frame keeps the anchor there.
-            BlobKind::Entry => unsafe { field(frame.fp, layout::PREVIOUS_ANCHOR) },
+            BlobKind::Entry => frame.previous_anchor(),
             _ => frame.fp,
         };
         Some(frame)
@@ -152,10 +159,31 @@ impl Frame {
         }
     }
 
+    /// The thread's anchor at the time of the call that made this entry frame.
+    #[inline]
+    pub fn previous_anchor(&self) -> Addr {
+        debug_assert!(matches!(self.blob.kind, BlobKind::Entry));
+        // SAFETY: an entry frame keeps the anchor there.
+        unsafe { field(self.fp, layout::PREVIOUS_ANCHOR) }
+    }
+
     pub(super) fn native_method(&self) -> MethodRef {
         debug_assert!(matches!(self.blob.kind, BlobKind::Native));
         // SAFETY: a native frame holds its method there.
         unsafe { field::<Low<Method>>(self.fp, layout::NATIVE_METHOD) }.get()
+    }
+}
+
+impl JavaFrame {
+    /// The object in a local variable. `None` also if the variable holds no reference here, or was optimized away.
+    pub fn local<'t>(&self, t: &'t Thread, number: usize) -> Option<Ref<'t>> {
+        let state = self.frame.bytecode()?;
+        // SAFETY: maps name only slots of the frame, and this one is read only if the map says that it is a reference.
+        unsafe {
+            let map = state.data.maps().at(state.bci, |number| state.slot(number).read());
+            let holds_reference = number < state.data.max_locals() && map.is_reference(number);
+            holds_reference.then(|| Ref::from_bits(t, state.slot(number).read()))?
+        }
     }
 }
 

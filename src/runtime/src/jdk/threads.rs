@@ -16,6 +16,8 @@ super::jdk_table! {
         field group: Object, in 17..=17;
         field stillborn: bool, in 17..=17;
         field holder: Object, in 21..=25;
+        field cont: Object, in 21..=25;
+        field scopedValueBindings: Object, in 21..=25;
         method named as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
         method unnamed as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V";
         method run: "()V";
@@ -34,7 +36,48 @@ super::jdk_table! {
         method child as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
         method add: "(Ljava/lang/Thread;)V", in 17..=17;
     }
-    VirtualThread = "java/lang/VirtualThread" {}
+    VirtualThread = "java/lang/VirtualThread" {
+        field state: i32, in 21..=25;
+        field continuation as "cont": Object, in 21..=25;
+        field carrierThread: Object, in 21..=25;
+        field next: Object, in 25..=25;
+        field onWaitingList: bool, in 25..=25;
+        field notified: bool, in 25..=25;
+        field timeout: i64, in 25..=25;
+    }
+    Continuation = "jdk/internal/vm/Continuation" {
+        field tail: Object, in 21..=25;
+        method enter: "(Ljdk/internal/vm/Continuation;Z)V", in 21..=25;
+    }
+    StackChunk = "jdk/internal/vm/StackChunk" {
+        field bottom: i32, in 21..=25;
+        injected vm_words: Object;
+        injected vm_references: Object;
+        injected vm_reference_count: i32;
+        injected vm_monitors: i32;
+        /// The object whose lock the thread needs before it goes on. The next three are its claim.
+        injected vm_awaited: Object;
+        injected vm_ticket: i64;
+        injected vm_recursions: i32;
+        injected vm_gave_up: bool;
+    }
+    ScopedValueCarrier = "java/lang/ScopedValue$Carrier" {}
+    OwnableSynchronizer = "java/util/concurrent/locks/AbstractOwnableSynchronizer" {
+        field owner as "exclusiveOwnerThread": Object;
+    }
+    ThreadSnapshot = "jdk/internal/vm/ThreadSnapshot" {
+        field name: Object, in 25..=25;
+        field threadStatus: i32, in 25..=25;
+        field carrierThread: Object, in 25..=25;
+        field stackTrace: Object, in 25..=25;
+        field locks: Object, in 25..=25;
+        field blockerTypeOrdinal: i32, in 25..=25;
+        field blockerObject: Object, in 25..=25;
+    }
+    ThreadLock = "jdk/internal/vm/ThreadSnapshot$ThreadLock" {
+        field depth: i32, in 25..=25;
+        field obj: Object, in 25..=25;
+    }
     Shutdown = "java/lang/Shutdown" {
         method shutdown: "()V";
     }

@@ -16,17 +16,21 @@ mod lock_stack;
 mod monitor;
 mod queues;
 mod table;
+mod unmounted;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use cortado_heap::LockState;
+use cortado_heap::{LockState, ObjRef};
 use cortado_platform::clock::Deadline;
 pub use lock_stack::LockStack;
 pub(crate) use lock_stack::Locks;
 pub(crate) use monitor::Owner;
 use monitor::{Monitor, spin_until};
+pub(crate) use queues::Ticket;
+use rustc_hash::FxHashMap;
 pub use table::{deflate_idle, for_each_root};
+pub use unmounted::take_threads_to_unblock;
+pub(crate) use unmounted::{Claim, Holdings, exchange_holdings, holds_more_than};
 
 use crate::jdk::errors;
 use crate::threads::object::Status;
@@ -51,24 +55,27 @@ pub fn try_enter(t: &Thread, object: Ref<'_>) -> bool {
 }
 
 /// Tries to lock `object` for as long as a short critical section takes.
-fn spin_to_enter(t: &Thread, object: Ref<'_>) -> bool {
+#[inline]
+pub(crate) fn spin_to_enter(t: &Thread, object: Ref<'_>) -> bool {
     try_enter(t, object) || spin_until(|| try_enter(t, object))
 }
 
 /// Locks `object`. The thread blocks for as long as it must, even if it is virtual.
 pub fn enter(t: &mut Thread, object: &Handle) {
     if !spin_to_enter(t, object.get(t)) {
-        let monitor = table::inflate(t, object.get(t));
-        if !monitor.try_enter(t) {
-            block_on(t, &monitor, |t| t.with_status(Status::Blocked, |t| monitor.enter_blocking(t, None)));
-        }
+        enter_blocking(t, object);
     }
 }
 
-/// Runs `wait` while thread dumps show that the thread is held up by `monitor`.
-fn block_on<R>(t: &mut Thread, monitor: &Arc<Monitor>, wait: impl FnOnce(&mut Thread) -> R) -> R {
-    t.locks.blocker.set(Some(monitor.object(t)));
-    let result = wait(t);
+pub(crate) fn enter_blocking(t: &mut Thread, object: &Handle) {
+    block_on(t, object, |t, monitor| monitor.enter_blocking(t, Ticket::next()));
+}
+
+/// Runs `wait` while thread dumps show that the thread is held up by the monitor of `object`.
+fn block_on<R>(t: &mut Thread, object: &Handle, wait: impl FnOnce(&mut Thread, &Monitor) -> R) -> R {
+    let monitor = table::inflate(t, object.get(t));
+    t.locks.blocker.set(Some(object.get(t)));
+    let result = wait(t, &monitor);
     t.locks.blocker.set(None);
     result
 }
@@ -106,26 +113,24 @@ fn not_owner<T>(t: &mut Thread) -> Throws<T> {
     Err(t.throw(&errors::IllegalMonitorStateException, "current thread is not owner"))
 }
 
-/// Checks what `Object.wait` must before it lets go of the lock, and returns the monitor.
-fn prepare_wait(t: &mut Thread, object: &Handle, millis: i64) -> Throws<Arc<Monitor>> {
+/// Checks what `Object.wait` must before it lets go of the lock.
+pub(crate) fn check_wait(t: &mut Thread, object: &Handle, millis: i64) -> Throws<()> {
     if millis < 0 {
         return Err(t.throw(&errors::IllegalArgumentException, "timeout value is negative"));
     }
     if !holds(t, object.get(t)) {
         return not_owner(t);
     }
-    threads::throw_if_interrupted(t, None)?;
-    Ok(table::inflate(t, object.get(t)))
+    threads::throw_if_interrupted(t, None)
 }
 
-/// `Object.wait`, with 0 for no time limit. The thread blocks, even if it is virtual.
-pub fn wait(t: &mut Thread, object: &Handle, millis: i64) -> Throws<()> {
-    let monitor = prepare_wait(t, object, millis)?;
+/// `Object.wait` after [`check_wait`], with 0 for no time limit. The thread blocks, even if it is virtual.
+pub(crate) fn wait_blocking(t: &mut Thread, object: &Handle, millis: i64) -> Throws<()> {
     let (status, deadline) = match millis {
         0 => (Status::Waiting, Deadline::Never),
         _ => (Status::TimedWaiting, Deadline::after(Duration::from_millis(millis as u64))),
     };
-    let notified = block_on(t, &monitor, |t| t.with_status(status, |t| monitor.wait_blocking(t, deadline)));
+    let notified = block_on(t, object, |t, monitor| monitor.wait_blocking(t, status, deadline));
     // A thread that was both notified and interrupted returns normally, so that the notification is not lost.
     if notified { Ok(()) } else { threads::throw_if_interrupted(t, None) }
 }
@@ -152,31 +157,32 @@ fn notify_up_to(t: &mut Thread, object: &Handle, count: usize) -> Throws<()> {
 
 /// Unlocks whatever a departing thread still holds, as it may after JNI's `MonitorEnter`.
 pub(crate) fn release_all(t: &Thread) {
-    if t.locks.holds_any() {
-        for object in held_by(t, t) {
-            while try_exit(t, object) {}
-        }
+    if !t.locks.holds_any() {
+        return;
+    }
+    let mut held: Vec<_> = t.locks.stack.objects(t).collect();
+    table::for_each(|monitor| held.extend(monitor.is_owned_by(t).then(|| monitor.object(t))));
+    for object in held {
+        while try_exit(t, object) {}
     }
 }
 
-/// The objects that `holder`, which is `t` or is stopped, has locked.
-pub fn held_by<'t>(t: &'t Thread, holder: &Thread) -> Vec<Ref<'t>> {
-    let mut held: Vec<_> = holder.locks.stack.objects(t).collect();
-    if holder.locks.inflated.get() != 0 {
-        let owner = holder.locks.owner.get();
-        table::for_each(|monitor| held.extend((monitor.owner() == Some(owner)).then(|| monitor.object(t))));
+/// The platform thread that holds each locked object, itself or through the virtual thread that it carries.
+pub(crate) fn holders<'w>(world: &threads::World<'w>) -> FxHashMap<ObjRef, &'w Thread> {
+    let (mut holders, mut by_owner) = (FxHashMap::default(), FxHashMap::default());
+    for thread in world.threads() {
+        holders.extend(thread.locks.stack.objects(thread).map(|object| (object.raw(), thread)));
+        by_owner.extend([thread.locks.owner.get(), Owner::platform(thread.life.port)].map(|owner| (owner, thread)));
     }
-    held
-}
-
-/// The platform thread that holds `object`, itself or through the virtual thread that it carries.
-pub fn holder<'w>(world: &threads::World<'w>, object: Ref<'_>) -> Option<&'w Thread> {
-    let owner = table::look_up(object).and_then(|monitor| monitor.owner());
-    world.threads().find(|it| Some(it.locks.owner.get()) == owner || it.locks.stack.recursions(object).is_some())
+    table::for_each(|monitor| {
+        let holder = monitor.owner().and_then(|owner| by_owner.get(&owner));
+        holders.extend(holder.map(|&holder| (monitor.raw_object(), holder)));
+    });
+    holders
 }
 
 /// The object that `thread`, which is stopped, is blocked on or waits on.
-pub fn blocker<'t>(t: &'t Thread, thread: &Thread) -> Option<Ref<'t>> {
+pub(crate) fn blocker<'t>(t: &'t Thread, thread: &Thread) -> Option<Ref<'t>> {
     thread.locks.blocker.get(t)
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Unlocking does not hand the lock over: it frees it and wakes one contender, the heir, who then competes with
 //! newcomers. While an heir is awake no other is woken. A notified thread moves straight to the contenders, so it
-//! wakes once, when the lock is free.
+//! wakes once, when the lock is free. An unmounted virtual thread is never an heir, but is woken besides one: it may
+//! need the very carrier that sleeps here.
 //!
 //! ```text
 //!   contender:  join the queue;  needs_wake = true;  fence;  try to lock, else sleep
@@ -19,13 +20,14 @@ use cortado_platform::clock::Deadline;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::queues::{Queues, Ticket, Waiter};
+use super::unmounted;
 use crate::thread::Root;
 use crate::threads::object::{self, Status};
 use crate::threads::{Port, SPINNING_PAYS};
 use crate::{Ref, Thread};
 
 /// Who holds a monitor. The three kinds differ in their two lowest bits.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) struct Owner(NonZeroU64);
 
 impl Owner {
@@ -34,6 +36,10 @@ impl Owner {
 
     pub(super) fn platform(port: &'static Port) -> Owner {
         Owner(NonZeroU64::new(port.address() as u64).expect("a reference is not null"))
+    }
+
+    pub(super) fn of_virtual(thread: Ref<'_>) -> Owner {
+        Owner(NonZeroU64::MIN | (object::id(thread) as u64) << 1)
     }
 }
 
@@ -181,19 +187,22 @@ impl Monitor {
         t.locks.inflated.update(|count| count - 1);
         self.owner.store(0, SeqCst);
         if self.needs_wake.load(SeqCst) {
-            self.wake_heir();
+            self.wake_contenders(t);
         }
     }
 
     #[cold]
-    fn wake_heir(&self) {
+    fn wake_contenders(&self, t: &Thread) {
         let mut locked = self.lock();
-        if locked.1.heir.is_none()
-            && let Some((ticket, Waiter { port: Some(port), .. })) = locked.sleeping.pop_first()
-        {
-            locked.1.heir = Some(ticket);
-            drop(locked);
-            port.bell.give();
+        let heir = locked.1.heir.is_none().then(|| locked.sleeping.pop_first()).flatten();
+        locked.1.heir = locked.1.heir.or(heir.as_ref().map(|&(ticket, _)| ticket));
+        let unmounted = locked.unmounted.pop_first();
+        drop(locked);
+        for (_, waiter) in heir.into_iter().chain(unmounted) {
+            match waiter.port {
+                Some(port) => port.bell.give(),
+                None => unmounted::unblock(t, waiter.thread.get(t).expect("a virtual thread has an object")),
+            }
         }
     }
 
@@ -201,57 +210,72 @@ impl Monitor {
         Waiter { thread: Root::new(t.carrier_object()), port: Some(t.life.port) }
     }
 
-    /// Sleeps until `t` has the lock, which it must not have now. It has a `ticket` if it has queued already.
-    pub fn enter_blocking(&self, t: &mut Thread, mut ticket: Option<Ticket>) {
-        let port = t.life.port;
-        while ticket.is_none() || !(self.try_enter(t) || spin_until(|| self.try_enter(t))) {
+    /// Takes the lock, which `t` must not have, or else leaves `waiter` in the queue for it.
+    pub fn enter_or_queue(&self, t: &Thread, ticket: Ticket, waiter: Waiter) -> bool {
+        let entered = self.try_enter(t) || {
             let mut locked = self.lock();
-            let ticket = *ticket.get_or_insert_with(|| locked.next_ticket());
             locked.withdraw(ticket);
-            locked.add_contender(ticket, Monitor::sleeper(t));
+            locked.add_contender(ticket, waiter);
             drop(locked);
-            if self.try_enter(t) {
-                break;
-            }
-            t.blocking(|| port.bell.take(Deadline::Never));
-        }
-        if let Some(ticket) = ticket {
+            self.try_enter(t)
+        };
+        if entered {
             self.lock().withdraw(ticket);
         }
+        entered
+    }
+
+    /// Sleeps until `t` has the lock, which it must not have now.
+    pub fn enter_blocking(&self, t: &mut Thread, ticket: Ticket) {
+        let (port, try_or_queue) = (t.life.port, |t: &Thread| self.enter_or_queue(t, ticket, Monitor::sleeper(t)));
+        if try_or_queue(t) {
+            return;
+        }
+        t.with_status(Status::Blocked, |t| {
+            loop {
+                t.blocking(|| port.bell.take(Deadline::Never));
+                // The heir takes its time, so that a busy owner is not made to wake another at once.
+                let _ = self.owner().is_none() || spin_until(|| self.owner().is_none());
+                if try_or_queue(t) {
+                    break;
+                }
+            }
+        });
     }
 
     /// Joins the wait set and unlocks completely. Returns the ticket, and the recursions to restore afterwards.
-    fn begin_wait(&self, t: &Thread, waiter: Waiter) -> (Ticket, u32) {
-        let mut locked = self.lock();
-        let ticket = locked.next_ticket();
-        locked.waiting.insert(ticket, waiter);
-        drop(locked);
+    pub fn begin_wait(&self, t: &Thread, waiter: Waiter) -> (Ticket, u32) {
+        let ticket = Ticket::next();
+        self.lock().waiting.insert(ticket, waiter);
         let recursions = self.recursions.swap(0, Relaxed);
         self.release(t);
         (ticket, recursions)
     }
 
-    /// `Object.wait` for the owner. Returns with the lock, and says whether the thread was notified.
-    pub fn wait_blocking(&self, t: &mut Thread, deadline: Deadline) -> bool {
-        let (ticket, recursions) = self.begin_wait(t, Monitor::sleeper(t));
-        let port = t.life.port;
-        let notified = loop {
-            let gives_up = t.is_interrupted() || !t.blocking(|| port.bell.take(deadline));
-            let mut locked = self.lock();
-            if !locked.waiting.contains_key(&ticket) {
-                break true;
-            }
-            if gives_up {
-                locked.waiting.remove(&ticket);
-                break false;
-            }
-        };
-        if self.try_enter(t) {
-            self.lock().withdraw(ticket);
-        } else {
-            t.with_status(Status::Blocked, |t| self.enter_blocking(t, Some(ticket)));
-        }
+    /// Leaves the wait set. Returns false if a notification has taken the thread out already.
+    pub fn stop_waiting(&self, ticket: Ticket) -> bool {
+        self.lock().waiting.remove(&ticket).is_some()
+    }
+
+    pub fn restore_recursions(&self, recursions: u32) {
         self.recursions.store(recursions, Relaxed);
+    }
+
+    /// `Object.wait` for the owner. Returns with the lock, and says whether the thread was notified.
+    pub fn wait_blocking(&self, t: &mut Thread, status: Status, deadline: Deadline) -> bool {
+        let port = t.life.port;
+        // The status comes first, since a notification changes it.
+        let (ticket, recursions) = t.with_status(status, |t| {
+            let (ticket, recursions) = self.begin_wait(t, Monitor::sleeper(t));
+            while !t.is_interrupted()
+                && t.blocking(|| port.bell.take(deadline))
+                && self.lock().waiting.contains_key(&ticket)
+            {}
+            (ticket, recursions)
+        });
+        let notified = !self.stop_waiting(ticket);
+        self.enter_blocking(t, ticket);
+        self.restore_recursions(recursions);
         notified
     }
 
@@ -260,8 +284,10 @@ impl Monitor {
         let mut locked = self.lock();
         for _ in 0..count {
             let Some((ticket, waiter)) = locked.waiting.pop_first() else { break };
-            if let Some(thread) = waiter.thread.get(t) {
-                object::set_status(thread, Status::Blocked);
+            match waiter.thread.get(t) {
+                Some(thread) if waiter.port.is_some() => object::set_status(thread, Status::Blocked),
+                Some(thread) => object::mark_notified(thread),
+                None => {}
             }
             locked.add_contender(ticket, waiter);
         }

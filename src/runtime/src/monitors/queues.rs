@@ -1,6 +1,8 @@
 //! The threads that wait at one monitor. Each has a ticket, which gives both its place and a way to find it again.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_heap::Slot;
 
@@ -10,6 +12,14 @@ use crate::threads::Port;
 /// Lower tickets go first. A thread keeps its ticket until it has the lock, so it never loses its place.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub(crate) struct Ticket(pub u64);
+
+impl Ticket {
+    /// No two are alike, as a monitor may be deflated and made again while an unmounted thread holds its ticket.
+    pub fn next() -> Ticket {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Ticket(NEXT.fetch_add(1, Relaxed))
+    }
+}
 
 pub(super) struct Waiter {
     /// The `java.lang.Thread` that shows the wait in its state.
@@ -22,7 +32,6 @@ type Queue = BTreeMap<Ticket, Waiter>;
 
 #[derive(Default)]
 pub(super) struct Queues {
-    last_ticket: u64,
     /// In `Object.wait`.
     pub waiting: Queue,
     /// Asleep until the lock is free.
@@ -32,19 +41,13 @@ pub(super) struct Queues {
 }
 
 impl Queues {
-    pub fn next_ticket(&mut self) -> Ticket {
-        self.last_ticket += 1;
-        Ticket(self.last_ticket)
-    }
-
     /// Queues a thread for the lock.
     pub fn add_contender(&mut self, ticket: Ticket, waiter: Waiter) {
         if waiter.port.is_some() { &mut self.sleeping } else { &mut self.unmounted }.insert(ticket, waiter);
     }
 
-    /// Returns whether the thread was queued for the lock.
-    pub fn remove_contender(&mut self, ticket: Ticket) -> bool {
-        self.sleeping.remove(&ticket).or_else(|| self.unmounted.remove(&ticket)).is_some()
+    pub fn remove_contender(&mut self, ticket: Ticket) {
+        self.sleeping.remove(&ticket).or_else(|| self.unmounted.remove(&ticket));
     }
 
     pub fn is_empty(&self) -> bool {

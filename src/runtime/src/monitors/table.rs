@@ -37,7 +37,7 @@ fn search(shard: &Shard, object: Ref<'_>) -> Option<Arc<Monitor>> {
 }
 
 /// The monitor of `object`, if it has one.
-pub(super) fn look_up(object: Ref<'_>) -> Option<Arc<Monitor>> {
+fn look_up(object: Ref<'_>) -> Option<Arc<Monitor>> {
     (object.raw().lock_state() == LockState::Monitor).then(|| search(&shard_of(object), object))?
 }
 
@@ -124,4 +124,5 @@ pub fn deflate_idle(world: &World<'_>) {
 /// Visits the objects of all monitors, and the threads that wait for them. The world must be stopped.
 pub fn for_each_root(mut visit: impl FnMut(Slot)) {
     for_each(|monitor| monitor.for_each_root(&mut visit));
+    visit(super::unmounted::TO_UNBLOCK.lock().slot());
 }

@@ -6,8 +6,9 @@
 use cortado_classfile::{Bci, explain_null_pointer};
 use smallvec::SmallVec;
 
+use super::Location;
 use super::element::fill_element;
-use super::{Location, own_frames};
+use crate::frames::java_frames;
 use crate::jdk::lang::{self, Throwable};
 use crate::jdk::stack::StackTraceElement;
 use crate::metadata::Low;
@@ -89,7 +90,7 @@ pub fn fill_in_stack_trace(t: &mut Thread, throwable: &Handle) {
     let class = throwable.get(t).class();
     let is_own =
         |name: &'static [u8]| move |it: &Location| class.is_subtype_of(it.method.holder()) && it.method.name() == name;
-    let frames = own_frames(t).map(Location::from);
+    let frames = java_frames(t).map(Location::from);
     let mut frames = frames.skip_while(is_own(b"fillInStackTrace")).skip_while(is_own(b"<init>")).peekable();
     let below_hidden_frame = frames.peek().is_some_and(|top| !top.is_shown());
     let limit = std::num::NonZero::new(options.max_java_stack_trace_depth as usize).map_or(usize::MAX, usize::from);

@@ -3,7 +3,6 @@
 mod backtrace;
 mod callers;
 mod element;
-mod locals;
 mod security;
 mod walker;
 
@@ -16,8 +15,8 @@ pub use callers::{caller_class, class_context, latest_user_defined_loader};
 pub use security::access_control_context;
 pub use walker::{Batch, WalkMode, expand_frame_info, fill_element_from_frame_info, more_frames, walk};
 
-use crate::frames::{self, JavaFrame};
-use crate::{Method, MethodRef, Text, Thread, options};
+use crate::frames::JavaFrame;
+use crate::{Method, MethodRef, Text, options};
 
 /// A point in a method. Unlike a frame, it stays valid while the method's class is loaded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,12 +73,4 @@ impl Method {
     pub fn is_hidden(&self) -> bool {
         self.annotations.contains(VmAnnotations::HIDDEN) || self.holder().is_hidden()
     }
-}
-
-/// The frames of what `Thread.currentThread()` is on `thread`: a virtual thread's end where its carrier's begin.
-#[inline]
-pub fn own_frames(thread: &Thread) -> impl Iterator<Item = JavaFrame> + use<> {
-    let is_virtual = thread.current_object() != thread.carrier_object();
-    let is_boundary = |method: MethodRef| method.flags.is_native() && method.name() == b"enterSpecial";
-    frames::java_frames(thread).take_while(move |frame| !(is_virtual && is_boundary(frame.method)))
 }

@@ -1,6 +1,6 @@
 //! The protection domains on the stack, for `AccessController` on 17 and 21.
 
-use super::own_frames;
+use crate::frames::java_frames;
 use crate::jdk::lang;
 use crate::jdk::stack::{AccessControlContext as rows, AccessController, ProtectionDomain};
 use crate::{Handle, Ref, Thread, Throws};
@@ -14,11 +14,10 @@ pub fn access_control_context(t: &mut Thread) -> Throws<Option<Handle>> {
     let mut domains: Vec<Handle> = Vec::new();
     // `Some` in a privileged action, with the context that it was given.
     let mut privilege = None;
-    for frame in own_frames(t) {
+    for frame in java_frames(t) {
         let mut class = Some(frame.method.holder().mirror(t));
         if AccessController::CLASS.is(frame.method.holder()) && frame.method.name() == b"executePrivileged" {
-            // SAFETY: the frame is below ours, and its method has these parameters.
-            let [context, caller] = [CONTEXT_LOCAL, CALLER_LOCAL].map(|it| unsafe { frame.local_reference(t, it) });
+            let [context, caller] = [CONTEXT_LOCAL, CALLER_LOCAL].map(|it| frame.local(t, it));
             (privilege, class) = (Some(context.map(|context| context.root(t))), caller);
         }
         let domain = class.and_then(|class| class.read_ref(&lang::Class::protectionDomain));

@@ -8,8 +8,10 @@ use std::ops::Range;
 
 use cortado_classfile::{Bci, RefKind, VmAnnotations};
 
+use super::Location;
 use super::element::fill_element;
-use super::{Location, own_frames};
+use crate::continuations::FrozenFrames;
+use crate::frames::java_frames;
 use crate::invoke::{self, MemberFlags};
 use crate::jdk::errors;
 use crate::jdk::stack::{AbstractStackWalker, ClassFrameInfo, StackFrameInfo, StackWalker};
@@ -44,8 +46,10 @@ fn is_part_of_walker(class: ClassRef) -> bool {
     StackWalker::CLASS.is(class) || AbstractStackWalker::CLASS.includes(class)
 }
 
-fn frames_of_continuation(t: &mut Thread, _continuation: &Handle) -> Throws<Walk> {
-    Err(t.throw(&errors::UnsupportedOperationException, "Cortado cannot walk the frames of a continuation"))
+/// The library keeps the continuation from running, and reachable, for the length of the walk.
+fn frames_of_continuation(continuation: Ref<'_>) -> Walk {
+    let frozen = FrozenFrames::of(continuation);
+    Box::new(frozen.frames().java().map(Location::from).collect::<Vec<_>>().into_iter())
 }
 
 /// Walks the calling thread or a `continuation` for `walker`, and returns the result of its callback.
@@ -60,8 +64,8 @@ pub fn walk(
         return Err(t.throw(&errors::UnsupportedOperationException, "Cortado does not show the values in frames"));
     }
     let frames = match continuation {
-        Some(continuation) => frames_of_continuation(t, continuation)?,
-        None => Box::new(own_frames(t).map(Location::from)),
+        Some(continuation) => frames_of_continuation(continuation.get(t)),
+        None => Box::new(java_frames(t).map(Location::from)),
     };
     let frames = frames.skip_while(|location| is_part_of_walker(location.method.holder())).skip(skipped);
     let anchor = WALKS.with_borrow_mut(|walks| {

@@ -13,6 +13,7 @@ use cortado_platform::{Addr, Bytes, elf, memory, process};
 
 use super::{State, object};
 use crate::frames::{self, Frames};
+use crate::stack::Location;
 use crate::{Thread, code, jdk};
 
 const MOST_FRAMES: usize = 64;
@@ -103,7 +104,7 @@ fn report(context: &FaultContext<'_>) {
     with_current(|t| {
         describe_thread(t);
         // SAFETY: not certain, which is why this comes last. Generated code keeps its frame pointer in `rbp`.
-        let callers = || unsafe { Frames::callers_of(context.get(Register::Rbp), 0) };
+        let callers = || unsafe { Frames::callers_of(context.get(Register::Rbp)) };
         describe_java_frames(if in_generated_code { callers() } else { frames::frames(t) });
     });
 }
@@ -131,6 +132,6 @@ fn describe_thread(t: &Thread) {
 fn describe_java_frames(frames: Frames) {
     say!("Java frames:");
     for frame in frames.java().take(MOST_FRAMES) {
-        say!("  {} at bci {}", frame.method, frame.bci.0);
+        say!("  {}, bci {}", Location::from(frame), frame.bci.0);
     }
 }

@@ -28,6 +28,10 @@ pub(crate) struct Event {
 }
 
 impl Event {
+    pub const fn new() -> Event {
+        Event { word: AtomicU32::new(EMPTY), last_wait_was_short: AtomicBool::new(false) }
+    }
+
     pub fn give(&self) {
         if self.word.swap(GIVEN, SeqCst) == SLEEPING {
             futex::wake_one(&self.word);

@@ -39,7 +39,7 @@ pub(crate) struct Life {
     /// Whether the thread existed before it joined the VM.
     is_attached: bool,
     /// Whether the thread's object is complete and has not terminated.
-    pub is_visible: AtomicBool,
+    is_visible: AtomicBool,
     /// Set once the thread runs.
     pub os_id: OnceLock<OsThreadId>,
     /// What the thread throws at its next poll.
@@ -58,6 +58,12 @@ impl Thread {
         if !self.life.is_attached {
             os::set_name(name);
         }
+    }
+}
+
+impl Life {
+    pub fn is_visible(&self) -> bool {
+        self.is_visible.load(Relaxed)
     }
 }
 

@@ -2,11 +2,14 @@
 
 mod control;
 mod crash;
+mod dump;
 mod event;
+pub mod inspect;
 mod life;
 pub mod object;
 mod port;
 mod registry;
+mod scoped_access;
 mod shutdown;
 pub mod signals;
 mod stack;
@@ -15,14 +18,16 @@ mod waiting;
 
 pub(crate) use control::{Control, Request};
 pub use control::{State, poll};
-pub(crate) use event::SPINNING_PAYS;
+pub use dump::thread_dump;
+pub(crate) use event::{Event, SPINNING_PAYS};
 pub(crate) use life::Life;
 pub use life::{attach, attach_first, create_main_object, detach, spawn_daemon, start};
 pub(crate) use port::Port;
 pub use registry::{Counts, all, counts, reset_peak};
+pub use scoped_access::await_scoped_accesses;
 pub use shutdown::{halt, has_halted, shut_down};
 pub(crate) use stack::Stack;
 pub use stack::stack_check;
 pub use stop::{World, handshake, stop_the_world};
+pub(crate) use waiting::throw_if_interrupted;
 pub use waiting::{Tally, interrupt, park, resume, sleep, suspend, throw_in, unpark};
-pub(crate) use waiting::{take_interrupt, throw_if_interrupted};

@@ -1,5 +1,8 @@
 //! The fields of a `java.lang.Thread`, wherever the release keeps them.
 
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
+
 use crate::Ref;
 use crate::jdk::JdkField;
 use crate::jdk::threads::{FieldHolder, JavaThread, VirtualThread};
@@ -93,8 +96,55 @@ pub fn id(thread: Ref<'_>) -> i64 {
     thread.read(&JavaThread::tid)
 }
 
+/// The values of `VirtualThread.state` that the VM reads or writes, as they are from JDK 24 on.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[repr(i32)]
+pub(crate) enum VirtualState {
+    Running = 2,
+    Parked = 4,
+    TimedParked = 7,
+    Blocking = 12,
+    Blocked = 13,
+    Waiting = 15,
+    Wait = 16,
+    TimedWaiting = 17,
+    TimedWait = 18,
+    Terminated = 99,
+}
+
 pub fn is_virtual(thread: Ref<'_>) -> bool {
-    !JavaThread::threadStatus.exists()
+    JavaThread::holder.exists()
         && thread.read_ref(&JavaThread::holder).is_none()
         && VirtualThread::CLASS.is(thread.class())
+}
+
+pub(crate) fn virtual_state(thread: Ref<'_>) -> Option<i32> {
+    is_virtual(thread).then(|| thread.read(&VirtualThread::state))
+}
+
+/// The status of a virtual thread that is not mounted, unless it has terminated.
+pub(super) fn unmounted_status(thread: Ref<'_>) -> Option<Status> {
+    /// Set while another thread reads its stack.
+    const SUSPENDED: i32 = 1 << 8;
+    let state = virtual_state(thread).map(|it| it & !SUSPENDED).filter(|&it| it != VirtualState::Terminated as i32)?;
+    let statuses = [
+        (VirtualState::Parked, Status::Parked),
+        (VirtualState::TimedParked, Status::TimedParked),
+        (VirtualState::Blocking, Status::Blocked),
+        (VirtualState::Blocked, Status::Blocked),
+        (VirtualState::Wait, Status::Waiting),
+        (VirtualState::TimedWait, Status::TimedWaiting),
+    ];
+    Some(statuses.into_iter().find(|&(known, _)| known as i32 == state).map_or(Status::Runnable, |(_, status)| status))
+}
+
+/// Tells the library that a virtual thread in `Object.wait` is now blocked on the monitor.
+pub(crate) fn mark_notified(thread: Ref<'_>) {
+    // If the thread is still unmounting, its carrier sees this flag after it has set the state.
+    thread.write(&VirtualThread::notified, true);
+    // SAFETY: the field is an `int`, and the object does not move while it is borrowed.
+    let state = unsafe { AtomicI32::from_ptr(thread.raw().field(VirtualThread::state.offset())) };
+    for waiting in [VirtualState::Wait, VirtualState::TimedWait] {
+        let _ = state.compare_exchange(waiting as i32, VirtualState::Blocked as i32, SeqCst, SeqCst);
+    }
 }

@@ -103,7 +103,7 @@ pub(super) fn await_last(t: &mut Thread) {
 /// The `java.lang.Thread` of each live platform thread, oldest first.
 pub fn all(t: &mut Thread) -> Vec<Handle> {
     let registry = lock(Some(t));
-    let objects = registry.threads().filter(|thread| thread.life.is_visible.load(Relaxed));
+    let objects = registry.threads().filter(|thread| thread.life.is_visible());
     objects.filter_map(|thread| thread.carrier.get(t)).map(|object| object.root(t)).collect()
 }
 

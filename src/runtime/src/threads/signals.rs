@@ -1,11 +1,11 @@
 //! Signals that are not faults: `sun.misc.Signal`, and the thread dump on `SIGQUIT`.
 
-use std::io;
+use std::io::{self, Write};
 
 use cortado_platform::signal::{self, Disposition, Signal};
 use cortado_platform::{process, thread as os};
 
-use super::{Stack, life};
+use super::{Stack, life, thread_dump};
 use crate::jdk::threads::Signal as JavaSignal;
 use crate::options;
 
@@ -44,7 +44,11 @@ fn dispatch() {
         process::exit_immediately(128 + signal.number());
     };
     loop {
-        if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
+        if signal == Signal::QUIT {
+            let dump = thread_dump(t);
+            // A closed standard output is no reason to end the program.
+            let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
+        } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
             let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
             eprintln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
         }

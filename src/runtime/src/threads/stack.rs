@@ -12,10 +12,13 @@
 
 use std::cell::Cell;
 
+use cortado_classfile::VmAnnotations;
 use cortado_platform::stack::{self, StackBounds};
 use cortado_platform::{Addr, Bytes};
 
 use super::poll;
+use crate::continuations::scoped_values;
+use crate::frames::{self, JavaFrame};
 use crate::jdk::errors;
 use crate::{Thread, Throws};
 
@@ -63,6 +66,13 @@ impl Thread {
         if stack::pointer() < self.stack.limit() { overflow(self) } else { Ok(()) }
     }
 
+    /// Throws `StackOverflowError` unless a continuation's frames fit. They fitted a stack like this one when they were
+    /// frozen, if perhaps at a slightly lesser depth, so they may reach into the overflow zone.
+    pub(crate) fn check_room_for_frames(&mut self, size: Bytes) -> Throws<()> {
+        let lowest = stack::pointer().saturating_sub(size);
+        if lowest + self.stack.overflow_zone / 2 < self.stack.limit() { overflow(self) } else { Ok(()) }
+    }
+
     fn move_stack_limit(&self, limit: Addr) {
         self.stack.limit.set(limit);
         self.control.set_stack_limit(limit);
@@ -72,7 +82,15 @@ impl Thread {
 /// The slow path of the check at method entry. `lowest` is the lowest address that the new frame would use.
 pub fn stack_check(t: &mut Thread, lowest: Addr) -> Throws<()> {
     poll(t)?;
-    if lowest < t.stack.limit() { overflow(t) } else { Ok(()) }
+    if lowest < t.stack.limit() && !is_reprieved(t, lowest) { overflow(t) } else { Ok(()) }
+}
+
+/// Code under a `@ReservedStackAccess` method may go a little further, so that no lock is left half taken.
+fn is_reprieved(t: &Thread, lowest: Addr) -> bool {
+    const NEAREST_FRAMES: usize = 12;
+    let is_reserved = |frame: JavaFrame| frame.method.annotations.contains(VmAnnotations::RESERVED_STACK_ACCESS);
+    lowest + t.stack.overflow_zone / 4 >= t.stack.limit()
+        && frames::java_frames(t).take(NEAREST_FRAMES).any(is_reserved)
 }
 
 #[cold]
@@ -82,6 +100,7 @@ fn overflow(t: &mut Thread) -> Throws<()> {
         let error = t.new_instance(errors::StackOverflowError.get())?;
         return Err(t.throw_object(&error));
     }
+    scoped_values::forget_bindings(t);
     let limit = t.stack.limit();
     t.move_stack_limit(limit - t.stack.overflow_zone);
     let thrown = t.throw_plain(&errors::StackOverflowError);

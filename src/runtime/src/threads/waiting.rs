@@ -75,7 +75,7 @@ impl Thread {
 }
 
 /// Clears the platform thread's interrupt status, and returns what it was.
-pub(crate) fn take_interrupt(t: &Thread) -> bool {
+fn take_interrupt(t: &Thread) -> bool {
     let interrupted = t.is_interrupted();
     if let Some(thread) = t.carrier_object().filter(|_| interrupted) {
         thread.write(&JavaThread::interrupted, false);
