@@ -179,12 +179,13 @@ impl<'a> ConstantPool<'a> {
 
     /// The index with which a `Class`, `String`, `MethodType`, `NameAndType` or member reference starts.
     #[inline]
-    pub(crate) fn first_index(self, index: CpIndex) -> CpIndex {
+    pub fn first_index(self, index: CpIndex) -> CpIndex {
         index_at(self.bytes, self.content(index))
     }
 
+    /// The `NameAndType` of a member reference or a dynamic constant, or the descriptor of a `NameAndType`.
     #[inline]
-    pub(crate) fn second_index(self, index: CpIndex) -> CpIndex {
+    pub fn second_index(self, index: CpIndex) -> CpIndex {
         index_at(self.bytes, self.content(index) + 2)
     }
 

@@ -68,6 +68,12 @@ pub fn member_field(member: Ref<'_>) -> Option<FieldRef> {
     is_field.then(|| unsafe { Low::from_address(member.read(&MemberName::vm_target) as u32) })?.map(Low::get)
 }
 
+/// If a receiver selects the member's method: its vtable index, or for that of an interface its index there.
+pub fn dispatch_index(member: Ref<'_>) -> Option<u32> {
+    let is_selected = matches!(MemberFlags::of(member).kind()?, RefKind::InvokeVirtual | RefKind::InvokeInterface);
+    member_method(member).filter(|_| is_selected).map(|method| method.vtable_index().unwrap_or(method.index.into()))
+}
+
 pub(crate) fn new_resolved_method_name(t: &mut Thread, method: MethodRef) -> Throws<Handle> {
     let name = ResolvedMethodName::CLASS.allocate(t)?;
     name.get(t).write_ref(t, &ResolvedMethodName::vmholder, Some(method.holder().mirror(t)));

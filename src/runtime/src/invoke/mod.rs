@@ -10,6 +10,7 @@ mod member_name;
 pub use call_site::{Adapter, link_call_site, link_polymorphic, set_call_site_target};
 pub use constants::load_constant;
 pub use member_name::{
-    MemberFlags, describe_method, expand_member, init_member, member_field, member_method, resolve_member,
+    MemberFlags, describe_method, dispatch_index, expand_member, init_member, member_field, member_method,
+    resolve_member,
 };
 pub(crate) use member_name::{fill_name_and_type, new_resolved_method_name, resolved_method};

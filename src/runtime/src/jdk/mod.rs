@@ -30,6 +30,12 @@ areas! {
     threads
 }
 
+/// The newest class-file version that the release reads.
+pub fn class_file_version() -> u16 {
+    const VERSION_OVER_RELEASE: u16 = 44;
+    u16::from(release()) + VERSION_OVER_RELEASE
+}
+
 /// The fields that the VM adds to a boot class: those of its rows that it does not declare itself.
 pub(crate) fn injected_fields(file: ClassFile<'_>) -> impl Iterator<Item = (&'static str, BasicType)> {
     let name = file.name();

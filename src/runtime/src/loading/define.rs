@@ -14,9 +14,6 @@ use crate::object::create_mirror;
 use crate::options::{self, Verification};
 use crate::{ClassRef, Handle, Text, Thread, Throws, gc, jdk, log, monitors};
 
-/// A release reads class files up to the version that is this much above its number.
-const VERSION_OVER_RELEASE: u16 = 44;
-
 pub struct Definition<'a> {
     /// The internal name that the class must have; for a hidden class, the one that it gets.
     pub name: Option<&'a [u8]>,
@@ -128,7 +125,7 @@ impl Loader {
             name,
             trusted: traits.contains(Traits::TRUSTED),
             privileged: self.is_privileged() || hidden.is_some_and(|hidden| hidden.has_vm_annotations),
-            max_major: u16::from(jdk::release()) + VERSION_OVER_RELEASE,
+            max_major: jdk::class_file_version(),
             preview: options::get().enable_preview,
         };
         cortado_classfile::parse(bytes, &options).map_err(|error| t.throw_class_error(&error))

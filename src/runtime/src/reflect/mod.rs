@@ -1,5 +1,6 @@
 //! Core reflection: the objects of `java.lang.reflect`, calls through them, and what a class says of its relatives.
 
+pub mod array;
 mod boxing;
 mod call;
 mod members;
