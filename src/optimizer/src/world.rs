@@ -33,8 +33,8 @@ pub trait World {
 
     fn class_kind(&self, class: ClassId) -> ClassKind;
 
-    /// Whether all instances of `class` are of just that class. The code comes to depend on a yes.
-    fn is_leaf(&self, class: ClassId) -> bool;
+    /// The class that all instances of `class` are of, if there is just one. The code comes to depend on that.
+    fn only_class(&self, class: ClassId) -> Option<ClassId>;
 
     /// Whether allocating an instance has no effect that the program or the collector could miss.
     fn may_remove_allocation(&self, class: ClassId) -> bool;

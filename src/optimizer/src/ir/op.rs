@@ -1,6 +1,6 @@
 //! The operations of the IR, with their operands and effects.
 
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::{Display, EnumString, FromRepr, IntoStaticStr};
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
@@ -315,10 +315,11 @@ pub enum Target {
 }
 
 /// Why optimized code gave up. The runtime counts these by bytecode, and the next compilation avoids them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, FromRepr)]
 #[strum(serialize_all = "snake_case")]
+#[repr(u8)]
 pub enum Reason {
-    NullCheck,
+    NullCheck = 1,
     RangeCheck,
     DivideByZero,
     NegativeSize,
@@ -336,6 +337,8 @@ pub enum Reason {
     Intrinsic,
     /// A call threw where no handler was compiled.
     Exception,
+    /// The case is always left to the interpreter: it is not counted, and the code stays in use.
+    Interpret,
 }
 
 /// An operation. Each comment starts with the operands.

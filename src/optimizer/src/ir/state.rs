@@ -18,6 +18,8 @@ pub enum Resume {
     /// The bytecode at `bci` is in progress and its operands are popped: push its result, if any, and go on with the
     /// next. Every caller of an inlined frame is in this state, and so is the frame of a `Call`.
     AfterCall,
+    /// Throw the one value on the stack at `bci`.
+    Rethrow,
 }
 
 /// One interpreter frame, and through `caller` those it is inlined into.

@@ -8,28 +8,40 @@ mod predicates;
 mod prune;
 mod select;
 mod simplify;
+mod stress;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unroll;
 
+pub use self::stress::deoptimize_periodically;
 use crate::ir::{Graph, Op};
 use crate::simplify::Stage;
 use crate::world::World;
 
-/// Optimizes a graph as the builder left it, and makes it fit for the back end. `observe` sees it after each pass.
-pub fn optimize(graph: &mut Graph, world: &dyn World, observe: &mut dyn FnMut(&str, &Graph)) {
-    let mut run = |name: &str, graph: &mut Graph, pass: &dyn Fn(&mut Graph) -> bool| {
-        let changed = pass(graph);
+/// The passes that the back end cannot do without.
+const REQUIRED: [&str; 2] = ["build", "lower"];
+
+pub trait Observer {
+    fn is_enabled(&self, pass: &str) -> bool;
+
+    /// Sees the graph after each pass that may have changed it.
+    fn after(&self, pass: &str, graph: &Graph);
+}
+
+/// Optimizes a graph as the builder left it, and makes it fit for the back end.
+pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
+    let run = |name: &str, graph: &mut Graph, pass: &dyn Fn(&mut Graph) -> bool| {
+        let changed = (REQUIRED.contains(&name) || observer.is_enabled(name)) && pass(graph);
         if changed {
             prune::run(graph);
-            observe(name, graph);
+            observer.after(name, graph);
         }
         changed
     };
     run("build", graph, &|_| true);
     // What the first round learns, such as the length of a virtual array, can free further objects.
     for _ in 0..2 {
-        if !run("escape analysis", graph, &|graph| escape::run(graph, world)) {
+        if !run("escape", graph, &|graph| escape::run(graph, world)) {
             break;
         }
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));

@@ -19,8 +19,8 @@ impl World for SmallWorld {
         if class.0 == 300 { ClassKind::Array { element: MemType::I32, component: None } } else { ClassKind::Instance }
     }
 
-    fn is_leaf(&self, class: ClassId) -> bool {
-        class.0 != 100
+    fn only_class(&self, class: ClassId) -> Option<ClassId> {
+        (class.0 != 100).then_some(class)
     }
 
     fn may_remove_allocation(&self, _: ClassId) -> bool {
@@ -121,7 +121,10 @@ fn repeated_checks_and_loads_are_dropped_until_a_call() {
           call.direct.7 x, y @s0
           z:i32 = load.i32.8.0.field1.none a
           return z";
-    check(&[SIMPLIFY], before, expect![[r#"
+    check(
+        &[SIMPLIFY],
+        before,
+        expect![[r#"
         b0(v0:ref) 1:
           state s0 1 0 reexecute [] [] []
           null_check v0 @s0
@@ -129,7 +132,8 @@ fn repeated_checks_and_loads_are_dropped_until_a_call() {
           call.direct.7 v1, v1 @s0
           v2:i32 = load.i32.8.0.field1.none v0
           return v2
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -143,7 +147,10 @@ fn a_masked_hash_needs_no_range_check() {
           i:i32 = and mask, hash
           guard.ult.range_check i, n @s0
           return i";
-    check(&[SIMPLIFY], before, expect![[r#"
+    check(
+        &[SIMPLIFY],
+        before,
+        expect![[r#"
         b0(v0:ref, v1:i32) 1:
           v2:i32 = array_length v0
           state s0 1 0 reexecute [] [] []
@@ -151,12 +158,16 @@ fn a_masked_hash_needs_no_range_check() {
           v3:i32 = add v2, -1
           v4:i32 = and v1, v3
           return v4
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn checks_leave_a_counted_loop_with_its_poll() {
-    check(&[HOIST, SIMPLIFY], SUM_OF_ARRAY, expect![[r#"
+    check(
+        &[HOIST, SIMPLIFY],
+        SUM_OF_ARRAY,
+        expect![[r#"
         b0(v0:ref, v1:i32) 1:
           state s0 1 4 reexecute [v0, v1, 0, 0] [] []
           guard.ne.loop_predicate v0, null @s0
@@ -172,12 +183,16 @@ fn checks_leave_a_counted_loop_with_its_poll() {
           jump v7, v6 -> b1
         b3() 1:
           return v4
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn an_unrolled_loop_shares_its_index() {
-    check(&[HOIST, SIMPLIFY, unroll::run, SIMPLIFY], SUM_OF_ARRAY, expect![[r#"
+    check(
+        &[HOIST, SIMPLIFY, unroll::run, SIMPLIFY],
+        SUM_OF_ARRAY,
+        expect![[r#"
         b0(v0:ref, v1:i32) 1:
           state s0 1 4 reexecute [v0, v1, 0, 0] [] []
           guard.ne.loop_predicate v0, null @s0
@@ -212,7 +227,8 @@ fn an_unrolled_loop_shares_its_index() {
           jump v22, v21 -> b4
         b6() 1:
           return v19
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -231,7 +247,10 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
           jump -> b1
         b3() 1:
           return";
-    check(&[HOIST], before, expect![[r#"
+    check(
+        &[HOIST],
+        before,
+        expect![[r#"
         b0(v0:ref, v1:i32) 1:
           state s0 1 4 reexecute [v0] [] []
           guard.ne.loop_predicate v0, null @s0
@@ -246,7 +265,8 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
           jump -> b1
         b3() 1:
           return
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -269,7 +289,10 @@ fn a_locked_object_that_changes_in_a_loop_becomes_a_parameter() {
           jump -> b1
         b3() 1:
           return new";
-    check(&[ESCAPE], before, expect![[r#"
+    check(
+        &[ESCAPE],
+        before,
+        expect![[r#"
         b0(v0:i32) 1:
           jump 0 -> b1
         b1(v1:i32) 10:
@@ -281,7 +304,8 @@ fn a_locked_object_that_changes_in_a_loop_becomes_a_parameter() {
           jump v2 -> b1
         b3() 1:
           return v2
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -298,7 +322,10 @@ fn an_object_is_allocated_only_on_the_cold_path_that_needs_it() {
           return key
         b2() 0.99:
           return null";
-    check(&[ESCAPE, LOWER], before, expect![[r#"
+    check(
+        &[ESCAPE, LOWER],
+        before,
+        expect![[r#"
         b0(v0:i32) 1:
           branch.eq v0, 0 -> b1, b2
         b1() 0.01:
@@ -308,7 +335,8 @@ fn an_object_is_allocated_only_on_the_cold_path_that_needs_it() {
           return v2
         b2() 0.99:
           return null
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -327,7 +355,10 @@ fn boxes_that_meet_stay_virtual_and_others_use_the_cache() {
           value:i32 = load.i32.8.0.field9.none either
           result:ref = box.400 value @s0
           return result";
-    check(&[ESCAPE, LOWER], before, expect![[r#"
+    check(
+        &[ESCAPE, LOWER],
+        before,
+        expect![[r#"
         b0(v0:i32) 1:
           branch.eq v0, 0 -> b1, b2
         b1() 0.5:
@@ -347,7 +378,8 @@ fn boxes_that_meet_stay_virtual_and_others_use_the_cache() {
           jump v4 -> b6
         b6(v5:ref) 1:
           return v5
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -361,9 +393,13 @@ fn an_unpredictable_diamond_becomes_a_minimum() {
           jump b -> b3
         b3(least:i32) 1:
           return least";
-    check(&[select::run, SIMPLIFY], before, expect![[r#"
+    check(
+        &[select::run, SIMPLIFY],
+        before,
+        expect![[r#"
         b0(v0:i32, v1:i32) 1:
           v2:i32 = min v0, v1
           return v2
-    "#]]);
+    "#]],
+    );
 }

@@ -23,7 +23,9 @@ use facts::Facts;
 use memory::Memory;
 pub use memory::Writes;
 
-use crate::ir::{Binary, Block, Cond, Graph, ObjectStamp, Op, Range, Reason, State, Table, Type, Unary, Value};
+use crate::ir::{
+    Access, Binary, Block, Cond, Fence, Graph, ObjectStamp, Op, Range, Reason, State, Table, Type, Unary, Value,
+};
 use crate::world::World;
 
 /// A pure operation and its operands, padded with [`Value::NONE`].
@@ -219,13 +221,23 @@ impl<'a> Simplifier<'a> {
         self.select(cond, a, b, one, zero)
     }
 
+    pub fn load(&mut self, access: Access, address: &[Value]) -> Value {
+        self.emit(Op::Load(access), access.ty.value_type(), address, None)
+    }
+
+    /// Gives [`Value::NONE`], as the result of a method that is just this fence.
+    pub fn fence(&mut self, fence: Fence) -> Value {
+        self.emit(Op::Fence(fence), Type::Void, &[], None);
+        Value::NONE
+    }
+
     pub fn guard(&mut self, cond: Cond, a: Value, b: Value, reason: Reason, state: State) {
         self.emit(Op::Guard(cond, reason), Type::Void, &[a, b], Some(state));
     }
 
     fn place(&mut self, op: Op, ty: Type, args: &[Value], state: Option<State>, node: Option<Value>) -> Value {
         let Some(block) = self.block else {
-            return self.graph.constant(ty, 0);
+            return if ty == Type::Void { Value::NONE } else { self.graph.constant(ty, 0) };
         };
         if let Some(value) = self.fold(op, ty, args) {
             return value;

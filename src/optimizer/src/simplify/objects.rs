@@ -115,7 +115,7 @@ impl Simplifier<'_> {
     /// The class of a non-null object, if only one is possible.
     pub fn exact_class(&self, object: Value) -> Option<ClassId> {
         let stamp = self.stamp(object);
-        stamp.class.filter(|&class| stamp.exact || self.world.is_leaf(class))
+        stamp.class.and_then(|class| if stamp.exact { Some(class) } else { self.world.only_class(class) })
     }
 
     pub(super) fn fold_class_of(&mut self, object: Value) -> Option<Value> {
@@ -170,9 +170,9 @@ impl Simplifier<'_> {
         if let Some(known) = self.instance_known(stamp, target) {
             return Some(self.graph.constant(Type::I32, known.into()));
         }
-        self.world.is_leaf(target).then(|| {
-            let target = self.class_constant(target);
-            self.boolean(crate::ir::Cond::Eq, class, target)
-        })
+        // Only the class of an object is sure to be linked and concrete.
+        self.operand_of(class, Op::ClassOf)?;
+        let only = self.class_constant(self.world.only_class(target)?);
+        Some(self.boolean(crate::ir::Cond::Eq, class, only))
     }
 }
