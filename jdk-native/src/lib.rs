@@ -3,7 +3,6 @@
 //! [`abi`] is the edge between C and Rust. [`invocation`] creates the VM and [`jni`] is the function table. The other
 //! modules hold, by area, the `JVM_*` functions that the JDK's libraries import and the natives that they leave to
 //! the VM.
-#![allow(dead_code)]
 
 mod abi;
 mod check;
@@ -15,7 +14,6 @@ mod jvm;
 mod management;
 mod memory;
 mod natives;
-mod reflect;
 mod threads;
 
 include!(concat!(env!("OUT_DIR"), "/unbuilt.rs"));

@@ -2,6 +2,7 @@
 
 mod command;
 mod jdk_tools;
+mod jni;
 mod launch;
 mod programs;
 
@@ -21,9 +22,11 @@ fn main() -> Result<ExitCode> {
     let mut trials = programs::trials(platforms)?;
     trials.extend(checks("command", command::CHECKS, oldest));
     trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
+    trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
     for platform in platforms {
         trials.extend(checks("launch", launch::CHECKS, platform));
         trials.extend(checks("tools", jdk_tools::CHECKS, platform));
+        trials.extend(checks("jni", jni::CHECKS, platform));
     }
     trials.push(trial("random::programs".to_owned(), || random_programs(oldest)));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

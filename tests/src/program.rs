@@ -67,7 +67,7 @@ impl Program {
     }
 
     /// The folder of the classes and the native library, which is named for the sources.
-    fn output(&self, platform: &Platform) -> PathBuf {
+    pub fn output(&self, platform: &Platform) -> PathBuf {
         let mut hasher = DefaultHasher::new();
         (&self.source, fs::read(self.native_source()).ok(), &platform.jdk.home).hash(&mut hasher);
         platform.work.join(format!("classes/{}-{:x}", self.name, hasher.finish()))

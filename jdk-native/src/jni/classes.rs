@@ -7,12 +7,11 @@ use cortado_runtime::jdk::native::NativeLibraries;
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::loading::Definition;
 use cortado_runtime::{
-    ClassRef, FieldRef, Handle, Loader, MethodRef, Ref, Signature, Text, Thread, Throws, boot, frames, linking, log,
+    ClassRef, FieldRef, Handle, Loader, MethodRef, Ref, Signature, Text, Thread, Throws, boot, frames, linking, log, reflect,
 };
 
 use super::exceptions::status;
 use crate::abi::{CArray, Unused};
-use crate::reflect;
 
 pub fn define(
     t: &mut Thread,
@@ -105,13 +104,13 @@ pub fn field_id<const STATIC: bool>(
 }
 
 pub fn from_reflected_method(t: &mut Thread, object: &Handle) -> Throws<MethodRef> {
-    let method = reflect::method_of(object.get(t));
+    let method = reflect::method_of(object.get(t)).ok_or_else(|| t.throw_plain(&errors::IllegalArgumentException))?;
     method.holder().initialize(t)?;
     Ok(method)
 }
 
 pub fn from_reflected_field(t: &mut Thread, object: &Handle) -> Throws<FieldRef> {
-    let field = reflect::field_of(object.get(t));
+    let field = reflect::field_of(object.get(t)).ok_or_else(|| t.throw_plain(&errors::IllegalArgumentException))?;
     field.holder().initialize(t)?;
     Ok(field)
 }

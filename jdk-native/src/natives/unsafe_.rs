@@ -5,11 +5,10 @@ use std::ffi::c_void;
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 use cortado_platform::machine;
 use cortado_runtime::jdk::errors;
-use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, threads};
+use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, reflect, threads};
 
 use crate::abi::{self, NativeClass, natives};
 use crate::jni::{classes, objects};
-use crate::reflect;
 
 pub static NATIVES: &[NativeClass] = &[natives!("jdk/internal/misc/Unsafe" {
     "registerNatives"() => abi::nothing,
@@ -58,7 +57,7 @@ fn free_memory(_: &Thread, address: usize) {
 }
 
 fn field_of_kind<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<FieldRef> {
-    let field = Some(reflect::field_of(field.get(t))).filter(|field| field.flags.is_static() == STATIC);
+    let field = reflect::field_of(field.get(t)).filter(|field| field.flags.is_static() == STATIC);
     field.ok_or_else(|| t.throw_plain(&errors::IllegalArgumentException))
 }
 
@@ -96,8 +95,7 @@ fn define_class(
 ) -> Throws<Handle> {
     let part = bytes.get(t).elements::<u8>().get(start as usize..).and_then(|rest| rest.get(..length as usize));
     let bytes = part.map(<[u8]>::to_vec).ok_or_else(|| t.throw_plain(&errors::ArrayIndexOutOfBoundsException))?;
-    let slashes = |byte| if byte == b'.' { b'/' } else { byte };
-    let name: Option<Vec<u8>> = name.map(|name| name.get(t).to_mutf8().into_iter().map(slashes).collect());
+    let name = name.map(|name| crate::classes::internal_name(name.get(t)));
     classes::define_bytes(t, name.as_deref(), loader, bytes, protection_domain)
 }
 
