@@ -26,7 +26,8 @@ fn unbuilt_exports() -> String {
     let mut sources = String::new();
     read_sources(Path::new("src"), &mut sources);
     let mut exports = String::new();
-    let is_defined = |name: &str| ['(', '<'].iter().any(|next| sources.contains(&format!("fn {name}{next}")));
+    let words: Vec<_> = sources.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let is_defined = |name: &str| words.contains(&name);
     for name in include_str!("imports.txt").lines().filter(|name| !is_defined(name)) {
         writeln!(exports, "#[unsafe(no_mangle)] extern \"C\" fn {name}() {{ panic!(\"{name} is not built\") }}")
             .unwrap();
@@ -40,7 +41,7 @@ fn read_sources(folder: &Path, text: &mut String) {
             read_sources(&path, text);
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let source = fs::read_to_string(path).expect("the sources are readable");
-            text.extend(source.lines().filter(|line| !line.starts_with("//")));
+            text.extend(source.lines().filter(|line| !line.trim_start().starts_with("//")));
         }
     }
 }

@@ -8,7 +8,6 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, ensure};
 use cortado_tests::{Outcome, Platform, Program, Side, build_folder, compile_all, run, tests_folder, tool};
 
-
 use crate::Check;
 
 /// For every release.
@@ -98,7 +97,9 @@ fn holds(text: &str, parts: &[&str]) -> Result<()> {
 
 fn rules(platform: &Platform) -> Result<()> {
     let source = fs::read_to_string(tests_folder().join("jni/Misuse.c"))?;
-    let line_of = |name: &str| source.lines().position(|line| line.contains(&format!("({name})")) || line.contains(&format!("*{name}(")));
+    let line_of = |name: &str| {
+        source.lines().position(|line| line.contains(&format!("({name})")) || line.contains(&format!("*{name}(")))
+    };
     for (steps, expected) in RULES {
         let outcome = misuse(platform, "-Xcheck:jni", steps)?;
         for part in *expected {
@@ -124,7 +125,10 @@ fn policies(platform: &Platform) -> Result<()> {
     let going_on = misuse(platform, &flags, "null_class*3 boolean_value")?.with_status(0)?;
     ensure!(going_on.stderr.matches("`class` is null").count() == 1, "{}", going_on.stderr);
     holds(&going_on.stderr, &["occurred 3 times"])?;
-    holds(&fs::read_to_string(report)?, &["\"errors\": 1", "\"warnings\": 1", "\"count\": 3", "\"kind\": \"null-argument\""])?;
+    holds(
+        &fs::read_to_string(report)?,
+        &["\"errors\": 1", "\"warnings\": 1", "\"count\": 3", "\"kind\": \"null-argument\""],
+    )?;
 
     let throwing = misuse(platform, "-XX:JNIErrors=throw", "field_type")?.with_status(0)?;
     holds(&throwing.stdout, &["caught java.lang.InternalError: JNI error in GetIntField", "finished"])?;
@@ -174,7 +178,9 @@ fn lint(platform: &Platform) -> Result<()> {
     let temporary = tempfile::tempdir()?;
     let folder = temporary.path();
     let classes = built(platform, "jni", "Lint")?.output(platform);
-    let lint = |library: &Path| run(cortado(platform, folder, "jni-lint").arg("-cp").arg(&classes).arg(library))?.with_status(1);
+    let lint = |library: &Path| {
+        run(cortado(platform, folder, "jni-lint").arg("-cp").arg(&classes).arg(library))?.with_status(1)
+    };
     holds(
         &lint(&classes.join("libLint.so"))?.stdout,
         &[
@@ -190,7 +196,12 @@ fn lint(platform: &Platform) -> Result<()> {
     )?;
 
     let gone = cc(platform, "Lint.c", folder.join("libgone.so"), &["-shared", "-fPIC", "-Wl,-soname,libgone.so"])?;
-    let needy = cc(platform, "Lint.c", folder.join("libneedy.so"), &["-shared", "-fPIC", "-Wl,--no-as-needed", &gone.to_string_lossy()])?;
+    let needy = cc(
+        platform,
+        "Lint.c",
+        folder.join("libneedy.so"),
+        &["-shared", "-fPIC", "-Wl,--no-as-needed", &gone.to_string_lossy()],
+    )?;
     holds(&lint(&needy)?.stdout, &["missing dependency libgone.so"])?;
 
     const MACHINE_OFFSET: usize = 18;
@@ -204,7 +215,12 @@ fn lint(platform: &Platform) -> Result<()> {
 fn embedding(platform: &Platform) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let vm = platform.home(Side::Cortado).join("lib/server").display().to_string();
-    let host = cc(platform, "host.c", folder.path().join("host"), &[&format!("-L{vm}"), &format!("-Wl,-rpath,{vm}"), "-ljvm"])?;
+    let host = cc(
+        platform,
+        "host.c",
+        folder.path().join("host"),
+        &[&format!("-L{vm}"), &format!("-Wl,-rpath,{vm}"), "-ljvm"],
+    )?;
     // Cargo's own search path has the library too, but outside any JDK.
     let outcome = run(tool(host).env_remove("LD_LIBRARY_PATH"))?.with_status(7)?;
     holds(&outcome.stdout, &["refused -1\ncreated 0\nagain -5\nCortado\nexit hook 7\n"])
@@ -213,11 +229,13 @@ fn embedding(platform: &Platform) -> Result<()> {
 /// The JDK's libraries bind eagerly, so one missing export keeps a whole library from loading.
 fn imports(platform: &Platform) -> Result<()> {
     let symbols = |which: &str, files: &[PathBuf]| -> Result<Vec<String>> {
-        let listing = run(Command::new("nm").args(["-D", "--format=just-symbols", which]).args(files))?.with_status(0)?.stdout;
+        let listing =
+            run(Command::new("nm").args(["-D", "--format=just-symbols", which]).args(files))?.with_status(0)?.stdout;
         Ok(listing.lines().filter_map(|line| line.split('@').next()).map(String::from).collect())
     };
     let files = fs::read_dir(platform.jdk.home.join("lib"))?.flatten().map(|entry| entry.path());
-    let libraries: Vec<_> = files.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "so")).collect();
+    let libraries: Vec<_> =
+        files.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "so")).collect();
     let stock = symbols("--defined-only", &[platform.jdk.home.join("lib/server/libjvm.so")])?;
     let ours = symbols("--defined-only", &[build_folder().join("libjvm.so")])?;
     let mut missing = symbols("--undefined-only", &libraries)?;

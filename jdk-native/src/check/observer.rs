@@ -25,7 +25,7 @@ impl Observer for Checker {
         state::with(|state| {
             let (frames, criticals, fresh_loans) =
                 (state.locals.depth(), state.criticals.len(), state.fresh_loans.len());
-            state.natives.push(NativeCall { method, code, frames, criticals, fresh_loans, error: None });
+            state.natives.push(NativeCall { code, frames, criticals, fresh_loans, error: None });
             state.epoch += 1;
             state.locals.enter(t, None);
             let types = [BasicType::Reference].iter().chain(&method.crossing().parameters);

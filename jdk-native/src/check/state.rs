@@ -6,7 +6,6 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_platform::Addr;
-use cortado_runtime::MethodRef;
 use cortado_runtime::native::JObject;
 use rustc_hash::FxHashMap;
 
@@ -45,7 +44,6 @@ pub struct State {
 }
 
 pub struct NativeCall {
-    pub method: MethodRef,
     pub code: Addr,
     /// The lengths of the lists of the same names, at its start.
     pub frames: usize,

@@ -7,7 +7,8 @@ use cortado_runtime::jdk::native::NativeLibraries;
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::loading::Definition;
 use cortado_runtime::{
-    ClassRef, FieldRef, Handle, Loader, MethodRef, Ref, Signature, Text, Thread, Throws, boot, frames, linking, log, reflect,
+    ClassRef, FieldRef, Handle, Loader, MethodRef, Ref, Signature, Text, Thread, Throws, boot, frames, linking, log,
+    reflect,
 };
 
 use super::exceptions::status;
