@@ -153,7 +153,9 @@ fn start() -> Result<&'static mut Thread, BootError> {
     check::install(&mut host).map_err(BootError)?;
     native::install(host);
     boot::prepare()?;
-    boot::start()
+    let t = boot::start()?;
+    crate::management::start_agent(t).map_err(|_| BootError("Could not start the management agent".into()))?;
+    Ok(t)
 }
 
 /// `DestroyJavaVM`. The launcher calls it on a thread that it has detached.

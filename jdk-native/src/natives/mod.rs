@@ -19,7 +19,7 @@ fn hash_code(t: &Thread, object: Ref<'_>) -> u32 {
     t.identity_hash(object)
 }
 
-static AREAS: [&[NativeClass]; 10] = [
+static AREAS: [&[NativeClass]; 9] = [
     OBJECT,
     memory_access::NATIVES,
     unsafe_::NATIVES,
@@ -28,7 +28,6 @@ static AREAS: [&[NativeClass]; 10] = [
     crate::classes::NATIVES,
     crate::threads::NATIVES,
     crate::memory::NATIVES,
-    crate::management::NATIVES,
     crate::foreign::NATIVES,
 ];
 

@@ -13,6 +13,7 @@
 //! | `policy` | every size and threshold |
 
 mod allocation;
+mod census;
 mod collect;
 mod config;
 mod cycle;

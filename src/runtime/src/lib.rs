@@ -4,6 +4,7 @@
 pub mod boot;
 pub mod class;
 pub mod code;
+pub mod compile_time;
 pub mod continuations;
 pub mod frames;
 pub mod gc;

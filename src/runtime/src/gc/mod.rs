@@ -114,6 +114,19 @@ pub fn collect(t: &mut Thread, cause: Cause) {
     _ = threads::stop_the_world(Some(t), |world| host::with_world(world, || heap().collect(cause)));
 }
 
+/// Every reachable object that `is_wanted`. The world is stopped for the whole search.
+pub fn find_objects(t: &mut Thread, is_wanted: impl Fn(Ref<'_>) -> bool) -> Vec<Handle> {
+    threads::stop_the_world(Some(t), |world| {
+        let t = world.stopper().expect("the caller is a Java thread");
+        let mut found = Vec::new();
+        host::with_world(world, || {
+            // SAFETY: nothing moves while the world is stopped.
+            heap().for_each_reachable(|it| found.extend(Some(unsafe { Ref::new(t, it) }).filter(|&it| is_wanted(it))));
+        });
+        found.into_iter().map(|object| object.root(t)).collect()
+    })
+}
+
 /// Keeps an object where it is until [`unpin`]. The caller keeps it alive.
 #[inline]
 pub fn pin(object: Ref<'_>) {

@@ -120,6 +120,13 @@ fn synchronizer_owner(blocker: Ref<'_>) -> Option<Ref<'_>> {
     OwnableSynchronizer::CLASS.includes(blocker.class()).then(|| blocker.read_ref(&OwnableSynchronizer::owner))?
 }
 
+impl Thread {
+    /// `None` until the thread has begun to run.
+    pub fn os_id(&self) -> Option<OsThreadId> {
+        self.life.os_id.get().copied()
+    }
+}
+
 impl Snapshot {
     fn new(t: &Thread, thread: &Thread, most_frames: usize) -> Option<Snapshot> {
         let object = thread.carrier.get(t).filter(|_| thread.life.is_visible())?;
@@ -129,7 +136,7 @@ impl Snapshot {
         Some(Snapshot {
             thread: object.root(t),
             status: object::status(object),
-            os_id: thread.life.os_id.get().copied(),
+            os_id: thread.os_id(),
             is_in_native: thread.state() == State::Native,
             is_suspended: thread.control.requests().contains(Request::SUSPEND),
             activity: Activity::new(t, object, frames.take(most_frames), monitors::blocker(t, thread)),

@@ -1,0 +1,87 @@
+//! The VM's flags, for `HotSpotDiagnosticMXBean`. None can be changed while the VM runs.
+
+use cortado_runtime::jdk::{errors, lang};
+use cortado_runtime::options::{self, FlagValue, Origin};
+use cortado_runtime::{Handle, Thread, Throws, gc};
+
+use crate::abi::CArray;
+
+/// `jmmVMGlobal`. One with no name is skipped.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct FlagRecord {
+    name: u64,
+    value: u64,
+    kind: u32,
+    origin: u32,
+    traits: u32,
+    reserved: [usize; 2],
+}
+
+#[repr(u32)]
+enum Kind {
+    Boolean = 1,
+    Text,
+    Long,
+    Double,
+}
+
+pub fn names(t: &mut Thread) -> Throws<Handle> {
+    let names: Vec<_> = options::get().flags().map(|flag| flag.name).collect();
+    t.build_array(lang::String::CLASS.get(), names, |t, name| t.new_string(name).map(Some))
+}
+
+/// Describes the named flags, or with no names all of them. Returns how many it has found.
+pub fn fill(t: &mut Thread, names: Option<&Handle>, records: CArray<'_, FlagRecord>, count: u32) -> Throws<usize> {
+    let options = options::get();
+    let flags: Vec<_> = match names {
+        Some(names) => names.get(t).references().map(|name| options.flag(&name?.to_text())).collect(),
+        None => options.flags().map(Some).collect(),
+    };
+    let mut found = 0;
+    for (index, flag) in flags.into_iter().take(count as usize).enumerate() {
+        found += usize::from(flag.is_some());
+        records.write(index, &[flag.map_or(Ok(FlagRecord::default()), |flag| record(t, flag))?]);
+    }
+    Ok(found)
+}
+
+fn record(t: &mut Thread, mut flag: FlagValue<'_>) -> Throws<FlagRecord> {
+    const ERGONOMIC: u32 = 6;
+    let mut origin = match flag.origin {
+        Origin::Default => 1,
+        Origin::CommandLine => 2,
+        Origin::Environment => 4,
+        Origin::File => 5,
+    };
+    if let Some(chosen) = adapted_value(flag.name).filter(|_| flag.origin == Origin::Default) {
+        (flag.text, origin) = (chosen.to_string(), ERGONOMIC);
+    }
+    let mut local_string = |text: &str| {
+        let string = t.new_string(text)?;
+        Ok(t.jni.locals.add(Some(string.get(t).raw())).0)
+    };
+    let (kind, value) = match (flag.text.parse::<bool>(), flag.text.parse::<i64>(), flag.text.parse::<f64>()) {
+        (Ok(switch), ..) => (Kind::Boolean, switch.into()),
+        (_, Ok(number), _) => (Kind::Long, number as u64),
+        (.., Ok(fraction)) => (Kind::Double, fraction.to_bits()),
+        _ => (Kind::Text, local_string(&flag.text)?),
+    };
+    Ok(FlagRecord { name: local_string(flag.name)?, value, kind: kind as u32, origin, ..Default::default() })
+}
+
+/// What the VM has settled on for a flag that the user may leave open.
+fn adapted_value(flag: &str) -> Option<usize> {
+    let config = gc::heap().config();
+    match flag {
+        "MaxHeapSize" => Some(config.max_size.get()),
+        "InitialHeapSize" => Some(config.initial_size.get()),
+        "ParallelGCThreads" => Some(config.workers),
+        "MaxGCPauseMillis" => Some(config.pause_goal.as_millis() as usize),
+        _ => None,
+    }
+}
+
+pub fn set(t: &mut Thread) -> Throws<()> {
+    Err(t.throw(&errors::IllegalArgumentException, "This flag is not writeable."))
+}

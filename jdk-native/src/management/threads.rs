@@ -1,0 +1,188 @@
+//! Threads, as `ThreadMXBean` asks about them: by their Java ids, with 0 for the caller.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use cortado_platform::thread::CpuTime;
+use cortado_runtime::jdk::management::ThreadInfo;
+use cortado_runtime::jdk::threads::{JavaThread, OwnableSynchronizer};
+use cortado_runtime::jdk::{errors, lang};
+use cortado_runtime::threads::inspect::{self, Snapshot};
+use cortado_runtime::threads::{self, object, stop_the_world};
+use cortado_runtime::{Arg, Handle, Ref, Thread, Throws, gc};
+use parking_lot::Mutex;
+
+use super::attributes::{SHOWS_CONTENTION, UNKNOWN, millis};
+
+const CALLER: i64 = 0;
+
+/// How long each thread had been blocked and had waited when contention monitoring was last switched on.
+static EARLIER_TIMES: Mutex<BTreeMap<i64, [Duration; 2]>> = Mutex::new(BTreeMap::new());
+
+/// What a `ThreadInfo` is to contain.
+#[derive(Clone, Copy)]
+struct Detail {
+    /// Negative for all.
+    frames: i32,
+    monitors: bool,
+    synchronizers: bool,
+}
+
+/// One figure for each id, and [`UNKNOWN`] where no such thread is alive.
+fn measure(t: &mut Thread, ids: &[i64], figure: impl Fn(&Thread) -> Option<i64>) -> Vec<i64> {
+    stop_the_world(Some(t), |world| {
+        let t = world.stopper().expect("the caller is a Java thread");
+        let with_id = world.threads().filter_map(|thread| Some((object::id(thread.carrier_object()?), thread)));
+        let by_id: HashMap<_, _> = with_id.chain([(CALLER, t)]).collect();
+        ids.iter().map(|id| by_id.get(id).and_then(|thread| figure(thread)).unwrap_or(UNKNOWN)).collect()
+    })
+}
+
+/// Programs measure themselves often, so that stops nobody.
+fn measure_one(t: &mut Thread, id: i64, figure: impl Fn(&Thread) -> Option<i64>) -> i64 {
+    let is_caller = id == CALLER || t.carrier_object().is_some_and(|own| object::id(own) == id);
+    if is_caller { figure(t).unwrap_or(UNKNOWN) } else { measure(t, &[id], figure)[0] }
+}
+
+fn measure_into(t: &mut Thread, ids: &Handle, results: &Handle, figure: impl Fn(&Thread) -> Option<i64>) {
+    let ids = ids.get(t).elements::<i64>().to_vec();
+    let figures = measure(t, &ids, figure);
+    results.get(t).write_elements(0, &figures);
+}
+
+fn bytes_allocated(thread: &Thread) -> Option<i64> {
+    Some(thread.mutator.allocated().get() as i64)
+}
+
+fn nanos_used(with_kernel: bool) -> impl Fn(&Thread) -> Option<i64> {
+    let kind = if with_kernel { CpuTime::Total } else { CpuTime::User };
+    move |thread| thread.os_id().and_then(|id| id.cpu_time(kind)).map(|time| time.as_nanos() as i64)
+}
+
+pub fn allocated(t: &mut Thread, id: i64) -> i64 {
+    measure_one(t, id, bytes_allocated)
+}
+
+pub fn fill_allocated(t: &mut Thread, ids: &Handle, sizes: &Handle) {
+    measure_into(t, ids, sizes, bytes_allocated);
+}
+
+pub fn total_allocated(t: &mut Thread) -> i64 {
+    stop_the_world(Some(t), |world| {
+        world.threads().filter_map(bytes_allocated).sum::<i64>() + gc::allocated_by_departed().get() as i64
+    })
+}
+
+pub fn time(t: &mut Thread, id: i64, with_kernel: bool) -> i64 {
+    measure_one(t, id, nanos_used(with_kernel))
+}
+
+pub fn total_time(t: &mut Thread, id: i64) -> i64 {
+    time(t, id, true)
+}
+
+pub fn fill_times(t: &mut Thread, ids: &Handle, times: &Handle, with_kernel: bool) {
+    measure_into(t, ids, times, nanos_used(with_kernel));
+}
+
+pub fn internal_times(t: &mut Thread) -> Throws<()> {
+    Err(t.throw(&errors::UnsupportedOperationException, "Cortado does not time its internal threads"))
+}
+
+pub fn restart_contention_times(t: &mut Thread) {
+    let all = inspect::snapshots(t, None, 0).into_iter().flatten();
+    *EARLIER_TIMES.lock() = all.map(|it| (object::id(it.thread.get(t)), [it.blocked.1, it.waited.1])).collect();
+}
+
+pub fn monitor_deadlocks(t: &mut Thread) -> Throws<Option<Handle>> {
+    deadlocks(t, true)
+}
+
+pub fn deadlocks(t: &mut Thread, monitors_only: bool) -> Throws<Option<Handle>> {
+    let all: Vec<_> = inspect::snapshots(t, None, 0).into_iter().flatten().collect();
+    let stuck = inspect::deadlocks(t, &all, !monitors_only).concat();
+    if stuck.is_empty() {
+        return Ok(None);
+    }
+    t.build_array(JavaThread::CLASS.get(), stuck, |t, it| Ok(Some(it.thread.duplicate(t)))).map(Some)
+}
+
+pub fn fill_infos(t: &mut Thread, ids: &Handle, frames: i32, infos: &Handle) -> Throws<()> {
+    let found = describe(t, Some(ids), Detail { frames, monitors: false, synchronizers: false })?;
+    for (index, info) in found.get(t).references().enumerate() {
+        infos.get(t).set_element(t, index, info);
+    }
+    Ok(())
+}
+
+pub fn dump(t: &mut Thread, ids: Option<&Handle>, monitors: bool, synchronizers: bool, frames: i32) -> Throws<Handle> {
+    describe(t, ids, Detail { frames, monitors, synchronizers })
+}
+
+/// An array with a `ThreadInfo` or null for each id, or with no ids one for each thread.
+fn describe(t: &mut Thread, ids: Option<&Handle>, detail: Detail) -> Throws<Handle> {
+    let class = ThreadInfo::CLASS.initialized(t)?;
+    let frames = usize::try_from(detail.frames).unwrap_or(usize::MAX);
+    let snapshots = match ids {
+        None => inspect::snapshots(t, None, frames),
+        Some(ids) => {
+            let live: HashMap<_, _> = threads::all(t).into_iter().map(|it| (object::id(it.get(t)), it)).collect();
+            let wanted: Vec<_> = ids.get(t).elements::<i64>().iter().map(|id| live.get(id)).collect();
+            let found: Vec<_> = wanted.iter().flatten().map(|thread| thread.duplicate(t)).collect();
+            let mut taken = inspect::snapshots(t, Some(&found), frames).into_iter();
+            wanted.into_iter().map(|thread| thread.and_then(|_| taken.next()?)).collect()
+        }
+    };
+    let owned = if detail.synchronizers { owned_synchronizers(t) } else { HashMap::new() };
+    t.build_array(class, snapshots, |t, snapshot| {
+        let Some(snapshot) = snapshot else { return Ok(None) };
+        let synchronizers = owned.get(&object::id(snapshot.thread.get(t))).map_or(&[][..], Vec::as_slice);
+        thread_info(t, &snapshot, detail, synchronizers).map(Some)
+    })
+}
+
+/// The `java.util.concurrent` locks that are held, by the id of the holder. Only the locks know, so this searches
+/// the heap.
+fn owned_synchronizers(t: &mut Thread) -> HashMap<i64, Vec<Handle>> {
+    let mut owned = HashMap::<_, Vec<_>>::new();
+    let is_held = |object: Ref<'_>| {
+        OwnableSynchronizer::CLASS.includes(object.class()) && object.read_ref(&OwnableSynchronizer::owner).is_some()
+    };
+    for lock in gc::find_objects(t, is_held) {
+        if let Some(owner) = lock.get(t).read_ref(&OwnableSynchronizer::owner) {
+            owned.entry(object::id(owner)).or_default().push(lock);
+        }
+    }
+    owned
+}
+
+fn thread_info(t: &mut Thread, snapshot: &Snapshot, detail: Detail, synchronizers: &[Handle]) -> Throws<Handle> {
+    const SUSPENDED: i32 = 0x0010_0000;
+    const IN_NATIVE: i32 = 0x0040_0000;
+    let flag = |is_set, bit| if is_set { bit } else { 0 };
+    let state =
+        snapshot.status as i32 | flag(snapshot.is_suspended, SUSPENDED) | flag(snapshot.is_in_native, IN_NATIVE);
+
+    let earlier = EARLIER_TIMES.lock().get(&object::id(snapshot.thread.get(t))).copied().unwrap_or_default();
+    let [[blocks, blocked_time], [waits, waited_time]] =
+        [(snapshot.blocked, earlier[0]), (snapshot.waited, earlier[1])].map(|((count, time), earlier)| {
+            let time = if SHOWS_CONTENTION.load(Relaxed) { millis(time.saturating_sub(earlier)) } else { UNKNOWN };
+            [count as i64, time].map(Arg::from)
+        });
+
+    let held: Vec<_> = snapshot.activity.locked.iter().filter(|lock| detail.monitors && lock.is_held).collect();
+    let depths: Vec<_> = held.iter().map(|lock| lock.depth.map_or(-1, |depth| depth as i32)).collect();
+    let any = lang::JavaObject::CLASS.get();
+    let arrays = [
+        snapshot.activity.trace.elements(t)?,
+        t.build_array(any, held, |t, lock| Ok(Some(lock.object.duplicate(t))))?,
+        t.new_primitive_array(&depths)?,
+        t.build_array(any, synchronizers, |t, lock| Ok(Some(lock.duplicate(t))))?,
+    ];
+    let (blocker, owner) = (snapshot.activity.blocker.as_ref(), snapshot.owner.as_ref());
+    let head = [(&snapshot.thread).into(), state.into(), blocker.into(), owner.into()];
+    let arguments =
+        head.into_iter().chain([blocks, blocked_time, waits, waited_time]).chain(arrays.iter().map(Arg::from));
+    ThreadInfo::new.construct(t, &arguments.collect::<Vec<_>>())
+}

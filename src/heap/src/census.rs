@@ -1,0 +1,26 @@
+//! Visiting every reachable object, for diagnosis. It leaves no mark in the heap.
+
+use crate::scan::ALL_ELEMENTS;
+use crate::space::bitmap;
+use crate::{Heap, ObjRef, Scope, Slot};
+
+impl Heap {
+    /// Visits each reachable object once. The world is stopped.
+    pub fn for_each_reachable(&self, mut visit: impl FnMut(ObjRef)) {
+        let mut seen = vec![0_u64; self.space.frontier().index() * bitmap::WORDS_PER_REGION];
+        let mut reach = |slot: Slot, unscanned: &mut Vec<ObjRef>| {
+            let Some(object) = slot.load() else { return };
+            let (word, bit) = bitmap::position(object);
+            if seen[word] & bit == 0 {
+                seen[word] |= bit;
+                unscanned.push(object);
+            }
+        };
+        let mut unscanned = Vec::new();
+        self.roots(Scope::All, &mut |slot| reach(slot, &mut unscanned));
+        while let Some(object) = unscanned.pop() {
+            visit(object);
+            self.for_each_slot(object, ALL_ELEMENTS, |slot| reach(slot, &mut unscanned));
+        }
+    }
+}
