@@ -17,6 +17,7 @@ pub mod metadata;
 pub mod monitors;
 pub mod native;
 pub mod object;
+pub mod optimized;
 pub mod options;
 pub mod reflect;
 pub mod stack;

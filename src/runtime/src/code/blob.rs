@@ -5,6 +5,7 @@ use std::fmt;
 use cortado_classfile::Bci;
 
 use super::MethodData;
+use crate::optimized::OptimizedCode;
 
 pub struct Blob {
     pub start: u32,
@@ -22,6 +23,9 @@ pub enum BlobKind {
     Native,
     Interpreter,
     Baseline(BaselineCode),
+    Optimized(OptimizedCode),
+    /// Stands in for the return address of an optimized frame that is to be deoptimized. No walk yields it.
+    Redirect,
 }
 
 /// A method as the baseline compiler translated it. The code is entered at its start.
@@ -63,7 +67,7 @@ impl Blob {
 impl BlobKind {
     /// Whether the VM cannot go on without this code.
     pub(super) fn is_essential(&self) -> bool {
-        matches!(self, Self::Stub(_) | Self::Entry | Self::Native | Self::Interpreter)
+        matches!(self, Self::Stub(_) | Self::Entry | Self::Native | Self::Interpreter | Self::Redirect)
     }
 }
 
@@ -75,6 +79,8 @@ impl fmt::Display for Blob {
             BlobKind::Native => f.write_str("call of a native method"),
             BlobKind::Interpreter => f.write_str("interpreter"),
             BlobKind::Baseline(code) => write!(f, "baseline {}", code.data.method()),
+            BlobKind::Optimized(code) => write!(f, "optimized {}", code.method),
+            BlobKind::Redirect => f.write_str("return to invalid code"),
         }
     }
 }

@@ -99,7 +99,8 @@ pub fn handle_trap(pc: usize, address: Addr) -> Option<usize> {
     if address.get().wrapping_sub(cortado_heap::base()) >= NULL_GUARD {
         return None;
     }
-    blob_at(pc)?.stop_at(pc + 1).map(|_| stubs().throw_null as usize)
+    let blob = blob_at(pc)?;
+    blob.stop_at(pc + 1).map(|_| stubs().throw_null as usize).or_else(|| blob.exit_for_trap(pc))
 }
 
 /// Frees the baseline code of domains that are being unloaded, and empties the inline caches that name their classes.

@@ -19,7 +19,7 @@ use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, mon
 pub struct RawRef(u32);
 
 impl RawRef {
-    fn get(self, t: &Thread) -> Option<Ref<'_>> {
+    pub fn get(self, t: &Thread) -> Option<Ref<'_>> {
         // SAFETY: only generated code makes this type, and each service reads it before its first safepoint.
         unsafe { Ref::from_bits(t, self.0) }
     }

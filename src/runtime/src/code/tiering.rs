@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Blob, BlobKind, MethodData, generator};
 use crate::frames::Frame;
+use crate::optimized::Cause;
 use crate::options::{self, Mode};
 use crate::{MethodRef, Thread, logging};
 
@@ -30,12 +31,19 @@ pub trait Optimizer: Sync {
     /// A baseline frame has arrived at the loop that starts at `bci`, with all its operands in the frame. The result
     /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
+
+    /// A frame of `blob` is being deoptimized, because of what happened at `bci` of `method`, which may be inlined.
+    fn code_gave_up(&self, t: &mut Thread, blob: &'static Blob, method: MethodRef, bci: Bci, cause: Cause);
 }
 
 static OPTIMIZER: OnceLock<&dyn Optimizer> = OnceLock::new();
 
 pub fn set_optimizer(optimizer: &'static dyn Optimizer) {
     _ = OPTIMIZER.set(optimizer);
+}
+
+pub(crate) fn optimizer() -> Option<&'static dyn Optimizer> {
+    OPTIMIZER.get().copied()
 }
 
 /// Whether baseline code has a reader for its counts.

@@ -16,7 +16,8 @@ impl Frame {
     pub fn visit_roots(&self, visit: &mut dyn FnMut(Slot)) {
         match self.blob.kind {
             // A native method's arguments are rooted by the call itself.
-            BlobKind::Stub(_) | BlobKind::Entry | BlobKind::Native => {}
+            BlobKind::Stub(_) | BlobKind::Entry | BlobKind::Native | BlobKind::Redirect => {}
+            BlobKind::Optimized(_) => self.optimized().iter().for_each(|it| it.visit_roots(visit)),
             BlobKind::Interpreter | BlobKind::Baseline(_) => {
                 self.bytecode().iter().for_each(|it| it.visit_roots(visit))
             }
@@ -25,8 +26,9 @@ impl Frame {
 
     /// Visits the classes whose code the frame runs, which must stay loaded.
     pub fn visit_classes(&self, visit: &mut dyn FnMut(ClassRef)) {
-        match self.blob.kind {
-            BlobKind::Stub(_) | BlobKind::Entry => {}
+        match &self.blob.kind {
+            BlobKind::Stub(_) | BlobKind::Entry | BlobKind::Redirect => {}
+            BlobKind::Optimized(code) => code.classes.iter().copied().chain([code.method.holder()]).for_each(visit),
             BlobKind::Native => visit(self.native_method().holder()),
             BlobKind::Interpreter | BlobKind::Baseline(_) => {
                 self.bytecode().iter().for_each(|it| visit(it.data.method().holder()));

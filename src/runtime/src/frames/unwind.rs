@@ -23,7 +23,8 @@ pub extern "C" fn unwind(t: &mut Thread, resume: &mut Resume) {
         let frame = frames(t).next().expect("Java code runs above an entry frame");
         let caught = match frame.blob.kind {
             BlobKind::Entry => break Resume { pc: frame.pc, fp: frame.fp, sp: frame.sp, rax: 0 },
-            BlobKind::Stub(_) | BlobKind::Native => None,
+            BlobKind::Stub(_) | BlobKind::Native | BlobKind::Redirect => None,
+            BlobKind::Optimized(_) => frame.optimized().and_then(|it| it.catch(t)),
             BlobKind::Interpreter | BlobKind::Baseline(_) => {
                 frame.bytecode().and_then(|it| catch_or_leave(t, frame, it))
             }

@@ -7,6 +7,7 @@ use cortado_platform::Addr;
 use super::layout;
 use crate::code::{Blob, BlobKind, MethodData, blob_at};
 use crate::metadata::Low;
+use crate::optimized::{FrameId, InlinedFrames, ORIGINAL_PC};
 use crate::{Method, MethodRef, Ref, Thread};
 
 /// What every frame starts with: how to return to its caller.
@@ -46,6 +47,8 @@ pub struct JavaFrame {
     pub bci: Bci,
     /// Inlined methods share one.
     pub frame: Frame,
+    /// Which of the activations in an optimized frame it is.
+    pub inlined: Option<FrameId>,
 }
 
 #[derive(Clone)]
@@ -57,7 +60,11 @@ pub struct Frames {
 }
 
 #[derive(Clone)]
-pub struct JavaFrames(Frames);
+pub struct JavaFrames {
+    frames: Frames,
+    /// An optimized frame, and the activations in it that are still to come.
+    inlined: Option<(Frame, InlinedFrames)>,
+}
 
 /// The frames of a thread that is the calling one, or is stopped, or runs native code and cannot come back.
 #[inline]
@@ -84,7 +91,7 @@ impl Frames {
 
     #[inline]
     pub fn java(self) -> JavaFrames {
-        JavaFrames(self)
+        JavaFrames { frames: self, inlined: None }
     }
 }
 
@@ -99,7 +106,12 @@ impl Iterator for Frames {
         // SAFETY: every frame starts with these two words.
         let Link { fp, pc } = unsafe { self.callee.read() };
         let sp = self.callee.offset(layout::STACK_ARGUMENTS as isize);
-        let frame = Frame { pc, fp, sp, blob: blob_at(pc)? };
+        let mut frame = Frame { pc, fp, sp, blob: blob_at(pc)? };
+        if matches!(frame.blob.kind, BlobKind::Redirect) {
+            // SAFETY: a redirected frame keeps its own return address there.
+            frame.pc = unsafe { field(frame.fp, ORIGINAL_PC) };
+            frame.blob = blob_at(frame.pc)?;
+        }
         self.callee = match frame.blob.kind {
             BlobKind::Entry => frame.previous_anchor(),
             _ => frame.fp,
@@ -113,16 +125,27 @@ impl Iterator for JavaFrames {
 
     #[inline]
     fn next(&mut self) -> Option<JavaFrame> {
-        self.0.find_map(|frame| {
+        loop {
+            if let Some((frame, inlined)) = &mut self.inlined
+                && let Some((id, record)) = inlined.next()
+            {
+                let (method, bci) = record.location();
+                return Some(JavaFrame { method, bci, frame: *frame, inlined: Some(id) });
+            }
+            let frame = self.frames.next()?;
             let (method, bci) = match frame.blob.kind {
-                BlobKind::Stub(_) | BlobKind::Entry => return None,
+                BlobKind::Stub(_) | BlobKind::Entry | BlobKind::Redirect => continue,
                 BlobKind::Native => (frame.native_method(), Bci(0)),
                 BlobKind::Interpreter | BlobKind::Baseline(_) => {
                     frame.bytecode().map(|it| (it.data.method(), it.bci))?
                 }
+                BlobKind::Optimized(_) => {
+                    self.inlined = frame.optimized().map(|it| (frame, it.inlined()));
+                    continue;
+                }
             };
-            Some(JavaFrame { method, bci, frame })
-        })
+            return Some(JavaFrame { method, bci, frame, inlined: None });
+        }
     }
 }
 
