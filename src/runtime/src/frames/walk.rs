@@ -200,6 +200,9 @@ impl Frame {
 impl JavaFrame {
     /// The object in a local variable. `None` also if the variable holds no reference here, or was optimized away.
     pub fn local<'t>(&self, t: &'t Thread, number: usize) -> Option<Ref<'t>> {
+        if let Some(activation) = self.inlined {
+            return Ref::load(t, self.frame.optimized()?.local(activation, number)?);
+        }
         let state = self.frame.bytecode()?;
         // SAFETY: maps name only slots of the frame, and this one is read only if the map says that it is a reference.
         unsafe {

@@ -84,9 +84,19 @@ impl Frame {
     /// # Safety
     /// The frame is on a stack that nothing else uses now.
     pub unsafe fn redirect_if_invalid(&self) {
-        let invalid = self.blob.optimized().filter(|code| code.is_invalid()).and_then(|_| self.optimized());
+        if self.blob.optimized().is_some_and(OptimizedCode::is_invalid) {
+            // SAFETY: the caller's promise.
+            unsafe { self.redirect() }
+        }
+    }
+
+    /// The same for any optimized frame, whose code stays valid.
+    ///
+    /// # Safety
+    /// As for [`Frame::redirect_if_invalid`].
+    pub unsafe fn redirect(&self) {
         // A frame at a guard is being deoptimized already.
-        if invalid.is_some_and(|it| !matches!(it.code.metadata.details(it.site).0, SiteKind::Guard(_))) {
+        if self.optimized().is_some_and(|it| !matches!(it.code.metadata.details(it.site).0, SiteKind::Guard(_))) {
             // SAFETY: code with a site that is returned to reserves the slot, and the return address is below `sp`.
             unsafe {
                 self.fp.offset(ORIGINAL_PC as isize).write(self.pc);
