@@ -20,6 +20,7 @@ pub mod object;
 pub mod optimized;
 pub mod options;
 pub mod reflect;
+pub mod speculation;
 pub mod stack;
 mod thread;
 pub mod threads;

@@ -79,6 +79,7 @@ impl Class {
             flags: AccessFlags::PUBLIC | AccessFlags::FINAL | AccessFlags::ABSTRACT,
             lookup_table: LookupTable::new(&domain.arena),
             mirror: RootCell::default(),
+            concrete: Default::default(),
             component: None,
             array: AtomicLow::empty(),
             superclass: None,
@@ -126,6 +127,7 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
             annotations: info.annotations(),
             argument_slots: info.argument_slots() as u8,
             result_type: info.basic_type(),
+            is_overridden: Default::default(),
         }
     });
 

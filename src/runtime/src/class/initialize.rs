@@ -64,6 +64,7 @@ impl Class {
         }
         linking::verify(t, self)?;
         linking::constrain_overrides(t, self)?;
+        crate::speculation::add_to_hierarchy(t, self);
         let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire);
         Ok(())
     }

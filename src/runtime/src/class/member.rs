@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::mem::offset_of;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use cortado_classfile::{AccessFlags, BasicType, Code, FieldInfo, MethodInfo, VmAnnotations};
 
@@ -39,6 +41,7 @@ pub struct Method {
     /// With the receiver.
     pub argument_slots: u8,
     pub result_type: BasicType,
+    pub(super) is_overridden: AtomicBool,
 }
 
 impl Field {
@@ -156,6 +159,15 @@ impl Method {
         let bound = AccessFlags::STATIC | AccessFlags::PRIVATE | AccessFlags::FINAL;
         let holder = self.holder.flags;
         self.flags.intersects(bound) || holder.is_final() || (!holder.is_interface() && self.vtable_index().is_none())
+    }
+
+    /// Whether a linked class has another method in this one's place in its vtable.
+    pub fn is_overridden(&self) -> bool {
+        self.is_overridden.load(Acquire)
+    }
+
+    pub(crate) fn mark_overridden(&self) {
+        self.is_overridden.store(true, Release);
     }
 
     /// `MethodHandle.invokeExact`, `VarHandle.get` and their kin, which take any descriptor.

@@ -56,6 +56,7 @@ pub struct Class {
     nest_host: AtomicLow<Class>,
     pool: Option<Low<ConstantPool>>,
     vtable_length: u32,
+    pub concrete: crate::speculation::ConcreteClasses,
     pub traits: Traits,
     layout: layout::Layout,
     name: &'static [u8],

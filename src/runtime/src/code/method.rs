@@ -96,6 +96,7 @@ pub struct MethodData {
     pub loop_turns: Counter,
     pub(super) profile: AtomicLow<Profile>,
     pub traps: TrapLog,
+    pub optimization: crate::speculation::History,
     baseline: AtomicPtr<Blob>,
     maps: AtomicPtr<FrameMaps>,
 }
@@ -130,6 +131,7 @@ impl MethodData {
             loop_turns: Counter::default(),
             profile: AtomicLow::empty(),
             traps: TrapLog::default(),
+            optimization: Default::default(),
             baseline: AtomicPtr::default(),
             maps: AtomicPtr::default(),
         };

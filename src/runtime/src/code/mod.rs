@@ -103,11 +103,13 @@ pub fn handle_trap(pc: usize, address: Addr) -> Option<usize> {
     blob.stop_at(pc + 1).map(|_| stubs().throw_null as usize).or_else(|| blob.exit_for_trap(pc))
 }
 
-/// Frees the baseline code of domains that are being unloaded, and empties the inline caches that name their classes.
+/// Frees the code of domains that are being unloaded, and empties the inline caches that name their classes.
 ///
 /// # Safety
 /// The world is stopped, and no frame runs a method of those domains.
 pub unsafe fn forget_domains(dead: &[&'static Domain]) {
+    // SAFETY: the caller's promise.
+    unsafe { crate::speculation::forget_domains(dead) };
     let all_data = |domain: &Domain| {
         domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|method| method.code.data())
     };

@@ -29,7 +29,7 @@ impl RawRef {
     }
 }
 
-fn returned(t: &Thread, object: Throws<Handle>) -> u64 {
+pub fn returned(t: &Thread, object: Throws<Handle>) -> u64 {
     object.map_or(0, |object| Ref::bits(Some(object.get(t))).into())
 }
 

@@ -32,6 +32,9 @@ pub trait Optimizer: Sync {
     /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
 
+    /// These classes are being unloaded. The world is stopped.
+    fn forget_classes(&self, is_dead: &dyn Fn(crate::ClassRef) -> bool);
+
     /// A frame of `blob` is being deoptimized, because of what happened at `bci` of `method`, which may be inlined.
     fn code_gave_up(&self, t: &mut Thread, blob: &'static Blob, method: MethodRef, bci: Bci, cause: Cause);
 }

@@ -54,4 +54,5 @@ fn link(t: &mut Thread, caller: MethodRef, ask: impl FnOnce(&mut Thread, &Handle
 pub fn set_call_site_target(t: &mut Thread, site: &Handle, target: Option<&Handle>) {
     site.store(t, &CallSite::target, target);
     fence(Ordering::SeqCst);
+    crate::speculation::call_site_changed(t, site);
 }

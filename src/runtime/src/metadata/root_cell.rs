@@ -47,6 +47,14 @@ impl RootCell {
     }
 }
 
+impl PartialEq for RootCell {
+    fn eq(&self, other: &RootCell) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for RootCell {}
+
 /// Visits the cells that may refer to young objects, and forgets those for which `keep` is false.
 pub fn retain_recent_cells(mut keep: impl FnMut(Slot) -> bool) {
     RECENT.lock().retain(|cell| keep(cell.slot()));

@@ -220,6 +220,20 @@ pub fn spawn_daemon(name: &'static str, body: impl FnOnce(&mut Thread) + Send + 
     })
 }
 
+/// Runs `body` on a new thread that has no `java.lang.Thread`. It may look at the heap, but runs no Java code.
+pub fn spawn_hidden(name: &'static str, body: fn(&mut Thread)) -> io::Result<()> {
+    const STACK: Bytes = Bytes::new(8 << 20);
+    os::spawn(STACK, move || {
+        os::set_name(name);
+        if let Ok(bounds) = StackBounds::current() {
+            let t = Listed::new(true, None).take_over(bounds, None);
+            body(t);
+            // SAFETY: the thread ends here.
+            unsafe { leave(t) };
+        }
+    })
+}
+
 /// `Thread.start`.
 pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     if Port::of(thread.get(t)).is_some() {

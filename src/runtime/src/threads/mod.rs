@@ -21,7 +21,7 @@ pub use control::{State, poll};
 pub use dump::thread_dump;
 pub(crate) use event::{Event, SPINNING_PAYS};
 pub(crate) use life::Life;
-pub use life::{attach, attach_first, create_main_object, detach, spawn_daemon, start};
+pub use life::{attach, attach_first, create_main_object, detach, spawn_daemon, spawn_hidden, start};
 pub(crate) use port::Port;
 pub use registry::{Counts, all, counts, reset_peak};
 pub use scoped_access::await_scoped_accesses;
