@@ -41,6 +41,12 @@ impl Assembler {
         self.branch(CALL, label);
     }
 
+    /// Returns, and then pops `bytes` of arguments.
+    pub fn ret_popping(&mut self, bytes: u16) {
+        let [low, high] = bytes.to_le_bytes();
+        self.data(&[0xc2, low, high]);
+    }
+
     /// Jumps to an address below 2 GiB.
     pub fn jmp_absolute(&mut self, address: u32) {
         self.branch_absolute(JUMP, address);

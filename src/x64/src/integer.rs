@@ -307,6 +307,11 @@ impl Assembler {
     /// Atomically stores `new` if `[dst]` equals `rax`. Leaves the old value in `rax`; `Equal` means success.
     pub fn lock_cmpxchg(&mut self, size: Size, dst: Mem, new: Reg) {
         self.lock();
+        self.cmpxchg(size, dst, new);
+    }
+
+    /// The same, but atomic only with respect to interrupts.
+    pub fn cmpxchg(&mut self, size: Size, dst: Mem, new: Reg) {
         self.binary(Opcode::escaped(0xb1), size, new, dst.into());
     }
 

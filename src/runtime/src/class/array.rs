@@ -20,6 +20,11 @@ impl Class {
         PRIMITIVES[basic_type as usize].get().expect("boot makes every primitive class")
     }
 
+    /// For generated code: the `u32` addresses of those classes, by [`BasicType`].
+    pub fn primitive_table() -> *const u32 {
+        PRIMITIVES.as_ptr().cast()
+    }
+
     #[inline]
     pub fn primitive_array(element: BasicType) -> ClassRef {
         Class::primitive(element).array.get().expect("boot makes every primitive array class")

@@ -91,6 +91,8 @@ impl Class {
     pub const STATE_OFFSET: usize = offset_of!(Class, state);
     /// A `u32`: see [`Class::display_offset`], or 0.
     pub const DISPLAY_OFFSET_OFFSET: usize = offset_of!(Class, display_offset);
+    /// A byte that holds a [`BasicType`].
+    pub const BASIC_TYPE_OFFSET: usize = offset_of!(Class, basic_type);
     pub const LOOKUP_TABLE_OFFSET: usize = offset_of!(Class, lookup_table);
     /// The reference to the mirror.
     pub const MIRROR_OFFSET: usize = offset_of!(Class, mirror);

@@ -24,6 +24,13 @@ macro_rules! intrinsics {
         }
 
         impl Intrinsic {
+            pub fn name(self) -> &'static str {
+                match self {
+                    Intrinsic::Unsafe(..) => "Unsafe",
+                    $($(Intrinsic::$intrinsic => stringify!($intrinsic),)*)*
+                }
+            }
+
             fn listed(class: &[u8], method: MethodRef) -> Option<Intrinsic> {
                 match class {
                     $($class => match method.name() {

@@ -97,6 +97,8 @@ pub struct MethodData {
     pub(super) profile: AtomicLow<Profile>,
     pub traps: TrapLog,
     pub optimization: crate::speculation::History,
+    /// What a synchronized method runs once it has left its lock.
+    return_opcode: u8,
     baseline: AtomicPtr<Blob>,
     maps: AtomicPtr<FrameMaps>,
 }
@@ -108,6 +110,7 @@ impl MethodData {
     pub const FRAME_SIZE_OFFSET: i32 = offset_of!(MethodData, frame_size) as i32;
     pub const CALLS_OFFSET: i32 = offset_of!(MethodData, calls.left) as i32;
     pub const LOOP_TURNS_OFFSET: i32 = offset_of!(MethodData, loop_turns.left) as i32;
+    pub const RETURN_OPCODE_OFFSET: i32 = offset_of!(MethodData, return_opcode) as i32;
     pub const SITES_OFFSET: i32 = size_of::<MethodData>() as i32;
 
     /// The data of a method that has bytecode. Making it runs no Java code and reaches no safepoint.
@@ -117,7 +120,9 @@ impl MethodData {
 
     fn create(method: MethodRef) -> &'static MethodData {
         let code = method.bytecode().expect("a method with bytecode");
-        let (bytes, sites) = stream::translate(code);
+        let return_opcode = stream::return_opcode(method.result_type);
+        let returns = if method.flags.is_synchronized() { Quick::UnlockAndReturn.byte() } else { return_opcode };
+        let (bytes, sites) = stream::translate(code, returns);
         let stream_offset = size_of::<MethodData>() + sites * size_of::<Site>();
         let block = Layout::from_size_align(stream_offset + bytes.len(), align_of::<MethodData>());
         let start = method.holder().domain.arena.allocate_bytes(block.expect("a method is small"));
@@ -132,6 +137,7 @@ impl MethodData {
             profile: AtomicLow::empty(),
             traps: TrapLog::default(),
             optimization: Default::default(),
+            return_opcode,
             baseline: AtomicPtr::default(),
             maps: AtomicPtr::default(),
         };

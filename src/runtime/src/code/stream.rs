@@ -3,7 +3,7 @@
 //! The *stream* has the length and the instruction boundaries of the bytecode, so a position in it is a `bci`. It
 //! differs in three ways:
 //!
-//! - 16-bit constants and branch offsets are little-endian.
+//! - 16-bit operands are little-endian, and returns know the method's result type and whether it holds a lock.
 //! - An operand that named a constant of the pool is the number of a [`Site`], which holds what the constant resolves
 //!   to. The bytes after that operand in `invokeinterface` and `invokedynamic` are `nop`s.
 //! - Linking fills the site and then replaces the opcode by a [`Quick`] one. While a class is being initialized only
@@ -92,6 +92,10 @@ pub enum Quick {
     NewArray,
     CheckCast,
     InstanceOf,
+    /// `ireturn` of a type narrower than `int`. Like the next, it has no site and is in the stream from the start.
+    NarrowReturn(BasicType),
+    /// Any return of a synchronized method.
+    UnlockAndReturn,
 }
 
 impl Quick {
@@ -111,6 +115,7 @@ impl Quick {
             Invoke(Appendix, 0), Invoke(Appendix, 1), Invoke(Appendix, 2),
             NearConstant(Reference), NearConstant(Int), Constant(Reference), Constant(Int), Constant(Long),
             New, NewArray, CheckCast, InstanceOf,
+            NarrowReturn(Boolean), NarrowReturn(Byte), NarrowReturn(Char), NarrowReturn(Short), UnlockAndReturn,
         ]
     };
 
@@ -150,9 +155,20 @@ pub fn has_site(opcode: Opcode) -> bool {
     matches!(opcode, Ldc | LdcW | Ldc2W | Anewarray | Checkcast | Instanceof) || (Getstatic..=New).contains(&opcode)
 }
 
-/// Makes the stream of `code`, and counts its sites.
-pub(super) fn translate(code: Code<'_>) -> (Vec<u8>, usize) {
-    let mut stream = code.bytes().to_vec();
+/// The opcode that returns a `result`.
+pub(super) fn return_opcode(result: BasicType) -> u8 {
+    match result.slots() {
+        _ if result.on_stack() != result => Quick::NarrowReturn(result).byte(),
+        0 => Opcode::Return as u8,
+        1 => Opcode::Ireturn as u8,
+        _ => Opcode::Lreturn as u8,
+    }
+}
+
+/// Makes the stream of `code`, whose returns become `returns`, and counts its sites.
+pub(super) fn translate(code: Code<'_>, returns: u8) -> (Vec<u8>, usize) {
+    // The interpreter may look one byte past the end.
+    let mut stream = [code.bytes(), &[0]].concat();
     let is_near = |instruction: &Instruction<'_>| instruction.bytes()[0] == Opcode::Ldc as u8;
     // An operand of one byte reaches 256 sites, and names no more constants than that: those sites come first.
     let mut near_constants = Vec::new();
@@ -170,6 +186,10 @@ pub(super) fn translate(code: Code<'_>) -> (Vec<u8>, usize) {
             stream[at + 3..instruction.next().index()].fill(Opcode::Nop as u8);
         } else if instruction.bytes().len() == 3 && (opcode == Opcode::Sipush || opcode.is(OpcodeFlags::BRANCHES)) {
             stream.swap(at + 1, at + 2);
+        } else if opcode.is(OpcodeFlags::RETURNS) {
+            stream[at] = returns;
+        } else if instruction.bytes()[0] == Opcode::Wide as u8 {
+            stream[at + 2..instruction.next().index()].chunks_mut(2).for_each(<[u8]>::reverse);
         }
     }
     for (number, &at) in (near_constants.len()..).zip(&far_operands) {

@@ -13,6 +13,8 @@ type EntryStub = unsafe extern "C" fn(*mut Thread, MethodRef, *const u64, usize)
 /// `slots` are arguments of the method's types, and their references are current.
 #[inline]
 pub unsafe fn call(t: &mut Thread, method: MethodRef, slots: &[u64]) -> Throws<u64> {
+    // Native methods do not check, and may call each other without end.
+    t.check_stack()?;
     // SAFETY: the stub was generated to this signature, and the caller vouches for the arguments.
     let result = unsafe {
         let enter = std::mem::transmute::<usize, EntryStub>(stubs().enter_java as usize);

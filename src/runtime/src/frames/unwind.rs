@@ -19,6 +19,8 @@ pub struct Resume {
 
 /// Pops frames until one catches the pending exception, or Rust code gets it.
 pub extern "C" fn unwind(t: &mut Thread, resume: &mut Resume) {
+    // A loop may consist of nothing but a throw and its handler.
+    t.safepoint();
     *resume = loop {
         let frame = frames(t).next().expect("Java code runs above an entry frame");
         let caught = match frame.blob.kind {

@@ -1,0 +1,303 @@
+//! The interpreter: every template, generated once.
+//!
+//! | | |
+//! | --- | --- |
+//! | `r12` | the `MethodData`, which the sites follow |
+//! | `r13` | the current instruction in the stream |
+//! | `rsp` | the top operand that is in the frame |
+//! | `rax` | the top operand, if it is not |
+//!
+//! Each instruction ends with its own indirect jump, through the table for what it has left in `rax`. The tables are
+//! writable data, so execution can be diverted without a change to the code.
+
+mod control;
+mod entry;
+mod operands;
+
+use std::io;
+
+use cortado_classfile::{BasicType, Opcode};
+use cortado_platform::{Bytes, Owner, Reservation};
+use cortado_runtime::code::{BlobKind, MethodData, Quick, has_site};
+use cortado_runtime::frames::layout;
+use cortado_x64::Size::*;
+use cortado_x64::*;
+
+use crate::bytecodes;
+use crate::masm::{Masm, frame};
+use crate::stubs::Service;
+use crate::tier::Tier;
+use entry::Entries;
+
+const DATA: Reg = R12;
+const STREAM: Reg = R13;
+const OPCODES: usize = 1 << u8::BITS;
+
+/// How many slots of the operand stack are in `rax`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+enum Cached {
+    Nothing,
+    Word,
+    /// A `long` or `double`.
+    Pair,
+}
+
+impl Cached {
+    const ALL: [Cached; 3] = [Cached::Nothing, Cached::Word, Cached::Pair];
+
+    fn of(held: BasicType) -> Cached {
+        Cached::ALL[held.slots()]
+    }
+}
+
+/// The address of each opcode's template, for each [`Cached`].
+#[derive(Clone, Copy)]
+pub struct DispatchTable(u32);
+
+impl DispatchTable {
+    const LENGTH: usize = Cached::ALL.len() * OPCODES;
+
+    pub fn new() -> io::Result<DispatchTable> {
+        let size = Bytes::of::<[u64; Self::LENGTH]>().align_up(Bytes::PAGE);
+        let memory = Box::leak(Box::new(Reservation::low(Owner("dispatch tables"), size)?));
+        memory.commit(memory.base(), size)?;
+        Ok(DispatchTable(memory.base().get() as u32))
+    }
+
+    fn entry(self, cached: Cached, opcode: Reg) -> Mem {
+        Mem::scaled(opcode, 8, (self.0 as usize + cached as usize * OPCODES * size_of::<u64>()) as i32)
+    }
+
+    fn fill(self, address: impl Fn(usize) -> u32) {
+        // SAFETY: `new` committed this much for good, and no code that reads it has run yet.
+        let entries = unsafe { &mut *(self.0 as usize as *mut [u64; Self::LENGTH]) };
+        entries.iter_mut().enumerate().for_each(|(index, entry)| *entry = address(index).into());
+    }
+}
+
+pub struct Interpreter {
+    entries: Entries<u32>,
+    pub resume: u32,
+    pub after_call: [u32; 3],
+}
+
+/// Where the instruction being generated finds its operands in the stream.
+#[derive(Clone, Copy, Default)]
+struct Encoding {
+    length: i32,
+    /// The local of `iload_1` and its kin.
+    implicit_local: Option<u16>,
+    /// The offset and the width of the first operand.
+    operand: (i32, Option<Size>),
+}
+
+struct Generator {
+    masm: Masm,
+    table: DispatchTable,
+    templates: [[Option<Label>; OPCODES]; 3],
+    /// Saves the frame's state and throws.
+    null_pointer: Label,
+    /// Counts a turn of the loop at the current instruction, and dispatches.
+    loop_turn: Label,
+
+    opcode: u8,
+    encoding: Encoding,
+    /// Absent until the template has shown how it wants to be entered.
+    cached: Option<Cached>,
+    /// The registers that the template has been given, as bits.
+    taken: u16,
+    floats_taken: u8,
+    has_site_number: bool,
+}
+
+impl Interpreter {
+    pub fn generate(table: DispatchTable) -> Interpreter {
+        let mut masm = Masm::with_capacity(24 << 10);
+        let (null_pointer, loop_turn) = (masm.label(), masm.label());
+        let mut g = Generator {
+            masm,
+            table,
+            templates: [[None; OPCODES]; 3],
+            null_pointer,
+            loop_turn,
+            opcode: 0,
+            encoding: Encoding::default(),
+            cached: None,
+            taken: 0,
+            floats_taken: 0,
+            has_site_number: false,
+        };
+        let entries = g.entries();
+        for (number, &quick) in Quick::ALL.iter().enumerate() {
+            g.quick((Opcode::COUNT + number) as u8, quick);
+        }
+        Opcode::all().for_each(|opcode| g.standard(opcode));
+        g.shared_paths();
+        let resume = g.continuation(0, Cached::Nothing);
+        let after_call = Cached::ALL.map(|result| g.continuation(Opcode::Invokestatic.length() as i32, result));
+        let impossible = g.masm.here();
+        g.masm.ud2();
+
+        let start = g.masm.install_essential(BlobKind::Interpreter);
+        let address = |label| start + g.masm.offset_of(label).expect("a bound label");
+        table.fill(|index| address(g.templates.as_flattened()[index].unwrap_or(impossible)));
+        Interpreter { entries: entries.map(address), resume: address(resume), after_call: after_call.map(address) }
+    }
+
+    pub fn entry(&self, data: &MethodData) -> u32 {
+        self.entries.of(data)
+    }
+}
+
+impl Encoding {
+    fn of_length(length: usize) -> Encoding {
+        Encoding { length: length as i32, implicit_local: None, operand: (1, Some(if length == 2 { S8 } else { S16 })) }
+    }
+}
+
+impl Generator {
+    fn start(&mut self, opcode: u8, encoding: Encoding) {
+        (self.opcode, self.encoding, self.cached) = (opcode, encoding, None);
+        (self.taken, self.floats_taken, self.has_site_number) = (0, 0, false);
+    }
+
+    /// Makes `opcode` run the template of `original`.
+    fn alias(&mut self, opcode: Opcode, original: Opcode) {
+        self.templates.iter_mut().for_each(|table| table[opcode as usize] = table[original as usize]);
+    }
+
+    fn standard(&mut self, opcode: Opcode) {
+        use Opcode::*;
+        if let Some(original) = twin(opcode) {
+            return self.alias(opcode, original);
+        }
+        let (general, implicit_local) = opcode.implicit_local().map_or((opcode, None), |(it, local)| (it, Some(local)));
+        let mut encoding = Encoding { implicit_local, ..Encoding::of_length(opcode.length()) };
+        if opcode == Iinc {
+            encoding.operand.1 = Some(S8);
+        }
+        self.start(opcode as u8, encoding);
+        match opcode {
+            Ldc => self.link_and_run(),
+            Goto | GotoW | Jsr | JsrW | Ret => self.jump(opcode),
+            Tableswitch => self.table_switch(),
+            Lookupswitch => self.lookup_switch(),
+            Wide => self.wide(),
+            Ireturn | Lreturn | Return => {
+                bytecodes::return_value(self, opcode.pops().first().copied().unwrap_or(BasicType::Void));
+            }
+            _ => {
+                match opcode {
+                    Newarray => bytecodes::new_array_of(self, Self::primitive_array_class),
+                    Multianewarray => self.new_multi_array(),
+                    _ => bytecodes::emit(self, general),
+                }
+                self.advance();
+            }
+        }
+    }
+
+    fn quick(&mut self, opcode: u8, quick: Quick) {
+        self.start(opcode, Encoding::of_length(if matches!(quick, Quick::NearConstant(_)) { 2 } else { 3 }));
+        match quick {
+            Quick::NarrowReturn(result) => bytecodes::return_value(self, result),
+            Quick::UnlockAndReturn => self.unlock_and_return(),
+            _ => {
+                bytecodes::emit_linked(self, quick);
+                self.advance();
+            }
+        }
+    }
+
+    /// Goes on with the next instruction.
+    fn advance(&mut self) {
+        let length = self.encoding.length;
+        self.masm().movzx(S8, RBX, Mem::base(STREAM, length));
+        self.masm.alu_imm(Alu::Add, S32, STREAM, length);
+        self.dispatch_opcode();
+    }
+
+    /// Goes on with the current instruction.
+    fn dispatch(&mut self) {
+        self.masm().movzx(S8, RBX, Mem::base(STREAM, 0));
+        self.dispatch_opcode();
+    }
+
+    fn dispatch_opcode(&mut self) {
+        let cached = self.cached.expect("the template has begun");
+        self.masm.jmp_indirect(self.table.entry(cached, RBX));
+    }
+
+    /// The start of code that no opcode leads to.
+    fn start_shared(&mut self, cached: Cached) {
+        self.start(0, Encoding::default());
+        self.cached = Some(cached);
+    }
+
+    fn shared_paths(&mut self) {
+        self.start_shared(Cached::Nothing);
+        self.masm.bind(self.null_pointer);
+        self.call(Service::ThrowNull.address());
+        self.turn_loop();
+    }
+
+    /// Takes a frame up again from its header, `skip` bytes further on.
+    fn continuation(&mut self, skip: i32, result: Cached) -> Label {
+        let start = self.masm.here();
+        self.start_shared(Cached::Nothing);
+        self.come_back(result);
+        self.encoding.length = skip;
+        self.advance();
+        start
+    }
+
+    /// Restores the interpreter's registers from the frame, and keeps the result in `rax`.
+    fn come_back(&mut self, result: Cached) {
+        reload(&mut self.masm);
+        self.masm.movsx(S64, S32, R11, frame(layout::OPERAND_TOP));
+        self.masm.lea(S64, RSP, Mem::indexed(RBP, R11, 1, 0));
+        if result == Cached::Word {
+            self.masm.mov(S32, RAX, RAX);
+        }
+        self.cached = Some(result);
+    }
+}
+
+/// Completes the frame's header, for a top operand at `top`. Changes `temp`.
+fn save(m: &mut Masm, top: Reg, temp: Reg) {
+    m.store(S32, frame(layout::STREAM), STREAM);
+    m.load(S32, temp, top);
+    m.alu(Alu::Sub, S32, temp, RBP);
+    m.store(S32, frame(layout::OPERAND_TOP), temp);
+}
+
+fn reload(m: &mut Masm) {
+    m.mov(S32, STREAM, frame(layout::STREAM));
+    m.mov(S32, DATA, frame(layout::METHOD_DATA));
+}
+
+/// An earlier opcode that does the same, since slots have no types.
+fn twin(opcode: Opcode) -> Option<Opcode> {
+    use Opcode::*;
+    let same = |general| match general {
+        Fload | Aload => Some(Iload),
+        Dload => Some(Lload),
+        Fstore | Astore => Some(Istore),
+        Dstore => Some(Lstore),
+        _ => None,
+    };
+    if let Some((general, local)) = opcode.implicit_local() {
+        let wanted = Some((same(general)?, local));
+        return Opcode::all().find(|earlier| earlier.implicit_local() == wanted);
+    }
+    same(opcode).or(match opcode {
+        Faload | Aaload => Some(Iaload),
+        Daload => Some(Laload),
+        Fastore => Some(Iastore),
+        Dastore => Some(Lastore),
+        Sastore => Some(Castore),
+        Freturn | Areturn => Some(Ireturn),
+        Dreturn => Some(Lreturn),
+        _ => (opcode != Ldc && has_site(opcode)).then_some(Ldc),
+    })
+}

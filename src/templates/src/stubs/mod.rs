@@ -1,0 +1,137 @@
+//! Shared pieces of machine code. Each is generated when its address is first asked for.
+//!
+//! A stub that may reach a safepoint or throw either jumps to a [`Service`], so that its caller seems to have called
+//! that, or makes a frame first.
+
+mod caches;
+mod intrinsics;
+mod objects;
+mod transitions;
+
+use std::sync::OnceLock;
+
+use cortado_runtime::code::{BlobKind, services};
+use cortado_runtime::native;
+use cortado_x64::RAX;
+
+pub(crate) use intrinsics::intrinsic_entry;
+
+use crate::masm::Masm;
+
+macro_rules! stubs {
+    ($($(#[$doc:meta])* $name:ident $(in $kind:ident)? => $emit:path;)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum Stub { $($(#[$doc])* $name,)* }
+
+        impl Stub {
+            pub fn address(self) -> u32 {
+                match self {
+                    $(Stub::$name => {
+                        static ADDRESS: OnceLock<u32> = OnceLock::new();
+                        *ADDRESS.get_or_init(|| generate(stubs!(@kind $name $($kind)?), $emit))
+                    })*
+                }
+            }
+        }
+    };
+    (@kind $name:ident) => { BlobKind::Stub(stringify!($name)) };
+    (@kind $name:ident $kind:ident) => { BlobKind::$kind };
+}
+
+stubs! {
+    /// Calls the Rust function in `rax` with the thread and [`SERVICE_ARGUMENTS`](crate::masm::SERVICE_ARGUMENTS),
+    /// whatever the stack's alignment, and throws what it leaves pending.
+    Exit => transitions::exit;
+    /// Throws the pending exception from the caller.
+    ThrowPending => transitions::throw_pending;
+    /// See [`cortado_runtime::frames::call`].
+    EnterJava in Entry => transitions::enter_java;
+    FirstCall => transitions::first_call;
+    NativeEntry in Native => transitions::native_entry;
+    AbstractEntry => transitions::abstract_entry;
+    /// The slow path of a prologue. An exception is thrown from the method's caller.
+    EnterMethod => transitions::enter_method;
+    /// The slow path of a loop of baseline code, which it may leave for optimized code.
+    TurnLoop => transitions::turn_loop;
+
+    /// Logs the reference in `eax`, which may be null. Preserves all other registers.
+    KeepAlive => objects::keep_alive;
+    /// Pops a class and then a supertype, and sets the flags to `Equal` if it is one. Preserves all registers.
+    IsSubtype => objects::is_subtype;
+    /// Makes in `eax` an instance of the class in `esi`, whose size in units of eight bytes is in `edx`.
+    NewInstance => objects::new_instance;
+    /// Makes in `eax` an array of the class in `esi`, with the length in `edx`.
+    NewArray => objects::new_array;
+    /// `monitorenter` of `esi`.
+    Lock => objects::lock;
+    /// `monitorexit` of `esi`.
+    Unlock => objects::unlock;
+    /// Throws unless the class in `r11d` fits the component type in `ebx`. Otherwise changes only `r10`.
+    CheckStore => objects::check_store;
+
+    /// Turns the selector in `ebx` into the method that the class in `r11d` runs, or throws. Preserves the argument
+    /// registers, `r10` and `r11`.
+    Select => caches::select;
+    /// The class in `r11d` has missed the first row of the cell in `r10`. Sets `ebx` to the answer and `r10` to the row
+    /// to count it in. Changes `rax`, `r12` and `r13`.
+    CallMiss => caches::call_miss;
+    /// The same for `instanceof`, but it preserves `rax`.
+    TestMiss => caches::test_miss;
+    /// The same for `checkcast`, which throws if the answer is no.
+    CastMiss => caches::cast_miss;
+}
+
+macro_rules! services {
+    ($($name:ident => $function:path;)*) => {
+        /// A function of the runtime that is called through [`Stub::Exit`]. It preserves no register.
+        #[derive(Clone, Copy, PartialEq, Eq, Debug)]
+        pub enum Service { $(#[doc = concat!("[`", stringify!($function), "`]")] $name,)* }
+
+        impl Service {
+            pub fn address(self) -> u32 {
+                match self {
+                    $(Service::$name => {
+                        static ADDRESS: OnceLock<u32> = OnceLock::new();
+                        *ADDRESS.get_or_init(|| generate_service(stringify!($name), $function as *const ()))
+                    })*
+                }
+            }
+        }
+    };
+}
+
+services! {
+    CallNative => native::call_native;
+    TurnLoop => services::turn_loop;
+    Poll => services::poll;
+    Link => services::link;
+    Select => services::select;
+    SelectForHandle => services::select_for_handle;
+    NewInstance => services::new_instance;
+    NewArray => services::new_array;
+    NewMultiArray => services::new_multi_array;
+    Lock => services::lock;
+    Unlock => services::unlock;
+    Throw => services::throw;
+    ThrowNull => services::throw_null;
+    ThrowDivision => services::throw_division;
+    ThrowIndex => services::throw_index;
+    ThrowCast => services::throw_cast;
+    ThrowStore => services::throw_store;
+    ThrowAbstract => services::throw_abstract;
+}
+
+#[cold]
+fn generate(kind: BlobKind, emit: impl FnOnce(&mut Masm)) -> u32 {
+    let mut masm = Masm::default();
+    emit(&mut masm);
+    masm.install_essential(kind)
+}
+
+#[cold]
+fn generate_service(name: &'static str, function: *const ()) -> u32 {
+    generate(BlobKind::Stub(name), |m| {
+        m.mov_imm(RAX, function as i64);
+        m.jmp_absolute(Stub::Exit.address());
+    })
+}
