@@ -53,4 +53,8 @@ impl Generator for Templates {
     fn compile(&self, data: &'static MethodData) -> Option<&'static Blob> {
         baseline::compile(data)
     }
+
+    fn resume_frames(&self) -> u32 {
+        Stub::ResumeFrames.address()
+    }
 }

@@ -47,9 +47,7 @@ pub trait Generator: Sync {
     fn compile(&self, data: &'static MethodData) -> Option<&'static Blob>;
 
     /// See [`frames::resume`](crate::frames::resume). Few programs need it.
-    fn resume_frames(&self) -> u32 {
-        unimplemented!("the stub that resumes continuations")
-    }
+    fn resume_frames(&self) -> u32;
 }
 
 /// The places in generated code that the runtime sends execution to.

@@ -59,6 +59,7 @@ impl Extent {
                     references,
                 });
             }
+            frame.blob.optimized().inspect(|code| code.mark_frozen());
             frame.visit_roots(&mut |slot| references.push(slot));
             frame.visit_classes(&mut |class| references.extend(class.domain.keep_alive_slot()));
         }
@@ -185,13 +186,17 @@ impl<'t> Chunk<'t> {
         }
     }
 
-    /// Moves the frames back to a stack.
+    /// Moves the frames back to a stack. Code that was invalidated meanwhile will not be returned to.
     ///
     /// # Safety
     /// As for `copy_to`.
     pub unsafe fn thaw(self, t: &Thread, start: Addr) {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_to(start) };
+        // SAFETY: the caller's promise. The frames are complete once they are copied, and on the caller's own stack.
+        unsafe {
+            self.copy_to(start);
+            let end = start + self.size();
+            Frames::callers_of(start).take_while(|frame| frame.sp < end).for_each(|frame| frame.redirect_if_invalid());
+        }
         self.clear(t);
     }
 

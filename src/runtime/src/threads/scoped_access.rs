@@ -19,6 +19,9 @@ pub fn await_scoped_accesses(t: &mut Thread) {
     let mut suspects: Option<Vec<u64>> = None;
     loop {
         let inside: Vec<u64> = stop_the_world(Some(t), |world| {
+            if suspects.is_none() {
+                world.threads().for_each(forget_hoisted_checks);
+            }
             let is_suspect = |thread: &&Thread| suspects.as_ref().is_none_or(|it| it.contains(&thread.life.serial));
             world.threads().filter(is_suspect).filter(|it| is_in_scoped_access(it)).map(|it| it.life.serial).collect()
         });
@@ -27,6 +30,14 @@ pub fn await_scoped_accesses(t: &mut Thread) {
         }
         suspects = Some(inside);
         t.blocking(|| std::thread::sleep(RETRY_AFTER));
+    }
+}
+
+/// An optimized loop may have checked the mark once, before its first turn.
+fn forget_hoisted_checks(thread: &Thread) {
+    if let Some(newest) = frames::java_frames(thread).next() {
+        // SAFETY: the thread is stopped.
+        unsafe { newest.frame.redirect() };
     }
 }
 

@@ -46,6 +46,8 @@ stubs! {
     ThrowPending => transitions::throw_pending;
     /// See [`cortado_runtime::frames::call`].
     EnterJava in Entry => transitions::enter_java;
+    /// See [`cortado_runtime::frames::resume`].
+    ResumeFrames in Entry => transitions::resume_frames;
     FirstCall => transitions::first_call;
     NativeEntry in Native => transitions::native_entry;
     AbstractEntry => transitions::abstract_entry;

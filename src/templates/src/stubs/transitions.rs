@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use cortado_runtime::code::services;
-use cortado_runtime::frames::{self, Anchor, Resume, layout};
+use cortado_runtime::frames::{self, Anchor, Link, Resume, layout};
 use cortado_runtime::{Method, Thread};
 use cortado_x64::Size::*;
 use cortado_x64::*;
@@ -82,13 +82,19 @@ fn push_stack_arguments(m: &mut Masm, count: Reg, arguments: Mem) {
     });
 }
 
-pub fn enter_java(m: &mut Masm) {
-    let (slots, count, call) = (R10, R11, m.label());
+/// Makes an entry frame for the thread in `rdi`, and sets the registers that generated code relies on.
+fn open_entry_frame(m: &mut Masm) {
     m.enter_frame();
     m.push(Mem::base(RDI, Anchor::OFFSET));
     CALLEE_SAVED.iter().for_each(|&reg| m.push(reg));
-    m.load_all([(THREAD, RDI), (METHOD, RSI), (slots, RDX), (count, RCX)].map(|(dst, src)| (dst, src.into())));
+    m.mov(S64, THREAD, RDI);
     m.mov_imm(HEAP, cortado_heap::base() as i64);
+}
+
+pub fn enter_java(m: &mut Masm) {
+    let (slots, count, call) = (R10, R11, m.label());
+    open_entry_frame(m);
+    m.load_all([(METHOD, RSI), (slots, RDX), (count, RCX)].map(|(dst, src)| (dst, src.into())));
     for (number, reg) in (0..).zip(ARGUMENTS) {
         m.cmp_imm(S32, count, number);
         m.jcc(Cond::Equal, call);
@@ -97,6 +103,33 @@ pub fn enter_java(m: &mut Masm) {
     push_stack_arguments(m, count, Mem::base(slots, 0));
     m.bind(call);
     m.call_method();
+    close_entry_frame(m);
+}
+
+pub fn resume_frames(m: &mut Masm) {
+    let (size, fill, start, below) = (RDX, RCX, RBX, m.label());
+    open_entry_frame(m);
+    m.call(below);
+    close_entry_frame(m);
+    m.bind(below);
+    // With the return address, this is the link of the oldest frame.
+    m.push(RBP);
+    m.lea(S64, start, Mem::base(RSP, size_of::<Link>() as i32));
+    m.alu(Alu::Sub, S64, start, size);
+    m.mov(S64, RSP, start);
+    m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+    m.mov(S64, RDX, start);
+    m.call_indirect(fill);
+    m.mov(S64, RBP, start);
+    m.leave();
+    m.mov_imm(RAX, 0);
+    m.cmp_imm(S32, EXCEPTION, 0);
+    m.jcc_absolute(Cond::NotEqual, Stub::ThrowPending.address());
+    m.ret();
+}
+
+/// Returns to Rust, wherever the stack pointer is.
+fn close_entry_frame(m: &mut Masm) {
     m.mov(S64, RCX, frame(layout::PREVIOUS_ANCHOR));
     m.store(S64, ANCHOR, RCX);
     for (position, reg) in (1..).zip(CALLEE_SAVED) {
