@@ -6,6 +6,7 @@
 
 mod baseline;
 mod bytecodes;
+pub mod foreign;
 mod interpreter;
 pub mod masm;
 pub mod stubs;

@@ -98,6 +98,7 @@ intrinsics! {
         b"linkToSpecial" => LinkToSpecial;
         b"linkToVirtual" => LinkToVirtual;
         b"linkToInterface" => LinkToInterface;
+        b"linkToNative" => LinkToNative;
     }
     b"jdk/internal/misc/Unsafe" {
         b"fullFence" => FullFence;

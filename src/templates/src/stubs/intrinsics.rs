@@ -7,7 +7,7 @@ use cortado_heap::layout::*;
 use cortado_heap::{Mutator, Shape};
 use cortado_runtime::code::{BlobKind, Intrinsic, Memory};
 use cortado_runtime::frames::layout::SLOT_SIZE;
-use cortado_runtime::jdk::{invoke, lang, references};
+use cortado_runtime::jdk::{self, foreign, invoke, lang, references};
 use cortado_runtime::{Class, Method, Thread};
 use cortado_x64::Size::*;
 use cortado_x64::*;
@@ -38,6 +38,9 @@ fn emit(m: &mut Masm, intrinsic: Intrinsic) {
     let referent = || field(RDI, references::Reference::referent.offset());
     match intrinsic {
         InvokeBasic | LinkToStatic | LinkToSpecial | LinkToVirtual | LinkToInterface => return link_to(m, intrinsic),
+        // JDK 17 passes a handle first, which makes the same call with no help from the VM.
+        LinkToNative if jdk::release() == 17 => return link_to(m, InvokeBasic),
+        LinkToNative => return m.jmp_indirect(field(RAX, foreign::NativeEntryPoint::downcallStubAddress.offset())),
         ArrayCopy => return array_copy(m, native),
         Clone => clone_array(m, native),
         Unsafe(memory, held) => access(m, memory, held, native),
