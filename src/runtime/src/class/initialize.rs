@@ -20,6 +20,8 @@ pub enum State {
     Initialized,
 }
 
+const UNCHECKED_NESTING: u32 = 16;
+
 /// Guards the steps into and out of [`State::Initializing`].
 static RUNNING: Mutex<Vec<Running>> = Mutex::new(Vec::new());
 static FINISHED: Condvar = Condvar::new();
@@ -72,13 +74,23 @@ impl Class {
     /// Returns when the class is initialized, or at once if this thread is initializing it.
     #[inline]
     pub fn initialize(&'static self, t: &mut Thread) -> Throws<()> {
-        if self.is_initialized() { Ok(()) } else { self.initialize_now(t) }
+        self.initialize_as_supertype(t, 0)
+    }
+
+    /// `nesting` counts the subtypes that are waiting for this class.
+    #[inline]
+    fn initialize_as_supertype(&'static self, t: &mut Thread, nesting: u32) -> Throws<()> {
+        if self.is_initialized() { Ok(()) } else { self.initialize_now(t, nesting) }
     }
 
     #[cold]
-    fn initialize_now(&'static self, t: &mut Thread) -> Throws<()> {
+    fn initialize_now(&'static self, t: &mut Thread, nesting: u32) -> Throws<()> {
         self.link(t)?;
-        t.check_stack()?;
+        // An overflow in a supertype fails its subtypes for good, even those with no initializer. So only a very deep
+        // hierarchy checks again.
+        if nesting.is_multiple_of(UNCHECKED_NESTING) {
+            t.check_stack()?;
+        }
         loop {
             match self.claim(std::ptr::from_ref(t) as usize) {
                 Claim::Ours => break,
@@ -89,8 +101,10 @@ impl Class {
                 }),
             }
         }
-        let outcome =
-            self.set_constants(t).and_then(|()| self.initialize_supertypes(t)).and_then(|()| self.run_initializer(t));
+        let outcome = self
+            .set_constants(t)
+            .and_then(|()| self.initialize_supertypes(t, nesting + 1))
+            .and_then(|()| self.run_initializer(t));
         if outcome.is_err() {
             self.record_failure(t);
         }
@@ -144,11 +158,11 @@ impl Class {
         Ok(())
     }
 
-    fn initialize_supertypes(&'static self, t: &mut Thread) -> Throws<()> {
+    fn initialize_supertypes(&'static self, t: &mut Thread, nesting: u32) -> Throws<()> {
         if self.is_interface() {
             return Ok(());
         }
-        self.superclass().map_or(Ok(()), |superclass| superclass.initialize(t))?;
+        self.superclass().map_or(Ok(()), |superclass| superclass.initialize_as_supertype(t, nesting))?;
         self.initialize_interfaces_with_defaults(t)
     }
 

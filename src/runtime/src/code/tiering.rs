@@ -12,7 +12,7 @@ use super::{Blob, BlobKind, MethodData, generator};
 use crate::frames::Frame;
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
-use crate::{MethodRef, Thread, logging};
+use crate::{MethodRef, Thread, compile_time, logging};
 
 /// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
 const BASELINE_CALLS: u32 = 100;
@@ -93,7 +93,7 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
     data.baseline().or_else(|| {
         let _compiling = COMPILING[data.address() as usize % COMPILING.len()].lock();
         data.baseline().or_else(|| {
-            let (method, blob) = (data.method(), generator().compile(data)?);
+            let (method, blob) = (data.method(), compile_time::measure(|| generator().compile(data))?);
             data.replace_baseline(Some(blob));
             method.code.replace_entry(generator().first_entry(method), blob.start);
             if options::get().print_compilation {
