@@ -7,6 +7,7 @@ mod cgroup;
 pub mod clock;
 pub mod elf;
 pub mod fence;
+pub mod files;
 pub mod foreign;
 pub mod futex;
 pub mod library;

@@ -8,7 +8,7 @@ use cortado_platform::Bytes;
 use crate::class::create_primitive_classes;
 use crate::jdk::{self, errors, lang};
 use crate::object::create_early_mirrors;
-use crate::{Loader, Thread, Throws, gc, loading, metadata, threads};
+use crate::{Loader, Thread, Throws, cache, gc, loading, metadata, threads};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -82,7 +82,7 @@ fn initialize_library(t: &mut Thread) -> Throws<bool> {
     gc::library_started(t)?;
     threads::signals::start().map_err(|error| t.throw(&errors::InternalError, error))?;
 
-    if lang::System::initPhase2.call(t, &[false.into(), false.into()])?.int() != 0 {
+    if !cache::start_module_system(t)? {
         return Ok(false);
     }
     enter(Phase::HasModules);

@@ -2,6 +2,7 @@
 //! It does not know how code is generated.
 
 pub mod boot;
+mod cache;
 pub mod class;
 pub mod code;
 pub mod compile_time;

@@ -21,6 +21,7 @@ macro_rules! areas {
 areas! {
     foreign
     invoke
+    archive
     lang
     management
     native

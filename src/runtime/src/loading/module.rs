@@ -121,6 +121,11 @@ impl Module {
         self.details.get()?.location.as_deref()
     }
 
+    /// Whether all its packages are open, as those of an unnamed module are.
+    pub fn is_open(&self) -> bool {
+        self.details.get().is_none_or(|details| details.is_open)
+    }
+
     /// Whether the class library has told the VM of this named module.
     pub fn is_defined(&self) -> bool {
         self.details.get().is_some()
@@ -209,10 +214,13 @@ impl Package {
         }
     }
 
+    pub fn is_exported_to_all(&self) -> bool {
+        self.exported_to_all.load(Acquire) || self.module.is_open()
+    }
+
     pub fn is_exported_to(&self, module: &Module) -> bool {
-        self.exported_to_all.load(Acquire)
+        self.is_exported_to_all()
             || self.module == module
-            || self.module.details.get().is_none_or(|details| details.is_open)
             || (module.name.is_none() && self.exported_to_unnamed.load(Acquire))
             || self.module.keeper(module).edges.lock().contains(&(self.id, module.id))
     }

@@ -140,6 +140,10 @@ options! {
         "StressSafepoints" stress_safepoints: bool = false, "Collect at every safepoint";
         "VerifyIR" verify_ir: bool = false, "Check the IR after each pass, the register allocation and stack maps";
 
+        // Start-up cache
+        "UseStartupCache" use_cache: bool = true, "Keep what speeds up the next start (-Xshare:off)";
+        "StartupCacheSize" cache_size: Bytes = cortado_cache::DEFAULT_LIMIT, "Limit of the start-up cache";
+
         // Looking inside
         "PrintCompilation" print_compilation: bool = false, "Print each compilation";
         "PrintInlining" print_inlining: bool = false, "Print inlining decisions, with reasons";

@@ -1,0 +1,86 @@
+//! The VM's side of a saved boot layer: what the class library had told it about each module.
+
+use serde::{Deserialize, Serialize};
+
+use super::objects::Walk;
+use crate::jdk::lang;
+use crate::loading::{Audience, Module, ModuleDefinition};
+use crate::{Handle, Thread, Throws};
+
+/// Modules refer to each other by their position in the list.
+#[derive(Serialize, Deserialize)]
+pub(super) struct SavedModules<'a>(#[serde(borrow)] Vec<SavedModule<'a>>);
+
+#[derive(Serialize, Deserialize)]
+struct SavedModule<'a> {
+    /// The number of the `Module` in the graph.
+    object: u32,
+    is_open: bool,
+    version: Option<&'a str>,
+    location: Option<&'a str>,
+    reads: Vec<u16>,
+    #[serde(borrow)]
+    packages: Vec<SavedPackage<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPackage<'a> {
+    name: &'a [u8],
+    /// Absent if it is exported to all.
+    friends: Option<Vec<u16>>,
+}
+
+impl SavedModules<'_> {
+    pub fn among(walk: &Walk<'_>) -> Result<SavedModules<'static>, String> {
+        let objects = walk.objects.iter().enumerate().filter(|(_, object)| lang::Module::CLASS.is(object.class()));
+        let named = objects.filter(|(_, object)| object.read_ref(&lang::Module::name).is_some());
+        let modules: Vec<_> =
+            named.filter_map(|(number, &object)| Some((number as u32, Module::of(object)?))).collect();
+        if modules.iter().any(|(_, module)| module.name.as_ref().is_some_and(|name| name.starts_with("jdk.incubator.")))
+        {
+            return Err("the warning about incubator modules is due at each start".into());
+        }
+        let positions = |is_included: &dyn Fn(&Module) -> bool| {
+            (0..).zip(&modules).filter(|(_, (_, module))| is_included(module)).map(|(position, _)| position).collect()
+        };
+        let save = |&(object, module): &(u32, &'static Module)| {
+            let packages = module.loader.packages().into_iter().filter(|package| package.module == module);
+            let packages = packages.map(|package| SavedPackage {
+                name: package.name,
+                friends: (!package.is_exported_to_all())
+                    .then(|| positions(&|it| it != module && package.is_exported_to(it))),
+            });
+            let reads = positions(&|other| other != module && module.reads(other));
+            let (is_open, version, location) = (module.is_open(), module.version(), module.location());
+            SavedModule { object, is_open, version, location, reads, packages: packages.collect() }
+        };
+        Ok(SavedModules(modules.iter().map(save).collect()))
+    }
+
+    /// `objects` is the restored graph.
+    pub fn define(&self, t: &mut Thread, objects: &Handle) -> Throws<()> {
+        let mut modules = Vec::with_capacity(self.0.len());
+        for saved in &self.0 {
+            let object = objects.get(t).element(saved.object as usize).expect("a restored module").root(t);
+            let packages: Vec<_> = saved.packages.iter().map(|package| package.name.to_vec()).collect();
+            let (version, location) = (saved.version.map(str::to_owned), saved.location.map(str::to_owned));
+            Module::define(
+                t,
+                ModuleDefinition { object: &object, is_open: saved.is_open, version, location, packages: &packages },
+            )?;
+            modules.extend(Module::of(object.get(t)));
+        }
+        for (saved, module) in self.0.iter().zip(&modules) {
+            saved.reads.iter().for_each(|&other| module.add_reads(Some(modules[usize::from(other)])));
+            for (saved, package) in saved.packages.iter().filter_map(|it| Some((it, module.loader.package(it.name)?))) {
+                match &saved.friends {
+                    None => package.export(Audience::Everyone),
+                    Some(friends) => {
+                        friends.iter().for_each(|&it| package.export(Audience::One(modules[usize::from(it)])))
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

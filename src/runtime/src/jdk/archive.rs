@@ -1,0 +1,23 @@
+//! The places where the class library accepts objects of an earlier run, and what must not travel with them.
+
+super::jdk_table! {
+    ArchivedClassLoaders = "jdk/internal/loader/ArchivedClassLoaders" {
+        field archivedClassLoaders: Object;
+    }
+    ArchivedBootLayer = "jdk/internal/module/ArchivedBootLayer" {
+        field archivedBootLayer: Object;
+        method archive: "(Ljava/lang/ModuleLayer;)V";
+    }
+    ClassLoaders = "jdk/internal/loader/ClassLoaders" {}
+    BootLoader = "jdk/internal/loader/BootLoader" {}
+    BuiltinClassLoader = "jdk/internal/loader/BuiltinClassLoader" {
+        field ucp: Object;
+    }
+    ClassLoader = "java/lang/ClassLoader" {
+        field classLoaderValueMap: Object;
+    }
+    System = "java/lang/System" {
+        field bootLayer: Object;
+        method clearProperty: "(Ljava/lang/String;)Ljava/lang/String;";
+    }
+}
