@@ -26,6 +26,7 @@ mod opcode;
 mod parse;
 mod pool;
 mod verify;
+pub mod write;
 
 pub use annotations::VmAnnotations;
 pub use attributes::{AttributeKind, Attributes, BootstrapMethod, InnerClass, RecordComponent};

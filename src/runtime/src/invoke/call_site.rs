@@ -20,6 +20,9 @@ pub struct Adapter {
 
 /// Runs the bootstrap method of an `invokedynamic` in `caller`.
 pub fn link_call_site(t: &mut Thread, caller: MethodRef, index: CpIndex) -> Throws<Adapter> {
+    if let Some(adapter) = super::direct::link(t, caller.pool(), index)? {
+        return Ok(adapter);
+    }
     let bootstrap = Bootstrap::resolve(t, caller.pool(), index)?;
     link(t, caller, |t, appendix| bootstrap.call(t, [&natives::linkCallSite, &natives::linkCallSiteAt], Some(appendix)))
 }

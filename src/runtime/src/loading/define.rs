@@ -12,7 +12,7 @@ use crate::jdk::{errors, lang};
 use crate::metadata::{self, Domain, Lifetime};
 use crate::object::create_mirror;
 use crate::options::{self, Verification};
-use crate::{ClassRef, Handle, Text, Thread, Throws, gc, jdk, log, monitors};
+use crate::{Class, ClassRef, Handle, Text, Thread, Throws, gc, jdk, log, monitors};
 
 pub struct Definition<'a> {
     /// The internal name that the class must have; for a hidden class, the one that it gets.
@@ -39,6 +39,8 @@ pub struct Hidden<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Given,
+    /// The VM has written them.
+    Generated,
     BootModule,
     BootAppendix,
 }
@@ -46,12 +48,21 @@ pub(super) enum Origin {
 impl Loader {
     /// Returns the class and its mirror, which alone keeps a weak hidden class alive.
     pub fn define(&'static self, t: &mut Thread, definition: Definition<'_>) -> Throws<(ClassRef, Handle)> {
+        self.define_from(t, definition, Origin::Given)
+    }
+
+    fn define_from(
+        &'static self,
+        t: &mut Thread,
+        definition: Definition<'_>,
+        origin: Origin,
+    ) -> Throws<(ClassRef, Handle)> {
         let is_weak = definition.hidden.is_some_and(|hidden| !hidden.is_strong);
         let own_domain = is_weak.then(|| Domain::create(Lifetime::Unloadable));
         let domain = own_domain.as_ref().map_or(self.domain, |(domain, _pin)| domain);
         let serial = self.object(t).filter(|object| object.read_ref(&lang::ClassLoader::parallelLockMap).is_none());
         let serial = serial.filter(|_| definition.hidden.is_none()).map(|object| object.root(t));
-        let define = |t: &mut Thread| self.define_in(t, domain, definition, Origin::Given);
+        let define = |t: &mut Thread| self.define_in(t, domain, definition, origin);
         let class = match serial {
             Some(object) => monitors::synchronized(t, &object, define),
             None => define(t),
@@ -72,7 +83,7 @@ impl Loader {
         let Definition { name, bytes, source, protection_domain, hidden } = definition;
         t.check_stack()?;
         reserve_metadata(t)?;
-        let traits = self.traits_of_new_class(t, hidden);
+        let traits = self.traits_of_new_class(t, hidden, origin);
         let index = self.parse(t, &bytes, name, hidden, traits)?;
         self.check_name(t, ClassFile::new(&bytes, &index).name(), name, hidden.is_some(), origin)?;
 
@@ -99,7 +110,7 @@ impl Loader {
         self.publish(t, class, origin, source)
     }
 
-    fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>) -> Traits {
+    fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>, origin: Origin) -> Traits {
         let is_accessor = self.object(t).is_some_and(|object| lang::DelegatingClassLoader::CLASS.is(object.class()));
         let is_trusted = match options::get().verification {
             Verification::None => true,
@@ -109,7 +120,7 @@ impl Loader {
         let mut traits = Traits::empty();
         traits.set(Traits::HIDDEN, hidden.is_some());
         traits.set(Traits::ACCESSOR, is_accessor);
-        traits.set(Traits::TRUSTED, is_trusted || is_accessor);
+        traits.set(Traits::TRUSTED, is_trusted || is_accessor || origin == Origin::Generated);
         traits
     }
 
@@ -184,6 +195,28 @@ impl Loader {
             &errors::LinkageError,
             format_args!("loader {loader} attempted duplicate {kind} definition for {earlier}. ({origin})"),
         )
+    }
+}
+
+impl Class {
+    /// Defines a hidden class that the VM has written, in the package and the nest of this one.
+    pub(crate) fn define_companion(
+        &'static self,
+        t: &mut Thread,
+        bytes: Vec<u8>,
+        is_strong: bool,
+    ) -> Throws<(ClassRef, Handle)> {
+        let hidden =
+            Hidden { nest_host: Some(self.nest_host(t)?), is_strong, has_vm_annotations: false, class_data: None };
+        let protection_domain = self.mirror(t).read_ref(&lang::Class::protectionDomain).map(|it| it.root(t));
+        let definition = Definition {
+            name: None,
+            bytes: bytes.into(),
+            source: Some(&self.to_string()),
+            protection_domain: protection_domain.as_ref(),
+            hidden: Some(hidden),
+        };
+        self.loader().define_from(t, definition, Origin::Generated)
     }
 }
 

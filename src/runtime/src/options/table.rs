@@ -111,6 +111,7 @@ options! {
         "MaxFDLimit" max_fd_limit: bool = true, "Raise the limit of open files to the hard one";
 
         // The JNI checker. Each of these turns it on.
+        "LinkCallSitesDirectly" link_directly: bool = true, "Write lambdas, concatenations and record methods in the VM";
         "CheckJNICalls" check_jni: bool = false, "Check the use of JNI (-Xcheck:jni)";
         "JNIErrors" jni_errors: Option<JniErrors> = None, "What a JNI error does: stop (the default), continue or throw";
         "JNIReport" jni_report: Option<PathBuf> = None, "File to write the checker's findings to, as JSON";

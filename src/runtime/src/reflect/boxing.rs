@@ -7,6 +7,14 @@ use crate::{Handle, Ref, Thread, Throws, Value};
 
 macro_rules! boxes {
     ($($basic:ident $class:ident $variant:ident |$value:ident| $narrowed:expr;)*) => {
+        /// The internal name of the class that boxes a primitive.
+        pub fn box_class_name(primitive: BasicType) -> &'static str {
+            match primitive {
+                $(BasicType::$basic => rows::$class::CLASS.name,)*
+                _ => unreachable!("{primitive:?} has no box"),
+            }
+        }
+
         /// The type and the value in a box; `None` for any other object.
         pub fn unbox(object: Ref<'_>) -> Option<(BasicType, Value)> {
             let class = object.class();

@@ -165,7 +165,7 @@ pub fn declared_methods(t: &mut Thread, class: ClassRef, constructors: bool, pub
     let is_wanted = |method: &MethodRef| {
         (!public_only || method.flags.is_public())
             && method.is_constructor() == constructors
-            && method.name() != b"<clinit>"
+            && (constructors || !method.name().starts_with(b"<"))
     };
     let methods: Vec<_> = class.methods().iter().filter(is_wanted).collect();
     let component = if constructors { &CONSTRUCTOR } else { &METHOD }.class.load(t)?;

@@ -6,7 +6,7 @@ mod call;
 mod members;
 mod relatives;
 
-pub use boxing::{boxed, unbox, widen};
+pub use boxing::{box_class_name, boxed, unbox, widen};
 pub use call::{invoke, new_instance};
 pub use members::{
     attribute_bytes, declared_fields, declared_methods, field_object, field_of, generic_signature, method_object,
