@@ -75,6 +75,10 @@ fn initialize_library(t: &mut Thread) -> Throws<bool> {
     describe_machine_to_unsafe(t)?;
     initialize_all(t, &["java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
     lang::System::initPhase1.call(t, &[])?;
+    if jdk::release() >= 21 {
+        // Reflection refuses to read fields before that.
+        initialize_all(t, &["java/lang/invoke/MethodHandleNatives"])?;
+    }
     // There may be no room to load these when they are needed.
     for class in [&errors::OutOfMemoryError, &errors::StackOverflowError] {
         class.initialized(t)?;
