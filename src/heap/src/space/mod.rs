@@ -22,6 +22,8 @@ pub use table::Table;
 
 /// The regions of a huge page. Memory is committed and given back in such groups.
 const GROUP: usize = Bytes::HUGE_PAGE.get() / REGION_SIZE.get();
+/// The heap grows only while the system would commit this much more.
+const COMMIT_MARGIN: Bytes = Bytes::mib(16);
 /// The last group is left out, so that the end of any object is a valid reference too.
 const END_OF_ADDRESSABLE: RegionId = RegionId((ADDRESSABLE_BYTES / REGION_SIZE.get() - GROUP) as u32);
 /// The largest heap that references can address.
@@ -103,6 +105,14 @@ impl Space {
     /// Commits the regions from the frontier up to `end`, with their parts of the tables.
     fn commit(&self, end: RegionId) -> io::Result<()> {
         let (start, size) = (self.frontier().start(), end.start() - self.frontier().start());
+        // Rust cannot survive a failed `malloc`, so the heap must be the first to be refused.
+        let _margin = if self.frontier() == RegionId::FIRST {
+            None
+        } else {
+            let margin = Reservation::new(Owner("commit margin"), COMMIT_MARGIN, Bytes::PAGE)?;
+            margin.commit(margin.base(), COMMIT_MARGIN)?;
+            Some(margin)
+        };
         self.regions.commit(end.index())?;
         self.ranks.commit(end.index())?;
         self.in_snapshot.commit(end.index())?;
