@@ -154,6 +154,7 @@ fn start() -> Result<&'static mut Thread, BootError> {
     native::install(host);
     boot::prepare()?;
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
+    cortado_optimizer::install();
     let t = boot::start()?;
     crate::management::start_agent(t).map_err(|_| BootError("Could not start the management agent".into()))?;
     Ok(t)

@@ -2,7 +2,12 @@
 
 pub mod analysis;
 pub mod backend;
+mod builder;
+mod driver;
 pub mod ir;
 pub mod passes;
 pub mod simplify;
+mod vm;
 pub mod world;
+
+pub use driver::install;

@@ -226,7 +226,7 @@ pub fn sweep(t: &mut Thread, is_urgent: bool) {
         let running: rustc_hash::FxHashSet<u32> =
             world.threads().flat_map(frames::frames).map(|it| it.blob.start).collect();
         let mut registry = REGISTRY.lock();
-        let is_dead = |it: &&Published| it.is_retired && !running.contains(&it.blob.start);
+        let is_dead = |it: &&Published| it.is_retired && !running.contains(&it.blob.start) && !it.code().was_frozen();
         let dead: Vec<u32> = registry.code.values().filter(is_dead).map(|published| published.blob.start).collect();
         // SAFETY: the world is stopped, and no thread or continuation has a frame of it.
         dead.into_iter().for_each(|start| unsafe { registry.free(start) });

@@ -1,0 +1,107 @@
+//! Which calls are inlined, and how.
+//!
+//! The oftener a call has run, the larger its method may be. The limits tighten as the graph grows, so that a large
+//! method gets its accessors and its hottest calls, and compile time stays in proportion.
+
+use cortado_classfile::VmAnnotations;
+use cortado_runtime::code::MethodData;
+use cortado_runtime::{MethodRef, logging, options};
+
+use super::calls::Invocation;
+use super::paths::Outcomes;
+use super::{Builder, Refusal, Scope};
+
+/// The most bytes of bytecode that are inlined at any call, at a warm one and at a hot one.
+const TRIVIAL_SIZE: usize = 10;
+const WARM_SIZE: usize = 40;
+const HOT_SIZE: usize = 330;
+/// How often a call has run when it is warm or hot, if the root has run at most [`MOST_ENTRIES`] times.
+const WARM_COUNT: f32 = 30.0;
+const HOT_COUNT: f32 = 400.0;
+const MOST_ENTRIES: u32 = 2000;
+/// The size of the graph at which hot calls are treated as warm, at which only trivial methods are inlined, and at
+/// which none are.
+const HOT_BUDGET: usize = 2500;
+const WARM_BUDGET: usize = 5000;
+const FORCED_BUDGET: usize = 20_000;
+/// A method whose own optimized code is larger than this is called: it gains little, and would be compiled twice.
+const LARGE_CODE: u32 = 2500;
+const MOST_DEPTH: usize = 14;
+const MOST_FORCED_DEPTH: usize = 80;
+
+/// About how often the root method has been called while it was profiled.
+pub(super) fn entries(data: &MethodData) -> f32 {
+    let calls = data.profile().filter(|_| !options::get().stress_optimizer).map(|profile| profile.calls(data));
+    calls.map_or(MOST_ENTRIES, |calls| calls.clamp(1, MOST_ENTRIES)) as f32
+}
+
+fn is_forced(method: MethodRef) -> bool {
+    method.annotations.intersects(VmAnnotations::FORCE_INLINE | VmAnnotations::LAMBDA_FORM_COMPILED)
+}
+
+impl Builder<'_> {
+    /// Whether a call of `method` here would be inlined.
+    pub(super) fn is_inlinable(&self, method: MethodRef) -> bool {
+        self.vm.intrinsic(method).is_some() || self.decide(method).is_ok()
+    }
+
+    /// Why the method is inlined here, or why not.
+    fn decide(&self, method: MethodRef) -> Result<&'static str, Refusal> {
+        let size = method.bytecode().ok_or("no bytecode")?.bytes().len();
+        let (nodes, count) = (self.s.graph.nodes.len(), self.frequency() * self.entries);
+        let scopes = || self.callers.iter().chain([&self.scope]).map(|scope| scope.method);
+        let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
+        let recursion = scopes().filter(|&outer| outer == method).count();
+        let history = method.code.data().map(|data| &data.optimization);
+        match () {
+            _ if !options::get().inline => Err("inlining is off"),
+            _ if method.annotations.contains(VmAnnotations::DONT_INLINE) => Err("annotated not to be"),
+            _ if changes_thread(method) && !changes_thread(self.request.data.method()) => Err("changes the thread"),
+            _ if history.is_some_and(|history| history.is_refused()) => Err("cannot be compiled"),
+            _ if self.callers.len() >= MOST_FORCED_DEPTH || nodes > FORCED_BUDGET => Err("the graph is full"),
+            _ if is_forced(method) && (count >= 1.0 || size <= WARM_SIZE) => Ok("forced"),
+            _ if recursion > if size <= WARM_SIZE / 2 { 3 } else { 1 } => Err("recursive"),
+            _ if size <= TRIVIAL_SIZE => Ok("trivial"),
+            _ if count < WARM_COUNT => Err("cold"),
+            _ if scopes().filter(|&outer| !is_forced(outer)).count() > MOST_DEPTH => Err("too deep"),
+            _ if nodes > WARM_BUDGET => Err("the graph is large"),
+            _ if history.is_none() => Err("has never run"),
+            _ if history.is_some_and(|history| history.code_size() > LARGE_CODE) => Err("has large code"),
+            _ if size <= WARM_SIZE => Ok("small"),
+            _ if size > HOT_SIZE => Err("too large"),
+            _ if count < HOT_COUNT || nodes > HOT_BUDGET => Err("not hot enough for its size"),
+            _ => Ok("hot"),
+        }
+    }
+
+    pub(super) fn log_inlining(&self, method: MethodRef, verdict: std::fmt::Arguments<'_>) {
+        if options::get().print_inlining {
+            let indent = 2 * self.callers.len() + 4;
+            logging::write_quietly(
+                std::io::stdout(),
+                &format!("{:indent$}@{} {method}: {verdict}\n", "", self.bci().0),
+            );
+        }
+    }
+
+    pub(super) fn try_inline(&mut self, method: MethodRef, invocation: &Invocation) -> Option<Outcomes> {
+        let decision = self.decide(method).and_then(|why| Ok((why, self.vm.flow(method).ok_or("has subroutines")?)));
+        let (why, flow) = decision.inspect_err(|why| self.log_inlining(method, format_args!("called, {why}"))).ok()?;
+        self.log_inlining(method, format_args!("inlined, {why}"));
+        let callee = Scope::new(MethodData::of(method), flow, Some(self.state_in_call()));
+        self.callers.push(std::mem::replace(&mut self.scope, callee));
+        self.pass_arguments(&invocation.args);
+        self.read_method();
+        let caller = self.callers.pop().expect("it was pushed above");
+        let callee = std::mem::replace(&mut self.scope, caller);
+        if self.refusal.is_some() {
+            self.vm.blame(callee.data);
+            return Some(Outcomes::new());
+        }
+        let exception = self.join(&callee.throws);
+        if self.is_live() {
+            self.dispatch_exception(exception);
+        }
+        Some(callee.returns)
+    }
+}

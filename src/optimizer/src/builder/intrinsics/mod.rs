@@ -1,0 +1,77 @@
+//! Methods of the class library that are translated from their meaning and not from their code.
+//!
+//! Each area has a table of rows. An expansion may decline, having emitted at most guards, and then the method is
+//! inlined or called as usual. It leaves rare cases to the library's code by a guard, and declines once that fails.
+
+mod classes;
+mod math;
+mod memory;
+mod objects;
+
+use cortado_runtime::MethodRef;
+
+use super::Builder;
+use super::calls::Invocation;
+use super::paths::Outcomes;
+use crate::ir::{Reason, Value};
+
+/// Emits a call's effect, and gives its result: [`Value::NONE`] if it has none.
+type Expand = fn(&mut Builder<'_>, &Site<'_>) -> Option<Value>;
+
+/// The methods of one class. A name that ends in part of a descriptor, as in `abs(I`, selects among overloads.
+type Rows = (&'static str, &'static [(&'static str, Expand)]);
+
+const TABLES: &[&[Rows]] = &[classes::ROWS, math::ROWS, memory::ROWS, objects::ROWS];
+
+/// The call that is being expanded.
+struct Site<'a> {
+    method: MethodRef,
+    args: &'a [Value],
+    invocation: &'a Invocation,
+}
+
+#[derive(Clone, Copy)]
+pub struct Intrinsic(Expand);
+
+impl Intrinsic {
+    pub fn of(method: MethodRef) -> Option<Intrinsic> {
+        let (holder, name) = (method.holder(), method.name());
+        let is_method = |row: &str| match row.as_bytes().strip_prefix(name) {
+            Some(descriptor) => method.descriptor().starts_with(descriptor),
+            None => false,
+        };
+        let classes = TABLES.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
+        let listed = classes.flat_map(|rows| rows.1).find(|row| is_method(row.0)).map(|row| row.1);
+        listed.or_else(|| memory::access_of(method)).filter(|_| holder.loader().is_boot()).map(Intrinsic)
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn try_intrinsic(&mut self, method: MethodRef, invocation: &Invocation) -> Option<Outcomes> {
+        let Intrinsic(expand) = self.vm.intrinsic(method)?;
+        let result = expand(self, &Site { method, args: &invocation.args, invocation })?;
+        self.log_inlining(method, format_args!("intrinsic"));
+        Some(self.outcome(result))
+    }
+
+    /// Declines unless the current call may leave rare cases to a guard.
+    fn speculating(&self) -> Option<()> {
+        self.may_speculate(Reason::Intrinsic).then_some(())
+    }
+
+    /// Leaves null to the library's code.
+    fn guard_not_null(&mut self, object: Value) -> Option<()> {
+        if !self.s.stamp(object).non_null {
+            self.speculating()?;
+            let null = self.s.graph.null();
+            self.guard(crate::ir::Cond::Ne, object, null, Reason::Intrinsic);
+        }
+        Some(())
+    }
+
+    /// Leaves the call to the library's code unless `value cond bits`.
+    fn guard_against(&mut self, cond: crate::ir::Cond, value: Value, bits: i64) {
+        let constant = self.s.graph.constant(self.ty(value), bits);
+        self.guard(cond, value, constant, Reason::Intrinsic);
+    }
+}

@@ -1,0 +1,162 @@
+//! Fields, allocation, locks and constant objects.
+
+use cortado_classfile::{BasicType, FieldType, Opcode};
+use cortado_runtime::code::services;
+use cortado_runtime::jdk::references::Reference;
+use cortado_runtime::linking::FieldAccess;
+use cortado_runtime::metadata::RootCell;
+use cortado_runtime::{ClassRef, FieldRef};
+
+use super::Builder;
+use super::checks::service;
+use crate::ir::{Access, Barrier, Fence, Location, ObjectStamp, Op, Range, Type, Value};
+use crate::vm::{class_id, field_access};
+
+/// An instruction that runs this much less often than an allocation is worth moving the allocation to.
+const COLDER: f32 = 0.5;
+
+impl Builder<'_> {
+    /// The object in a cell of `owner`'s domain, or null.
+    pub(super) fn cell_value(&mut self, cell: &'static RootCell, owner: ClassRef) -> Value {
+        match self.vm.constant(cell, owner.domain) {
+            Some(cell) => self.s.graph.object(cell),
+            None => self.s.graph.null(),
+        }
+    }
+
+    pub(super) fn mirror(&mut self, class: ClassRef) -> Value {
+        self.cell_value(class.mirror_cell(), class)
+    }
+
+    /// The field of the current instruction and the object that holds it, with all checks made.
+    fn field_and_object(&mut self) -> Option<(FieldRef, Value)> {
+        let (method, instruction) = (self.scope.method, self.scope.instruction);
+        let is_static = matches!(instruction.opcode, Opcode::Getstatic | Opcode::Putstatic);
+        let usage =
+            FieldAccess { is_static, is_write: matches!(instruction.opcode, Opcode::Putstatic | Opcode::Putfield) };
+        let Some(field) = method.pool().resolved_field(instruction.cp_index()).filter(|it| usage.may_use(method, it))
+        else {
+            self.unresolved();
+            return None;
+        };
+        if is_static {
+            self.ensure_initialized(field.holder());
+            return Some((field, self.mirror(field.holder())));
+        }
+        let object = self.pop();
+        self.check_not_null(object);
+        Some((field, object))
+    }
+
+    pub(super) fn get_field(&mut self) -> Value {
+        self.field_and_object().map_or(Value::NONE, |(field, object)| self.load_field(field, object))
+    }
+
+    pub(super) fn load_field(&mut self, field: FieldRef, object: Value) -> Value {
+        let mut access = field_access(field);
+        if Reference::CLASS.is(field.holder()) && field.offset as usize == Reference::referent.offset() {
+            access = Access { location: Location::Any, barrier: Barrier::KeepAlive, ..access };
+        } else if field.flags.is_volatile() && !self.is_constant_at(access, object) {
+            access.location = Location::Any;
+        }
+        let value = match field.basic_type {
+            BasicType::Reference => {
+                let stamp = self.vm.declared(field.holder(), FieldType(field.descriptor()));
+                self.s.emit_object(Op::Load(access), &[object], None, stamp)
+            }
+            _ => self.s.load(access, &[object]),
+        };
+        if field.basic_type == BasicType::Boolean {
+            self.s.assume_range(value, Range::BOOLEAN);
+        }
+        if field.flags.is_volatile() && !self.s.graph[value].op.floats() {
+            self.s.fence(Fence::Acquire);
+        }
+        value
+    }
+
+    fn is_constant_at(&self, access: Access, object: Value) -> bool {
+        let Op::Object(cell) = self.s.graph[object].op else { return false };
+        self.s.world.constant_in_object(cell, access.offset.into(), access).is_some()
+    }
+
+    pub(super) fn put_field(&mut self) {
+        let mut value = self.pop();
+        let Some((field, object)) = self.field_and_object() else { return };
+        if field.basic_type == BasicType::Boolean {
+            value = self.narrow(BasicType::Boolean, value);
+        }
+        self.offer_checkpoint(&[value]);
+        self.store(field_access(field), &[object], value);
+        if field.flags.is_volatile() {
+            self.s.fence(Fence::Full);
+        }
+    }
+
+    pub(super) fn store(&mut self, access: Access, address: &[Value], value: Value) {
+        let barrier = if self.ty(value) == Type::Ref { Barrier::Full } else { Barrier::None };
+        let args: crate::ir::Args = address.iter().copied().chain([value]).collect();
+        self.s.emit(Op::Store(Access { barrier, ..access }), Type::Void, &args, None);
+    }
+
+    /// Lets escape analysis allocate here, if one of `values` is allocated where the code runs much more often.
+    pub(super) fn offer_checkpoint(&mut self, values: &[Value]) {
+        let graph = &*self.s.graph;
+        let is_hotter_allocation = |&value: &Value| {
+            matches!(graph[value].op, Op::New | Op::NewArray | Op::Box(_))
+                && graph[graph[value].block].frequency * COLDER > self.frequency()
+        };
+        if values.iter().any(is_hotter_allocation) {
+            let state = self.state_before();
+            self.s.emit(Op::Checkpoint, Type::Void, &[], Some(state));
+        }
+    }
+
+    /// `new`
+    pub(super) fn new_instance(&mut self) -> Value {
+        let resolved = self.scope.method.pool().resolved_class(self.scope.instruction.cp_index());
+        match resolved.filter(|class| !class.flags.is_abstract()) {
+            Some(class) => {
+                self.ensure_initialized(class);
+                self.allocate(class)
+            }
+            None => self.unresolved(),
+        }
+    }
+
+    /// An instance of a concrete class, as the result of the current instruction.
+    pub(super) fn allocate(&mut self, class: ClassRef) -> Value {
+        let address = self.s.class_constant(class_id(class));
+        if class.allocates_inline() {
+            let state = self.state_before();
+            return self.s.emit(Op::New, Type::Ref, &[address], Some(state));
+        }
+        let state = self.state_before();
+        let object = self.call_with_state(service!(services::new_instance), Type::Ref, &[address], state);
+        self.s.assume_object(object, ObjectStamp::exactly(class_id(class)));
+        object
+    }
+
+    pub(super) fn monitor_enter(&mut self) {
+        let object = self.pop();
+        self.check_not_null(object);
+        self.lock(object, self.scope.instruction.next());
+    }
+
+    pub(super) fn monitor_exit(&mut self) {
+        let object = self.pop();
+        let block_locks = &self.scope.frame.locks[usize::from(self.scope.method.flags.is_synchronized())..];
+        match block_locks.last() {
+            Some(&newest) if newest == object => {
+                self.scope.frame.locks.pop();
+                self.s.emit(Op::MonitorExit, Type::Void, &[object], None);
+            }
+            // The frame that was taken over had locked it.
+            None if self.request.osr.is_some() && self.callers.is_empty() => {
+                let state = self.state_before();
+                self.call_with_state(service!(services::unlock), Type::Void, &[object], state);
+            }
+            _ => self.refuse("locks are not released in order"),
+        }
+    }
+}

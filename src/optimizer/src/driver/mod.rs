@@ -1,0 +1,100 @@
+//! When methods are optimized, and what a failed guard leads to.
+
+mod compile;
+mod queue;
+
+use cortado_classfile::Bci;
+use cortado_runtime::code::{Blob, MethodData, tiering};
+use cortado_runtime::optimized::Cause;
+use cortado_runtime::options::Mode;
+use cortado_runtime::{ClassRef, MethodRef, Thread, logging, options, speculation};
+
+use crate::ir::Reason;
+
+/// The calls after which a method is optimized. Loop turns count as a fraction of a call.
+const HOT_CALLS: u32 = 2000;
+const TURNS_PER_CALL: u32 = 12;
+/// A frame that is stuck in a loop needs code of its own, which serves only a few frames, so it waits longer.
+const OSR_FACTOR: u32 = 2;
+
+struct Tier;
+
+/// Makes the optimizer the last tier, unless the options say otherwise. Its thread starts with its first work.
+pub fn install() {
+    let options = options::get();
+    if options.tiered_stop_at_level >= 4 && options.mode != Mode::Interpreted && options.use_optimizer {
+        tiering::set_optimizer(&Tier);
+    }
+}
+
+fn threshold() -> u32 {
+    let options = options::get();
+    if options.stress_optimizer { 0 } else { options.optimize_threshold.unwrap_or(HOT_CALLS) }
+}
+
+/// How much the method has run in the baseline tier, in calls.
+fn heat(data: &MethodData) -> u32 {
+    let (calls, turns) = data.optimization.recent_counts(data);
+    calls.saturating_add(turns / TURNS_PER_CALL)
+}
+
+fn is_wanted(data: &MethodData) -> bool {
+    !data.optimization.is_refused() && cortado_runtime::boot::has_reached(cortado_runtime::boot::Phase::CanThrow)
+}
+
+/// Makes sure that a threshold below the usual period of the counters is noticed in time.
+fn hear_sooner(counter: &cortado_runtime::code::Counter, events: u32) {
+    if events < HOT_CALLS / 2 {
+        counter.grant(events);
+    }
+}
+
+impl tiering::Optimizer for Tier {
+    fn method_is_warm(&self, t: &mut Thread, data: &'static MethodData) {
+        if !is_wanted(data) || data.optimization.code_size() != 0 {
+            return;
+        }
+        if heat(data) >= threshold() {
+            queue::submit(t, data, None);
+        }
+        hear_sooner(&data.calls, threshold());
+    }
+
+    fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32> {
+        if !is_wanted(data) {
+            return None;
+        }
+        let (calls, turns) = data.optimization.recent_counts(data);
+        if calls > 1 && heat(data) >= threshold() && data.optimization.code_size() == 0 {
+            queue::submit(t, data, None);
+        }
+        hear_sooner(&data.loop_turns, threshold().saturating_mul(TURNS_PER_CALL).max(TURNS_PER_CALL));
+        speculation::osr_entry(data, bci).or_else(|| {
+            // Where calls are short, the next one will enter optimized code soon enough.
+            let is_stuck =
+                turns / TURNS_PER_CALL / calls.max(1) >= threshold() / 8 || data.optimization.code_size() != 0;
+            (is_stuck && turns / TURNS_PER_CALL / OSR_FACTOR >= threshold())
+                .then(|| queue::submit(t, data, Some(bci)))?;
+            speculation::osr_entry(data, bci)
+        })
+    }
+
+    fn code_gave_up(&self, _: &mut Thread, blob: &'static Blob, method: MethodRef, bci: Bci, cause: Cause) {
+        let reason = match cause {
+            Cause::Guard(number) => Reason::from_repr(number).expect("the back end numbers reasons so"),
+            Cause::Exception => Reason::Exception,
+        };
+        if reason != Reason::Interpret {
+            MethodData::of(method).record_trap(bci, reason as u8);
+            speculation::retire(blob);
+        }
+        if options::get().trace_deoptimization {
+            logging::write_quietly(std::io::stdout(), &format!("deoptimize {blob}: {reason} at {method} @{}\n", bci.0));
+        }
+    }
+
+    fn forget_classes(&self, is_dead: &dyn Fn(ClassRef) -> bool) {
+        queue::remove(|data| is_dead(data.method().holder()));
+        crate::vm::note_unloading();
+    }
+}
