@@ -9,6 +9,7 @@ mod bytecodes;
 pub mod foreign;
 mod interpreter;
 pub mod masm;
+mod native_wrapper;
 pub mod stubs;
 mod tier;
 
@@ -48,6 +49,13 @@ impl Generator for Templates {
             None if method.flags.is_native() => Stub::NativeEntry.address(),
             None if method.flags.is_abstract() => Stub::AbstractEntry.address(),
             None => self.interpreter.entry(MethodData::of(method)),
+        }
+    }
+
+    fn wrap_native(&self, method: MethodRef) {
+        let general = Stub::NativeEntry.address();
+        if let Some(wrapper) = (method.code.entry() == general).then(|| native_wrapper::wrapper(method)).flatten() {
+            method.code.replace_entry(general, wrapper);
         }
     }
 

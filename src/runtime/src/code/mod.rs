@@ -43,6 +43,9 @@ pub trait Generator: Sync {
     /// Where calls of a method go until it is compiled.
     fn first_entry(&self, method: MethodRef) -> u32;
 
+    /// Gives a JNI method that is not synchronized an entry that calls its C function directly, if it can.
+    fn wrap_native(&self, method: MethodRef);
+
     /// Baseline code. `None` if the method gains nothing from it, or the code cache is full.
     fn compile(&self, data: &'static MethodData) -> Option<&'static Blob>;
 

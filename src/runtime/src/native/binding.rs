@@ -7,7 +7,7 @@ use std::ffi::CString;
 use std::mem::offset_of;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 use cortado_classfile::{BasicType, MethodDescriptor, jni_name};
 use cortado_platform::Addr;
@@ -27,10 +27,17 @@ pub type SuppliedFn = unsafe fn(&mut Thread, *const u64) -> u64;
 #[derive(Default)]
 pub struct Binding(AtomicPtr<Crossing>);
 
+impl Binding {
+    /// From the start of the `Method`.
+    pub const OFFSET: usize = offset_of!(Method, native.0);
+}
+
 /// How a method is called across JNI, in either direction.
 pub struct Crossing {
     /// The C function of a native method, or 0.
     code: AtomicUsize,
+    /// Calls of that function through the general entry. Threads may lose each other's counts.
+    pub(super) calls: AtomicU32,
     pub(super) supplied: Option<SuppliedFn>,
     /// Without the receiver.
     pub parameters: Box<[BasicType]>,
@@ -52,7 +59,13 @@ impl Method {
         let supplied = env::host().filter(|_| may_be_supplied).and_then(|host| (host.supplied)(self));
         let is_c = self.flags.is_native() && supplied.is_none();
         let foreign = is_c.then(|| call::foreign_signature(&parameters, self.result_type)).flatten();
-        let made = self.holder().domain.own(Crossing { code: AtomicUsize::new(0), supplied, parameters, foreign });
+        let made = self.holder().domain.own(Crossing {
+            code: AtomicUsize::new(0),
+            calls: AtomicU32::new(0),
+            supplied,
+            parameters,
+            foreign,
+        });
         let _ =
             self.native.0.compare_exchange(std::ptr::null_mut(), std::ptr::from_ref(made).cast_mut(), AcqRel, Acquire);
         self.crossing()

@@ -1,7 +1,10 @@
 //! Calling a native method from Java code.
 //!
 //! The caller's frame has no roots, so the references among the arguments become local references before anything
-//! can collect. Arguments that fit in registers are passed directly, and other calls go through libffi.
+//! can collect. Arguments that fit in registers are passed directly, and other calls go through libffi. A method
+//! that gets hot leaves this path for a generated wrapper.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_classfile::BasicType;
 use cortado_platform::Addr;
@@ -9,8 +12,10 @@ use cortado_platform::foreign::{ForeignSignature, ForeignType};
 use smallvec::SmallVec;
 
 use super::{Crossing, Env, JObject, ReferenceKind, observer};
-use crate::{MethodRef, Ref, Thread, Throws, monitors};
+use crate::{MethodRef, Ref, Thread, Throws, code, monitors};
 
+/// Making a wrapper costs about as much as this many calls without one.
+const HOT_CALLS: u32 = 200;
 const INTEGER_REGISTERS: usize = 6;
 const VECTOR_REGISTERS: usize = 8;
 /// The `JNIEnv`, and the receiver or class.
@@ -89,7 +94,19 @@ unsafe fn lock_and_call(t: &mut Thread, method: MethodRef, crossing: &Crossing, 
 #[inline(always)]
 fn prepare(t: &mut Thread, method: MethodRef, crossing: &Crossing) -> Throws<Addr> {
     t.check_stack()?;
+    let calls = crossing.calls.load(Relaxed);
+    if calls <= HOT_CALLS {
+        crossing.calls.store(calls + 1, Relaxed);
+        if calls == HOT_CALLS && !method.flags.is_synchronized() && observer().is_none() {
+            code::generator().wrap_native(method);
+        }
+    }
     crossing.code(t, method)
+}
+
+/// The slow path of a wrapper that is back from native code.
+pub extern "C" fn wait_at_safepoint(t: &mut Thread) {
+    t.safepoint();
 }
 
 fn is_floating(basic_type: BasicType) -> bool {

@@ -60,6 +60,10 @@ pub struct JniState {
 }
 
 impl JniState {
+    /// Two addresses: see [`Locals`].
+    pub const LOCALS_TOP_OFFSET: usize = offset_of!(JniState, locals) + Locals::TOP_OFFSET;
+    pub const LOCALS_BASE_OFFSET: usize = offset_of!(JniState, locals) + Locals::BASE_OFFSET;
+
     /// The thread's roots. Some are null.
     pub fn for_each_slot(&self, visit: impl FnMut(Slot)) {
         self.locals.for_each_slot(visit);

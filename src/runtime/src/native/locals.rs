@@ -53,8 +53,8 @@ struct PushedFrame {
 }
 
 impl Locals {
-    pub const TOP_OFFSET: usize = offset_of!(Locals, top);
-    pub const BASE_OFFSET: usize = offset_of!(Locals, base);
+    pub(super) const TOP_OFFSET: usize = offset_of!(Locals, top);
+    pub(super) const BASE_OFFSET: usize = offset_of!(Locals, base);
 
     #[inline(always)]
     pub fn add(&self, object: Option<ObjRef>) -> JObject {

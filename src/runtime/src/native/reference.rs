@@ -11,7 +11,7 @@ use cortado_heap::Slot;
 
 use crate::{Ref, Thread};
 
-const KIND_MASK: u64 = 3;
+const KIND_MASK: u64 = JObject::KIND_MASK;
 const STAMP_SHIFT: u32 = 48;
 const ADDRESS_MASK: u64 = (1 << STAMP_SHIFT) - 1 - KIND_MASK;
 
@@ -30,6 +30,7 @@ pub enum ReferenceKind {
 }
 
 impl JObject {
+    pub const KIND_MASK: u64 = 3;
     pub const NULL: JObject = JObject(0);
 
     #[inline(always)]
