@@ -22,7 +22,7 @@ struct Tier;
 /// Makes the optimizer the last tier, unless the options say otherwise. Its thread starts with its first work.
 pub fn install() {
     let options = options::get();
-    if options.tiered_stop_at_level >= 4 && options.mode != Mode::Interpreted && options.use_optimizer {
+    if options.tiered_stop_at_level >= 4 && options.mode != Mode::Interpreted {
         tiering::set_optimizer(&Tier);
     }
 }
