@@ -15,6 +15,7 @@ mod tier;
 
 use std::io;
 
+use cortado_kernels::Kernel;
 use cortado_runtime::MethodRef;
 use cortado_runtime::code::{self, Blob, Generator, Intrinsic, MethodData, Stubs};
 
@@ -44,12 +45,13 @@ struct Templates {
 
 impl Generator for Templates {
     fn first_entry(&self, method: MethodRef) -> u32 {
-        match Intrinsic::of(method).map(stubs::intrinsic_entry) {
+        let own_code = match Intrinsic::of(method).map(stubs::intrinsic_entry) {
             Some(entry) => entry,
             None if method.flags.is_native() => Stub::NativeEntry.address(),
             None if method.flags.is_abstract() => Stub::AbstractEntry.address(),
             None => self.interpreter.entry(MethodData::of(method)),
-        }
+        };
+        Kernel::of(method).map_or(own_code, |kernel| stubs::kernel_entry(method, kernel, own_code))
     }
 
     fn wrap_native(&self, method: MethodRef) {
@@ -60,7 +62,8 @@ impl Generator for Templates {
     }
 
     fn compile(&self, data: &'static MethodData) -> Option<&'static Blob> {
-        baseline::compile(data)
+        // Compiled code would take the kernel's place.
+        Kernel::of(data.method()).is_none().then(|| baseline::compile(data))?
     }
 
     fn resume_frames(&self) -> u32 {

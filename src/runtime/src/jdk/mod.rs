@@ -19,6 +19,7 @@ macro_rules! areas {
 }
 
 areas! {
+    crypto
     foreign
     invoke
     archive

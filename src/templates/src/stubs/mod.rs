@@ -5,6 +5,7 @@
 
 mod caches;
 mod intrinsics;
+mod kernels;
 mod objects;
 mod transitions;
 
@@ -15,6 +16,7 @@ use cortado_runtime::native;
 use cortado_x64::RAX;
 
 pub(crate) use intrinsics::intrinsic_entry;
+pub(crate) use kernels::kernel_entry;
 
 use crate::masm::Masm;
 

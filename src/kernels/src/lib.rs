@@ -1,0 +1,90 @@
+//! Kernels: functions that stand in for the inner loops of the class library, in every tier.
+//!
+//! A kernel is a C function with the parameters of its Java method. It reaches no safepoint, so it works on arrays in
+//! place. It checks all bounds itself, and if the method would throw, or the case is one that it does not cover, it
+//! changes nothing and returns [`DECLINED`]; then the method's own code runs.
+
+mod argument;
+mod arrays;
+mod base64;
+mod big_integer;
+mod checksums;
+mod ciphers;
+mod digests;
+mod math;
+mod search;
+mod strings;
+
+pub use argument::DECLINED;
+use cortado_runtime::MethodRef;
+
+/// What a kernel does to memory that Java code can see.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Effect {
+    /// It takes and returns `double`s, in the registers that C does, and never declines.
+    Pure,
+    Reads,
+    /// It writes the elements of arrays of this type, named by its descriptor.
+    WritesArray(u8),
+    Writes,
+}
+
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    /// The method's name, and as much of its descriptor as tells it from others.
+    pub name: &'static str,
+    pub function: *const (),
+    pub effect: Effect,
+}
+
+/// The kernels of one class.
+type Rows = (&'static str, &'static [Kernel]);
+
+const TABLES: &[&[Rows]] =
+    &[arrays::ROWS, base64::ROWS, big_integer::ROWS, checksums::ROWS, digests::ROWS, math::ROWS, strings::ROWS];
+
+/// Lists kernels, as `"name(descriptor" => function, effect;`.
+macro_rules! rows {
+    ($($class:literal { $($name:literal => $function:path, $effect:ident $(($element:literal))?;)* })*) => {
+        &[$(($class, &[$($crate::Kernel {
+            name: $name,
+            function: $function as *const (),
+            effect: $crate::Effect::$effect $(($element))?,
+        }),*])),*]
+    };
+}
+use rows;
+
+impl Kernel {
+    /// The kernel that stands in for `method` on this processor.
+    pub fn of(method: MethodRef) -> Option<Kernel> {
+        let holder = method.holder();
+        let find = |tables: &[&[Rows]]| {
+            let classes = tables.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
+            classes.flat_map(|rows| rows.1).copied().find(|kernel| {
+                let rest = kernel.name.as_bytes().strip_prefix(method.name());
+                rest.is_some_and(|descriptor| method.descriptor().starts_with(descriptor))
+            })
+        };
+        let cipher = || find(&[ciphers::ROWS]).filter(|_| ciphers::are_supported());
+        holder.loader().is_boot().then(|| find(TABLES).or_else(cipher))?
+    }
+}
+
+/// Runs `work`, compiled for AVX2 if there are enough bytes to be worth asking for it.
+#[inline(always)]
+fn vectorized<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+    const WORTHWHILE: usize = 128;
+
+    #[target_feature(enable = "avx2,bmi1,bmi2")]
+    fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    if bytes >= WORTHWHILE && cortado_x64::Features::host().avx2 {
+        // SAFETY: the processor has these features.
+        unsafe { with_avx2(work) }
+    } else {
+        work()
+    }
+}

@@ -1,0 +1,157 @@
+//! Strings. One in UTF-16 is a `byte[]` that holds `char`s in the machine's order.
+
+use bytemuck::{Pod, cast_slice};
+use cortado_runtime::jdk;
+
+use crate::argument::{Array, kernels};
+use crate::search::{count_while, find, hash, mismatch, position};
+use crate::{Rows, rows, vectorized};
+
+pub const ROWS: &[Rows] = rows! {
+    "java/lang/StringLatin1" {
+        "equals([B[B)" => equals, Reads;
+        "hashCode([B)" => hash_latin1, Reads;
+        "compareTo([B[B)" => compare_latin1, Reads;
+        "compareToUTF16([B[B)" => compare_latin1_to_utf16, Reads;
+        "indexOfChar([BIII)" => index_of_byte, Reads;
+        "indexOf([BI[BII)" => index_of_latin1, Reads;
+        "inflate([BI[BII)" => inflate, WritesArray(b'B');
+        "inflate([BI[CII)" => inflate, WritesArray(b'C');
+    }
+    "java/lang/StringUTF16" {
+        "equals([B[B)" => equals, Reads;
+        "hashCode([B)" => hash_utf16, Reads;
+        "compareTo([B[B)" => compare_utf16, Reads;
+        "indexOfChar([BIII)" => index_of_char, Reads;
+        "indexOfUnsafe([BI[BII)" => index_of_utf16, Reads;
+        "indexOfLatin1Unsafe([BI[BII)" => index_of_latin1_in_utf16, Reads;
+        "compress([CI[BII)" => compress, WritesArray(b'B');
+        "compress([BI[BII)" => compress, WritesArray(b'B');
+        "getChars([BII[CI)" => get_chars, WritesArray(b'C');
+    }
+    "java/lang/StringCoding" {
+        "hasNegatives([BII)" => has_negatives, Reads;
+        "countPositives([BII)" => count_positives, Reads;
+        "implEncodeISOArray([BI[BII)" => encode_latin1, WritesArray(b'B');
+        "implEncodeAsciiArray([CI[BII)" => encode_ascii, WritesArray(b'B');
+    }
+    "sun/nio/cs/ISO_8859_1$Encoder" {
+        "implEncodeISOArray([CI[BII)" => encode_latin1, WritesArray(b'B');
+    }
+};
+
+kernels! {
+    fn equals(a: Array<u8>, b: Array<u8>) -> bool {
+        let (a, b) = (a.all()?, b.all()?);
+        Some(a.len() == b.len() && mismatch(a, b).is_none())
+    }
+
+    fn hash_latin1(text: Array<u8>) -> i32 {
+        Some(hash(0, text.all()?))
+    }
+
+    fn hash_utf16(text: Array<u16>) -> i32 {
+        Some(hash(0, text.all()?))
+    }
+
+    fn compare_latin1(a: Array<u8>, b: Array<u8>) -> i32 {
+        Some(compare(a.all()?, b.all()?))
+    }
+
+    fn compare_utf16(a: Array<u16>, b: Array<u16>) -> i32 {
+        Some(compare(a.all()?, b.all()?))
+    }
+
+    fn compare_latin1_to_utf16(a: Array<u8>, b: Array<u16>) -> i32 {
+        let (a, b) = (a.all()?, b.all()?);
+        Some(difference(a, b, a.iter().zip(b).position(|(&a, &b)| u16::from(a) != b)))
+    }
+
+    fn index_of_byte(text: Array<u8>, wanted: i32, from: i32, end: i32) -> i32 {
+        Some(index(from, position(text.between(from.min(end), end)?, wanted as u8)))
+    }
+
+    fn index_of_char(text: Array<u16>, wanted: i32, from: i32, end: i32) -> i32 {
+        let text = text.between(from.min(end), end)?;
+        Some(index(from, u16::try_from(wanted).ok().and_then(|wanted| position(text, wanted))))
+    }
+
+    fn index_of_latin1(text: Array<u8>, end: i32, needle: Array<u8>, length: i32, from: i32) -> i32 {
+        Some(index(from, find(text.between(from, end)?, needle.part(0, length)?)))
+    }
+
+    fn index_of_utf16(text: Array<u16>, end: i32, needle: Array<u16>, length: i32, from: i32) -> i32 {
+        Some(index(from, find(text.between(from, end)?, needle.part(0, length)?)))
+    }
+
+    fn index_of_latin1_in_utf16(text: Array<u16>, end: i32, needle: Array<u8>, length: i32, from: i32) -> i32 {
+        Some(index(from, find(text.between(from, end)?, needle.part(0, length)?)))
+    }
+
+    fn inflate(source: Array<u8>, from: i32, target: Array<u16>, to: i32, length: i32) -> () {
+        let (source, target) = (source.part(from, length)?, target.part_mut(to, length)?);
+        convert(source, target, u16::from);
+        Some(())
+    }
+
+    /// Gives the number of `char`s that fit, or in JDK 17, 0 unless all do.
+    fn compress(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
+        let copied = narrow::<0xff>(source.part(from, length)?, target.part_mut(to, length)?);
+        Some(if copied < length as usize && jdk::release() == 17 { 0 } else { copied })
+    }
+
+    fn encode_latin1(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
+        Some(narrow::<0xff>(source.part(from, length)?, target.part_mut(to, length)?))
+    }
+
+    fn encode_ascii(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
+        Some(narrow::<0x7f>(source.part(from, length)?, target.part_mut(to, length)?))
+    }
+
+    fn get_chars(source: Array<u16>, from: i32, end: i32, target: Array<u16>, to: i32) -> () {
+        let source = source.between(from, end)?;
+        target.part_mut(to, source.len() as i32)?.copy_from_slice(source);
+        Some(())
+    }
+
+    fn count_positives(bytes: Array<i8>, from: i32, length: i32) -> usize {
+        Some(count_while(bytes.part(from, length)?, |byte| byte >= 0))
+    }
+
+    fn has_negatives(bytes: Array<u8>, from: i32, length: i32) -> bool {
+        Some(!bytes.part(from, length)?.is_ascii())
+    }
+}
+
+#[inline(always)]
+fn index(from: i32, found: Option<usize>) -> i32 {
+    found.map_or(-1, |offset| from + offset as i32)
+}
+
+#[inline(always)]
+fn compare<T: Pod + Into<i32>>(a: &[T], b: &[T]) -> i32 {
+    difference(a, b, mismatch(cast_slice(a), cast_slice(b)).map(|at| at / size_of::<T>()))
+}
+
+/// The result of `compareTo`, given where the strings first differ.
+#[inline(always)]
+fn difference<A: Copy + Into<i32>, B: Copy + Into<i32>>(a: &[A], b: &[B], at: Option<usize>) -> i32 {
+    at.map_or(a.len() as i32 - b.len() as i32, |at| a[at].into() - b[at].into())
+}
+
+#[inline(always)]
+fn convert<A: Copy, B>(source: &[A], target: &mut [B], each: impl Fn(A) -> B) {
+    vectorized(
+        source.len(),
+        #[inline(always)]
+        || target.iter_mut().zip(source).for_each(|(to, &from)| *to = each(from)),
+    );
+}
+
+/// Copies `char`s to bytes for as long as they are at most `LARGEST`, and counts them.
+#[inline(always)]
+fn narrow<const LARGEST: u16>(source: &[u16], target: &mut [u8]) -> usize {
+    let fitting = count_while(source, |unit| unit & !LARGEST == 0);
+    convert(&source[..fitting], target, |unit| unit as u8);
+    fitting
+}
