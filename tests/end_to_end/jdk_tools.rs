@@ -15,6 +15,7 @@ pub const CHECKS: &[Check] =
 pub const TIER_CHECKS: &[Check] = &[
     ("javac_interpreted", |platform| javac(platform, "-J-Xint")),
     ("javac_compiled", |platform| javac(platform, "-J-Xcomp")),
+    ("javac_in_full_code_cache", |platform| javac(platform, "-J-XX:ReservedCodeCacheSize=1m")),
     ("javac_in_a_small_heap", |platform| javac(platform, "-J-Xmx24m -J-Xmn1m -J-XX:+VerifyHeap")),
 ];
 

@@ -29,6 +29,7 @@ pub fn install() -> io::Result<()> {
         let interpreter = Interpreter::generate(table);
         let stubs = Stubs {
             first_call: Stub::FirstCall.address(),
+            native_entry: Stub::NativeEntry.address(),
             enter_java: Stub::EnterJava.address(),
             throw_null: Service::ThrowNull.address(),
             throw_pending: Stub::ThrowPending.address(),

@@ -1,6 +1,8 @@
 //! A piece of generated code, and what stack walks need to know about it.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_classfile::Bci;
 
@@ -35,6 +37,18 @@ pub struct BaselineCode {
     pub stops: Box<[Stop]>,
     /// Where each loop and each handler starts, by ascending `bci`. The whole operand stack is in the frame there.
     pub entries: Box<[Stop]>,
+    was_frozen: AtomicBool,
+}
+
+impl BaselineCode {
+    pub fn new(data: &'static MethodData, stops: Box<[Stop]>, entries: Box<[Stop]>) -> BaselineCode {
+        BaselineCode { data, stops, entries, was_frozen: false.into() }
+    }
+
+    /// Whether a continuation may hold frames of this code in the heap. Then only unloading may free it.
+    pub(super) fn was_frozen(&self) -> bool {
+        self.was_frozen.load(Relaxed)
+    }
 }
 
 /// A place in baseline code at which the frame is what the interpreter's would be.
@@ -48,6 +62,16 @@ pub struct Stop {
 }
 
 impl Blob {
+    /// Says that a frame of this code is being copied to the heap.
+    #[inline]
+    pub(crate) fn mark_frozen(&self) {
+        match &self.kind {
+            BlobKind::Baseline(code) if !code.was_frozen() => code.was_frozen.store(true, Relaxed),
+            BlobKind::Optimized(code) => code.mark_frozen(),
+            _ => {}
+        }
+    }
+
     /// The stop at `pc` of baseline code.
     #[inline]
     pub fn stop_at(&self, pc: usize) -> Option<Stop> {

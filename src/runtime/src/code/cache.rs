@@ -13,8 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use cortado_platform::{Addr, Bytes, CodeMapping, Owner, Reservation};
 use parking_lot::Mutex;
@@ -31,6 +31,8 @@ const CAPACITIES: [Bytes; 2] = [Bytes::mib(1), Bytes::mib(512)];
 const RESERVE: u32 = 256 << 10;
 
 static CACHE: OnceLock<CodeCache> = OnceLock::new();
+/// Whether something has not fitted since code was last freed.
+static IS_FULL: AtomicBool = AtomicBool::new(false);
 
 struct CodeCache {
     code: CodeMapping,
@@ -82,7 +84,9 @@ pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8
     let footprint = footprint(size);
     let end = (cache.code.base() + cache.code.size()).get() as u32;
     let limit = if kind.is_essential() { end } else { end - RESERVE };
-    let start = cache.space.lock().take(footprint, limit)?;
+    let start = cache.space.lock().take(footprint, limit);
+    IS_FULL.fetch_or(start.is_none(), Release);
+    let start = start?;
     let blob: &Blob = Box::leak(Box::new(Blob { start, size, kind }));
     let code = place(start);
     assert_eq!(code.len(), size as usize);
@@ -110,6 +114,7 @@ pub unsafe fn free(blob: &'static Blob) {
     // SAFETY: the caller's promise.
     unsafe { cache.code.write(Addr::new((blob.start + footprint - TRAILER) as usize), &[0; TRAILER as usize]) };
     cache.space.lock().give_back(blob.start, footprint);
+    IS_FULL.store(false, Release);
     // SAFETY: `install` leaked it, and the caller has the last reference.
     drop(unsafe { Box::from_raw(std::ptr::from_ref(blob).cast_mut()) });
 }
@@ -129,6 +134,10 @@ pub fn blob_at(pc: usize) -> Option<&'static Blob> {
             return unsafe { Addr::new((granule + CODE_ALIGNMENT - TRAILER) as usize).read::<*const Blob>().as_ref() };
         }
     }
+}
+
+pub(super) fn is_full() -> bool {
+    IS_FULL.load(Acquire)
 }
 
 pub fn usage() -> CodeUsage {

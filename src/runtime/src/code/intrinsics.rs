@@ -26,7 +26,7 @@ macro_rules! intrinsics {
         impl Intrinsic {
             pub fn name(self) -> &'static str {
                 match self {
-                    Intrinsic::Unsafe(..) => "Unsafe",
+                    Intrinsic::Unsafe(..) => Intrinsic::UNSAFE_NAME,
                     $($(Intrinsic::$intrinsic => stringify!($intrinsic),)*)*
                 }
             }
@@ -107,6 +107,8 @@ intrinsics! {
 }
 
 impl Intrinsic {
+    pub(super) const UNSAFE_NAME: &str = "Unsafe";
+
     pub fn of(method: MethodRef) -> Option<Intrinsic> {
         let holder = method.holder();
         if !holder.loader().is_boot() {

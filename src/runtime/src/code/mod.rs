@@ -14,10 +14,12 @@
 
 mod blob;
 mod cache;
+mod fusion;
 mod intrinsics;
 mod link;
 mod method;
 mod profile;
+mod reclaim;
 pub mod services;
 mod stream;
 pub mod tiering;
@@ -30,6 +32,7 @@ use cortado_platform::Addr;
 
 pub use blob::{BaselineCode, Blob, BlobKind, Stop};
 pub use cache::{CODE_ALIGNMENT, CodeUsage, blob_at, free, install, usage};
+pub use fusion::{Fusion, untyped};
 pub use intrinsics::{Intrinsic, Memory};
 pub use method::{Counter, MethodCode, MethodData};
 pub use profile::{BranchCounts, Profile, TrapLog, TypeCell};
@@ -58,6 +61,8 @@ pub trait Generator: Sync {
 pub struct Stubs {
     /// The entry of a method that has never been called.
     pub first_call: u32,
+    /// The entry of a native method that has none of its own.
+    pub native_entry: u32,
     /// See [`frames::call`](crate::frames::call).
     pub enter_java: u32,
     /// Called, throws `NullPointerException`.
@@ -104,6 +109,16 @@ pub fn handle_trap(pc: usize, address: Addr) -> Option<usize> {
     blob.stop_at(pc + 1).map(|_| stubs().throw_null as usize).or_else(|| blob.exit_for_trap(pc))
 }
 
+/// Decides about a bus error at `pc`. If it is in the entry of a method of `Unsafe`, the thread goes on at the returned
+/// address, where the VM repeats the access and can turn the fault into an error.
+pub fn handle_bus_error(pc: usize) -> Option<usize> {
+    matches!(blob_at(pc)?.kind, BlobKind::Stub(Intrinsic::UNSAFE_NAME)).then(|| stubs().native_entry as usize)
+}
+
+fn all_data(domain: &Domain) -> impl Iterator<Item = &'static MethodData> + use<> {
+    domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|method| method.code.data())
+}
+
 /// Frees the code of domains that are being unloaded, and empties the inline caches that name their classes.
 ///
 /// # Safety
@@ -111,9 +126,6 @@ pub fn handle_trap(pc: usize, address: Addr) -> Option<usize> {
 pub unsafe fn forget_domains(dead: &[&'static Domain]) {
     // SAFETY: the caller's promise.
     unsafe { crate::speculation::forget_domains(dead) };
-    let all_data = |domain: &Domain| {
-        domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|method| method.code.data())
-    };
     for blob in dead.iter().flat_map(|domain| all_data(domain)).filter_map(|data| data.replace_baseline(None)) {
         // SAFETY: the caller's promise; only the method's entry led to the code.
         unsafe { free(blob) };

@@ -4,10 +4,9 @@
 //! pending. A reference that they take or return is raw, so they root the one first and read the other last. The rest
 //! are leaves.
 
-use cortado_classfile::Opcode;
 use smallvec::SmallVec;
 
-use super::{Quick, tiering};
+use super::tiering;
 use crate::frames::{BytecodeFrame, Frame, frames};
 use crate::jdk::errors;
 use crate::linking::Selector;
@@ -63,20 +62,11 @@ pub extern "C" fn poll(t: &mut Thread) {
     _ = threads::poll(t);
 }
 
-/// Links the calling instruction, and returns the quick opcode to run it as.
+/// Links the calling instruction, and returns the quick opcode to run it as. A type test of null must load no class,
+/// so it does not come here.
 pub extern "C" fn link(t: &mut Thread) -> u64 {
     let (_, state) = caller(t);
     let instruction = state.data.code().instruction_at(state.bci);
-    let test = match instruction.opcode {
-        Opcode::Checkcast => Some(Quick::CheckCast),
-        Opcode::Instanceof => Some(Quick::InstanceOf),
-        _ => None,
-    };
-    // A test of null loads no class, and does not look at its site.
-    if let Some(test) = test.filter(|_| state.operand(0) == 0) {
-        state.data.try_link(&instruction);
-        return test.byte().into();
-    }
     state.data.link(t, &instruction).map_or(0, |quick| quick.byte().into())
 }
 

@@ -1,9 +1,10 @@
 //! The interpreter's private copy of a method's bytecode, and the sites that go with it.
 //!
 //! The *stream* has the length and the instruction boundaries of the bytecode, so a position in it is a `bci`. It
-//! differs in three ways:
+//! differs in these ways:
 //!
 //! - 16-bit operands are little-endian, and returns know the method's result type and whether it holds a lock.
+//! - Loads and stores have no types, and some opcodes are a [`Fusion`](super::Fusion) of two.
 //! - An operand that named a constant of the pool is the number of a [`Site`], which holds what the constant resolves
 //!   to. The bytes after that operand in `invokeinterface` and `invokedynamic` are `nop`s.
 //! - Linking fills the site and then replaces the opcode by a [`Quick`] one. While a class is being initialized only
@@ -14,6 +15,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use cortado_classfile::{BasicType, Code, Instruction, Opcode, OpcodeFlags};
+
+use super::fusion::{fuse, untyped};
 
 /// What an instruction needs of its constant.
 ///
@@ -173,8 +176,17 @@ pub(super) fn translate(code: Code<'_>, returns: u8) -> (Vec<u8>, usize) {
     // An operand of one byte reaches 256 sites, and names no more constants than that: those sites come first.
     let mut near_constants = Vec::new();
     let mut far_operands = Vec::new();
+    let mut previous = (Opcode::Nop, 0);
     for instruction in code.instructions() {
         let (opcode, at) = (instruction.opcode, instruction.bci.index());
+        let own = untyped(Opcode::from_byte(stream[at]).expect("the instruction was decoded"));
+        stream[at] = own as u8;
+        // Only 0 and 1 are fused with a return, and they need no narrowing.
+        let needs_unlock = opcode.is(OpcodeFlags::RETURNS) && returns == Quick::UnlockAndReturn.byte();
+        if let Some(pair) = fuse(previous.0, own).filter(|_| !needs_unlock) {
+            stream[previous.1] = pair as u8;
+        }
+        previous = (own, at);
         if is_near(&instruction) {
             let constant = instruction.cp_index();
             stream[at + 1] = near_constants.iter().position(|&seen| seen == constant).unwrap_or_else(|| {

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use cortado_classfile::Bci;
 use parking_lot::Mutex;
 
-use super::{Blob, BlobKind, MethodData, generator};
+use super::{Blob, BlobKind, MethodData, cache, generator, reclaim};
 use crate::frames::Frame;
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
@@ -91,6 +91,9 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
     // A lock for each stripe of methods, so that threads seldom wait for each other.
     static COMPILING: [Mutex<()>; 31] = [const { Mutex::new(()) }; _];
     data.baseline().or_else(|| {
+        if cache::is_full() {
+            return None;
+        }
         let _compiling = COMPILING[data.address() as usize % COMPILING.len()].lock();
         data.baseline().or_else(|| {
             let (method, blob) = (data.method(), compile_time::measure(|| generator().compile(data))?);
@@ -106,11 +109,14 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
 
 /// A frame is being entered, and its method's count of calls has run out.
 pub(super) fn calls_expired(t: &mut Thread, frame: Frame, data: &'static MethodData) {
-    let is_compiled = baseline_threshold().is_some() && compile(data).is_some();
-    let optimizer = OPTIMIZER.get().filter(|_| is_compiled);
-    data.calls.grant(if optimizer.is_some() { CALL_PERIOD } else { NEVER });
-    if let (Some(optimizer), BlobKind::Baseline(_)) = (optimizer, &frame.blob.kind) {
-        optimizer.method_is_warm(t, data);
+    if baseline_threshold().is_none() {
+        return data.calls.grant(NEVER);
+    }
+    data.calls.grant(CALL_PERIOD);
+    reclaim::if_full(t);
+    match (&frame.blob.kind, OPTIMIZER.get()) {
+        (BlobKind::Baseline(_), Some(optimizer)) => optimizer.method_is_warm(t, data),
+        _ => _ = compile(data),
     }
 }
 
@@ -118,6 +124,7 @@ pub(super) fn calls_expired(t: &mut Thread, frame: Frame, data: &'static MethodD
 pub(super) fn turns_expired(t: &mut Thread, frame: Frame, data: &'static MethodData, bci: Bci) -> Option<u32> {
     data.loop_turns.grant(LOOP_PERIOD);
     let threshold = baseline_threshold()?;
+    reclaim::if_full(t);
     let replaces = options::get().use_on_stack_replacement;
     match frame.blob.kind {
         BlobKind::Baseline(_) if replaces => OPTIMIZER.get()?.loop_is_warm(t, data, bci),

@@ -59,7 +59,7 @@ impl Extent {
                     references,
                 });
             }
-            frame.blob.optimized().inspect(|code| code.mark_frozen());
+            frame.blob.mark_frozen();
             frame.visit_roots(&mut |slot| references.push(slot));
             frame.visit_classes(&mut |class| references.extend(class.domain.keep_alive_slot()));
         }

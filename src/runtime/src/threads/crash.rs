@@ -36,6 +36,11 @@ pub fn install() -> io::Result<()> {
 /// Turns a null check that has trapped into a call of the stub that throws.
 fn recover(context: &mut FaultContext<'_>) -> bool {
     let (pc, sp) = (context.pc(), context.get(Register::Rsp) - Bytes::WORD);
+    if let Some(again) = (context.signal() == Signal::BUS).then(|| code::handle_bus_error(pc.get())).flatten() {
+        // SAFETY: the entry that has faulted has made no frame, and has left the arguments as they were.
+        unsafe { context.set(Register::Rip, Addr::new(again)) };
+        return true;
+    }
     let is_access = context.signal() == Signal::SEGV;
     let Some(stub) = is_access.then(|| code::handle_trap(pc.get(), context.address())).flatten() else { return false };
     // SAFETY: generated code keeps nothing below its stack pointer, and the stub expects to be called like this.

@@ -1,7 +1,8 @@
 //! Methods so simple that they need no frame, and no call where their target is known.
 
+use cortado_classfile::FieldType;
 use cortado_runtime::MethodRef;
-use cortado_runtime::code::{Intrinsic, Quick};
+use cortado_runtime::code::Intrinsic;
 
 use super::*;
 use crate::masm::field;
@@ -13,23 +14,25 @@ pub enum Leaf {
     Getter(BasicType, u32),
 }
 
+/// The `getfield` of a method that takes no arguments and returns a field of its receiver, of its own result type.
+pub fn getter_access(data: &MethodData) -> Option<Instruction<'static>> {
+    let (method, code) = (data.method(), data.code());
+    let &[load, access, _, _, _] = code.bytes() else { return None };
+    if [load, access] != [Opcode::Aload0 as u8, Opcode::Getfield as u8] {
+        return None;
+    }
+    let (access, end) = (code.instruction_at(Bci(1)), code.instruction_at(Bci(4)));
+    let held = FieldType(method.pool().file.pool().descriptor(access.cp_index())).basic();
+    let has_shape = end.opcode.is(OpcodeFlags::RETURNS) && held == method.result_type && method.argument_slots == 1;
+    (has_shape && !method.flags.is_static() && Intrinsic::of(method).is_none()).then_some(access)
+}
+
 impl Leaf {
     pub fn of(data: &MethodData) -> Option<Leaf> {
-        const GETFIELD: u8 = Opcode::Getfield as u8;
-        let (method, code) = (data.method(), data.code());
-        if method.flags.is_synchronized() {
-            return None;
-        }
-        match *code.bytes() {
-            [only] if only == Opcode::Return as u8 => Some(Leaf::Empty),
-            [this, GETFIELD, _, _, _] if this == Opcode::Aload0 as u8 && !method.flags.is_static() => {
-                let (access, end) = (code.instruction_at(Bci(1)), code.instruction_at(Bci(4)));
-                let (Quick::GetField(_), link) = data.try_link(&access)? else { return None };
-                let held = method.pool().resolved_field(access.cp_index())?.basic_type;
-                let is_plain = end.opcode.is(OpcodeFlags::RETURNS) && Intrinsic::of(method).is_none();
-                (is_plain && held == method.result_type).then_some(Leaf::Getter(held, link.target))
-            }
-            _ => None,
+        match data.code().bytes() {
+            _ if data.method().flags.is_synchronized() => None,
+            &[only] if only == Opcode::Return as u8 => Some(Leaf::Empty),
+            _ => Some(Leaf::Getter(data.method().result_type, data.try_link(&getter_access(data)?)?.1.target)),
         }
     }
 

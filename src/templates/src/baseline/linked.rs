@@ -46,6 +46,11 @@ impl Compiler {
         self.flush();
         let linked = self.masm.label();
         let slow = self.cold_call(Service::Link.address(), Some(linked));
+        if matches!(self.instruction.opcode, Opcode::Checkcast | Opcode::Instanceof) {
+            // A test of null loads no class, and does not look at its site.
+            self.masm.cmp_imm(S32, self.operands.home(self.operands.depth() - 1), 0);
+            self.masm.jcc_short(Cond::Equal, linked);
+        }
         self.compare_opcode(self.instruction.bytes()[0]);
         self.masm.jcc(Cond::Equal, slow);
         self.masm.bind(linked);

@@ -22,6 +22,7 @@ use crate::bytecodes;
 use crate::masm::{ARGUMENTS, Masm, frame};
 use crate::stubs::{Service, Stub};
 use crate::tier::Tier;
+pub use leaves::getter_access;
 use operands::Operands;
 
 /// From this version on, dead code is verified too, and there are no subroutines.
@@ -257,6 +258,6 @@ impl Compiler {
             loops.chain(self.code.handlers().map(|handler| handler.target)).filter_map(entry).collect();
         entries.sort_by_key(|entry| entry.bci);
         entries.dedup_by_key(|entry| entry.bci);
-        self.masm.install(BlobKind::Baseline(BaselineCode { data: self.data, stops, entries: entries.into() }))
+        self.masm.install(BlobKind::Baseline(BaselineCode::new(self.data, stops, entries.into())))
     }
 }

@@ -70,7 +70,7 @@ impl Operands {
         (self.taken, self.receivers) = (0, 0);
     }
 
-    fn home(&self, position: usize) -> Mem {
+    pub fn home(&self, position: usize) -> Mem {
         frame(layout::slot(self.locals + position))
     }
 

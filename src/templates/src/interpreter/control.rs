@@ -14,7 +14,16 @@ impl Generator {
         self.dispatch_opcode();
     }
 
+    /// The same for a type test, which for null runs as `linked` without a look at its site.
+    pub(super) fn link_test(&mut self, linked: Quick) {
+        let linked = self.templates[Cached::Word as usize][usize::from(linked.byte())].expect("quick ones come first");
+        self.begin(Cached::Word);
+        self.masm.jump_if_zero(RAX, linked);
+        self.link_and_run();
+    }
+
     pub(super) fn jump(&mut self, opcode: Opcode) {
+        self.flush();
         if opcode == Opcode::Ret {
             let local = self.local();
             self.masm.mov(S32, STREAM, local);
@@ -117,7 +126,7 @@ impl Generator {
             self.masm.cmp_imm(S8, Mem::base(STREAM, 1), (opcode as i8).into());
             self.masm.jcc(Cond::NotEqual, other);
             self.encoding =
-                Encoding { length: 2 * opcode.length() as i32, implicit_local: None, operand: (2, Some(S16)) };
+                Encoding { length: 2 * opcode.length() as i32, implicit_local: None, operand_at: 2, operand_size: S16 };
             if opcode == Ret {
                 self.jump(opcode);
             } else {

@@ -3,11 +3,12 @@
 use std::mem::offset_of;
 
 use cortado_classfile::AccessFlags;
-use cortado_runtime::code::MethodCode;
+use cortado_runtime::code::{Link, MethodCode, Site};
 use cortado_runtime::{Class, Method};
 
 use super::*;
-use crate::masm::{ARGUMENTS, METHOD, member};
+use crate::baseline::getter_access;
+use crate::masm::{ARGUMENTS, METHOD, field, member};
 use crate::stubs::Stub;
 
 /// The most slots that the arguments of a method can take.
@@ -18,11 +19,12 @@ pub struct Entries<T> {
     /// For small frames without a lock, by the number of argument slots.
     plain: [T; ARGUMENTS.len() + 1],
     general: T,
+    getter: T,
 }
 
 impl Entries<Label> {
     pub fn map(self, address: impl Fn(Label) -> u32) -> Entries<u32> {
-        Entries { plain: self.plain.map(&address), general: address(self.general) }
+        Entries { plain: self.plain.map(&address), general: address(self.general), getter: address(self.getter) }
     }
 }
 
@@ -30,13 +32,36 @@ impl Entries<u32> {
     pub fn of(&self, data: &MethodData) -> u32 {
         let method = data.method();
         let is_plain = !method.flags.is_synchronized() && data.frame_size() <= layout::UNCHECKED_FRAME_SIZE;
+        if is_plain && getter_access(data).is_some() {
+            return self.getter;
+        }
         self.plain.get(usize::from(method.argument_slots)).filter(|_| is_plain).copied().unwrap_or(self.general)
     }
 }
 
 impl Generator {
     pub(super) fn entries(&mut self) -> Entries<Label> {
-        Entries { plain: std::array::from_fn(|slots| self.plain_entry(slots)), general: self.general_entry() }
+        let plain = std::array::from_fn(|slots| self.plain_entry(slots));
+        Entries { plain, general: self.general_entry(), getter: self.getter_entry(plain[1]) }
+    }
+
+    /// Returns a field of 32 bits without a frame, once the access is linked and until the method is due for compiling.
+    fn getter_entry(&mut self, otherwise: Label) -> Label {
+        let m = &mut self.masm;
+        m.align(32);
+        let start = m.here();
+        m.mov(S32, DATA, Mem::base(METHOD, MethodCode::DATA_OFFSET));
+        // The stream follows the method's one site.
+        let access = Mem::base(DATA, MethodData::SITES_OFFSET + size_of::<Site>() as i32 + 1);
+        m.cmp_imm(S8, access, (Quick::GetField(BasicType::Int).byte() as i8).into());
+        m.jcc(Cond::NotEqual, otherwise);
+        m.unary(Unary::Dec, S32, Mem::base(DATA, MethodData::CALLS_OFFSET));
+        m.jcc(Cond::Sign, otherwise);
+        m.mov(S32, RAX, Mem::base(DATA, MethodData::SITES_OFFSET + Link::TARGET_OFFSET));
+        m.lea(S64, RDI, field(RDI, 0));
+        m.mov(S32, RAX, Mem::indexed(RDI, RAX, 1, 0));
+        m.ret();
+        start
     }
 
     fn start_frame(&mut self, register_arguments: usize) -> Label {

@@ -18,7 +18,7 @@ use std::io;
 
 use cortado_classfile::{BasicType, Opcode};
 use cortado_platform::{Bytes, Owner, Reservation};
-use cortado_runtime::code::{BlobKind, MethodData, Quick, has_site};
+use cortado_runtime::code::{BlobKind, Dispatch, Fusion, MethodData, Quick, has_site, untyped};
 use cortado_runtime::frames::layout;
 use cortado_x64::Size::*;
 use cortado_x64::*;
@@ -82,13 +82,14 @@ pub struct Interpreter {
 }
 
 /// Where the instruction being generated finds its operands in the stream.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Encoding {
     length: i32,
     /// The local of `iload_1` and its kin.
     implicit_local: Option<u16>,
-    /// The offset and the width of the first operand.
-    operand: (i32, Option<Size>),
+    /// The first operand, if there is one.
+    operand_at: i32,
+    operand_size: Size,
 }
 
 struct Generator {
@@ -121,7 +122,7 @@ impl Interpreter {
             null_pointer,
             loop_turn,
             opcode: 0,
-            encoding: Encoding::default(),
+            encoding: Encoding::of(Opcode::Nop),
             cached: None,
             taken: 0,
             floats_taken: 0,
@@ -132,6 +133,7 @@ impl Interpreter {
             g.quick((Opcode::COUNT + number) as u8, quick);
         }
         Opcode::all().for_each(|opcode| g.standard(opcode));
+        Fusion::ALL.iter().for_each(|&fusion| g.fused(fusion));
         g.shared_paths();
         let resume = g.continuation(0, Cached::Nothing);
         let after_call = Cached::ALL.map(|result| g.continuation(Opcode::Invokestatic.length() as i32, result));
@@ -150,8 +152,10 @@ impl Interpreter {
 }
 
 impl Encoding {
-    fn of_length(length: usize) -> Encoding {
-        Encoding { length: length as i32, implicit_local: None, operand: (1, Some(if length == 2 { S8 } else { S16 })) }
+    fn of(opcode: Opcode) -> Encoding {
+        let operand_size = if opcode.length() == 2 || opcode == Opcode::Iinc { S8 } else { S16 };
+        let implicit_local = opcode.implicit_local().map(|(_, local)| local);
+        Encoding { length: opcode.length() as i32, implicit_local, operand_at: 1, operand_size }
     }
 }
 
@@ -167,18 +171,44 @@ impl Generator {
     }
 
     fn standard(&mut self, opcode: Opcode) {
-        use Opcode::*;
         if let Some(original) = twin(opcode) {
-            return self.alias(opcode, original);
+            self.alias(opcode, original);
+        } else if untyped(opcode) == opcode {
+            self.start(opcode as u8, Encoding::of(opcode));
+            self.instruction(opcode);
         }
-        let (general, implicit_local) = opcode.implicit_local().map_or((opcode, None), |(it, local)| (it, Some(local)));
-        let mut encoding = Encoding { implicit_local, ..Encoding::of_length(opcode.length()) };
-        if opcode == Iinc {
-            encoding.operand.1 = Some(S8);
-        }
-        self.start(opcode as u8, encoding);
+    }
+
+    fn fused(&mut self, Fusion { stands_in, first, second }: Fusion) {
+        self.start(stands_in as u8, Encoding::of(first));
+        bytecodes::emit(self, general(first));
+        self.masm.alu_imm(Alu::Add, S32, STREAM, self.encoding.length);
+        let cached = self.cached.expect("the template has begun");
+        self.start_shared(cached);
+        self.encoding = Encoding::of(second);
+        let likely = match second {
+            Opcode::Getfield => Quick::GetField(BasicType::Int),
+            Opcode::Invokevirtual => Quick::Invoke(Dispatch::Virtual, 1),
+            Opcode::Invokespecial => Quick::Invoke(Dispatch::Direct, 0),
+            _ => return self.instruction(second),
+        };
+        let otherwise = self.masm.label();
+        self.masm.cmp_imm(S8, Mem::base(STREAM, 0), (likely.byte() as i8).into());
+        self.masm.jcc(Cond::NotEqual, otherwise);
+        bytecodes::emit_linked(self, likely);
+        self.advance();
+        self.masm.bind(otherwise);
+        self.start_shared(cached);
+        self.dispatch();
+    }
+
+    /// Runs a standard instruction, and goes on.
+    fn instruction(&mut self, opcode: Opcode) {
+        use Opcode::*;
         match opcode {
             Ldc => self.link_and_run(),
+            Checkcast => self.link_test(Quick::CheckCast),
+            Instanceof => self.link_test(Quick::InstanceOf),
             Goto | GotoW | Jsr | JsrW | Ret => self.jump(opcode),
             Tableswitch => self.table_switch(),
             Lookupswitch => self.lookup_switch(),
@@ -190,7 +220,7 @@ impl Generator {
                 match opcode {
                     Newarray => bytecodes::new_array_of(self, Self::primitive_array_class),
                     Multianewarray => self.new_multi_array(),
-                    _ => bytecodes::emit(self, general),
+                    _ => bytecodes::emit(self, general(opcode)),
                 }
                 self.advance();
             }
@@ -198,7 +228,10 @@ impl Generator {
     }
 
     fn quick(&mut self, opcode: u8, quick: Quick) {
-        self.start(opcode, Encoding::of_length(if matches!(quick, Quick::NearConstant(_)) { 2 } else { 3 }));
+        self.start(
+            opcode,
+            Encoding::of(if matches!(quick, Quick::NearConstant(_)) { Opcode::Ldc } else { Opcode::LdcW }),
+        );
         match quick {
             Quick::NarrowReturn(result) => bytecodes::return_value(self, result),
             Quick::UnlockAndReturn => self.unlock_and_return(),
@@ -230,7 +263,7 @@ impl Generator {
 
     /// The start of code that no opcode leads to.
     fn start_shared(&mut self, cached: Cached) {
-        self.start(0, Encoding::default());
+        self.start(0, Encoding::of(Opcode::Nop));
         self.cached = Some(cached);
     }
 
@@ -276,21 +309,15 @@ fn reload(m: &mut Masm) {
     m.mov(S32, DATA, frame(layout::METHOD_DATA));
 }
 
-/// An earlier opcode that does the same, since slots have no types.
+/// `iload` for `iload_1`, and so on.
+fn general(opcode: Opcode) -> Opcode {
+    opcode.implicit_local().map_or(opcode, |(general, _)| general)
+}
+
+/// An earlier opcode that does the same.
 fn twin(opcode: Opcode) -> Option<Opcode> {
     use Opcode::*;
-    let same = |general| match general {
-        Fload | Aload => Some(Iload),
-        Dload => Some(Lload),
-        Fstore | Astore => Some(Istore),
-        Dstore => Some(Lstore),
-        _ => None,
-    };
-    if let Some((general, local)) = opcode.implicit_local() {
-        let wanted = Some((same(general)?, local));
-        return Opcode::all().find(|earlier| earlier.implicit_local() == wanted);
-    }
-    same(opcode).or(match opcode {
+    match opcode {
         Faload | Aaload => Some(Iaload),
         Daload => Some(Laload),
         Fastore => Some(Iastore),
@@ -298,6 +325,7 @@ fn twin(opcode: Opcode) -> Option<Opcode> {
         Sastore => Some(Castore),
         Freturn | Areturn => Some(Ireturn),
         Dreturn => Some(Lreturn),
-        _ => (opcode != Ldc && has_site(opcode)).then_some(Ldc),
-    })
+        Ldc | Checkcast | Instanceof => None,
+        _ => has_site(opcode).then_some(Ldc),
+    }
 }

@@ -62,8 +62,8 @@ impl Generator {
 
     /// Reads the instruction's first operand, which is unsigned.
     pub(super) fn read_operand(&mut self, dst: Reg) {
-        let (offset, size) = self.encoding.operand;
-        self.masm().movzx(size.expect("an instruction with an operand"), dst, Mem::base(STREAM, offset));
+        let Encoding { operand_at, operand_size, .. } = self.encoding;
+        self.masm().movzx(operand_size, dst, Mem::base(STREAM, operand_at));
     }
 
     /// The instruction's local variable. It may use `rbx`.
@@ -164,7 +164,8 @@ impl Tier for Generator {
     }
 
     fn push_constant(&mut self, held: BasicType, bits: i64) {
-        self.masm().mov_imm(RAX, if held.slots() == 2 { bits } else { (bits as u32).into() });
+        self.flush();
+        self.masm.mov_imm(RAX, if held.slots() == 2 { bits } else { (bits as u32).into() });
         self.push(held, RAX);
     }
 
@@ -190,8 +191,9 @@ impl Tier for Generator {
     }
 
     fn load_local(&mut self, held: BasicType) {
+        self.flush();
         let local = self.local();
-        self.masm().mov(size_of_value(held), RAX, local);
+        self.masm.mov(size_of_value(held), RAX, local);
         self.push(held, RAX);
     }
 
@@ -201,7 +203,7 @@ impl Tier for Generator {
 
     fn immediate(&mut self) -> Input {
         // It ends the instruction, and is as wide as the first operand.
-        let size = self.encoding.operand.1.expect("an instruction with an operand");
+        let size = self.encoding.operand_size;
         let value = Mem::base(STREAM, self.encoding.length - i32::from(size.bytes()));
         self.masm().movsx(S32, size, R11, value);
         R11.into()
@@ -266,6 +268,7 @@ impl Tier for Generator {
     }
 
     fn pass_arguments(&mut self, dispatch: Option<Dispatch>) {
+        self.flush();
         let LinkInputs { target, detail: Input::Mem(detail) } = self.link() else { unreachable!("a site is memory") };
         let m = &mut self.masm;
         if dispatch == Some(Dispatch::Appendix) {

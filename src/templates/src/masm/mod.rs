@@ -297,3 +297,35 @@ impl Masm {
         saved.iter().rev().for_each(|&reg| self.pop(reg));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use cortado_platform::{Bytes, CodeMapping, Owner};
+
+    use super::*;
+
+    #[test]
+    fn simultaneous_loads_survive_cycles_and_shared_sources() {
+        const REGISTERS: [Reg; 6] = [RAX, RSI, RDX, RCX, R8, R9];
+        let code = CodeMapping::new(Owner("test"), Bytes::PAGE).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let sources = REGISTERS.map(|_| random.usize(..REGISTERS.len()));
+            let homes = || REGISTERS.into_iter().zip((0..).map(|number| member(RDI, number * size_of::<u64>())));
+            let mut m = Masm::default();
+            homes().for_each(|(reg, home)| m.mov(S64, reg, home));
+            m.load_all(REGISTERS.into_iter().zip(sources.map(|source| REGISTERS[source].into())));
+            homes().for_each(|(reg, home)| m.store(S64, home, reg));
+            m.ret();
+
+            let before = REGISTERS.map(|_| random.u64(..));
+            let mut after = before;
+            // SAFETY: the last round's code has returned, and this one is a C function that writes only the array.
+            unsafe {
+                code.write(code.base(), m.place(code.base().get() as u32));
+                std::mem::transmute::<usize, extern "C" fn(&mut [u64; 6])>(code.base().get())(&mut after);
+            }
+            assert_eq!(after, sources.map(|source| before[source]), "{sources:?}");
+        }
+    }
+}

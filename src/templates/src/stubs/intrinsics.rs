@@ -157,10 +157,14 @@ fn class_query(m: &mut Masm, query: Intrinsic, native: Label) {
 /// The arguments are `Unsafe`, an object, a `long` offset and the values.
 fn access(m: &mut Masm, memory: Memory, held: BasicType, native: Label) {
     let (object, offset, first) = (RSI, RDX, R8);
-    // An absolute address may fault, which only the VM turns into an error.
-    m.jump_if_zero(object, native);
-    m.lea(S64, RDI, field(object, 0));
-    let place = Mem::indexed(RDI, offset, 1, 0);
+    if held.is_reference() {
+        m.jump_if_zero(object, native);
+    }
+    // With no object the offset is an address. If that faults, the call is repeated as a native one.
+    m.lea(S64, R10, field(object, 0));
+    m.test(S32, object, object);
+    m.cmov(Cond::Equal, S64, R10, object);
+    let place = Mem::indexed(R10, offset, 1, 0);
     match memory {
         Memory::Get | Memory::GetVolatile => {
             m.load_value(held, RAX, place);
