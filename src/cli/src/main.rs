@@ -1,5 +1,6 @@
 //! The `cortado` command.
 
+mod cache;
 mod jni_lint;
 mod jni_sweep;
 
@@ -38,6 +39,11 @@ enum Command {
     Java {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
+    },
+    /// Show, clear or fill the start-up cache
+    Cache {
+        #[command(subcommand)]
+        action: Option<cache::Action>,
     },
     /// Check, without running anything, that native methods and JNI libraries fit together
     JniLint {
@@ -110,6 +116,7 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
             let failure = process::Command::new(&launcher).args(arguments).exec();
             Err(failure).with_context(|| format!("cannot run {}", launcher.display()))
         }
+        Command::Cache { action } => cache::run(action, find_launcher).map(|()| ExitCode::SUCCESS),
         Command::JniLint { class_path, verbose, libraries } => jni_lint::run(&class_path, &libraries, verbose),
         Command::JniSweep { max, timeout, arguments } => {
             jni_sweep::run(&find_launcher()?, &arguments, max, Duration::from_secs(timeout.into()))

@@ -26,9 +26,7 @@ pub fn stored_link(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
 }
 
 fn user_store() -> Result<PathBuf> {
-    let absolute = |variable| env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
-    Ok(cache.context("no home folder")?.join("cortado"))
+    cortado_cache::cache_home().context("no home folder")
 }
 
 /// We run programs from this folder, so nobody else may have made it or be able to write to it.

@@ -1,6 +1,7 @@
 //! The start-up cache: what one run keeps so that later ones start sooner. `-Xlog:cache` tells hits and misses.
 
 mod boot_layer;
+mod checked;
 mod modules;
 mod objects;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 pub(crate) use boot_layer::start_module_system;
+pub(crate) use checked::{Fingerprint, save_checked_classes};
 use cortado_cache::{Item, Key, Store};
 use cortado_platform::{Addr, library};
 

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::layout::{Group, Layout, Request, Space, reference_runs};
 use super::vtable::DispatchOrder;
 use super::{Class, ClassRef, DISPLAY_DEPTH, Field, LookupTable, Method, MethodRef, State, Traits};
+use crate::cache::Fingerprint;
 use crate::linking::ConstantPool;
 use crate::loading::Package;
 use crate::metadata::{AtomicLow, Domain, Low, RootCell};
@@ -19,6 +20,7 @@ use crate::{jdk, options};
 /// A class file whose supertypes are loaded and checked.
 pub(crate) struct Blueprint<'a> {
     pub file: ClassFile<'static>,
+    pub fingerprint: Option<Fingerprint>,
     pub name: &'static [u8],
     pub superclass: Option<ClassRef>,
     pub interfaces: &'a [ClassRef],
@@ -148,7 +150,7 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
         state: AtomicU8::new(State::Loaded as u8),
         flags: file.flags(),
         superclass: superclass.map(Low::new),
-        pool: Some(Low::new(arena.allocate(ConstantPool::new(file, holder)))),
+        pool: Some(Low::new(arena.allocate(ConstantPool::new(file, holder, plan.fingerprint)))),
         traits: plan.traits | derived_traits(plan),
         layout,
         interfaces: all_interfaces(plan),

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use cortado_classfile::{ClassFile, Constant, CpIndex, Tag};
 
 use super::{Call, Invoke, check_class_access, link_call, resolve_field, resolve_method};
+use crate::cache::Fingerprint;
 use crate::class::Signature;
 use crate::jdk::errors;
 use crate::metadata::{AtomicLow, Low, RootCell};
@@ -18,6 +19,8 @@ const FAILED: u32 = 1;
 pub struct ConstantPool {
     pub file: ClassFile<'static>,
     holder: Low<Class>,
+    /// What the start-up cache knows the file by.
+    pub(crate) fingerprint: Option<Fingerprint>,
     pub(crate) initialization_failure: AtomicLow<RootCell>,
     /// For each index 0, a failure, or the address of the [`Resolved`] type of its tag. Made on first use.
     entries: OnceLock<&'static [AtomicU32]>,
@@ -45,8 +48,8 @@ impl Resolved for RootCell {
 }
 
 impl ConstantPool {
-    pub(crate) fn new(file: ClassFile<'static>, holder: Low<Class>) -> ConstantPool {
-        ConstantPool { file, holder, initialization_failure: AtomicLow::empty(), entries: OnceLock::new() }
+    pub(crate) fn new(file: ClassFile<'static>, holder: Low<Class>, fingerprint: Option<Fingerprint>) -> ConstantPool {
+        ConstantPool { file, holder, fingerprint, initialization_failure: AtomicLow::empty(), entries: OnceLock::new() }
     }
 
     #[inline]

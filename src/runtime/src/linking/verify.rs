@@ -22,7 +22,12 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
     let version = file.major_version();
     log!(Info, "verification", "Verifying class {class}");
     if version >= FIRST_VERSION_WITH_STACK_MAPS {
-        match cortado_classfile::verify(file, &mut Loaded { t, class, file }) {
+        let (fingerprint, hierarchy) = (class.pool().and_then(|pool| pool.fingerprint), &mut Loaded { t, class, file });
+        let verdict = match fingerprint {
+            Some(fingerprint) => fingerprint.verify(file, hierarchy),
+            None => cortado_classfile::verify(file, hierarchy),
+        };
+        match verdict {
             Ok(()) => return Ok(()),
             Err(Rejection::LoadFailed) => return t.check_exception(),
             // The first version with stack maps may have none, or stale ones.

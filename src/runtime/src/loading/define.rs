@@ -7,6 +7,7 @@ use cortado_classfile::{ClassFile, ParseOptions};
 
 use super::supertypes::{check_supertypes, load_supertypes};
 use super::{Loader, constraints, unload};
+use crate::cache::Fingerprint;
 use crate::class::{Blueprint, Traits, build};
 use crate::jdk::{errors, lang};
 use crate::metadata::{self, Domain, Lifetime};
@@ -84,16 +85,23 @@ impl Loader {
         t.check_stack()?;
         reserve_metadata(t)?;
         let traits = self.traits_of_new_class(t, hidden, origin);
-        let index = self.parse(t, &bytes, name, hidden, traits)?;
+        let is_trusted = traits.contains(Traits::TRUSTED);
+        let fingerprint = if is_trusted { None } else { Fingerprint::of(&bytes) };
+        let is_well_formed = is_trusted || fingerprint.is_some_and(Fingerprint::is_well_formed);
+        let index = self.parse(t, &bytes, name, hidden, is_well_formed)?;
+        fingerprint.filter(|_| !is_well_formed).into_iter().for_each(Fingerprint::note_well_formed);
         self.check_name(t, ClassFile::new(&bytes, &index).name(), name, hidden.is_some(), origin)?;
 
-        let (bytes, index) = domain.own((bytes, index));
-        let file = ClassFile::new(bytes, index);
+        let bytes = match bytes {
+            Cow::Borrowed(lasting) => lasting,
+            Cow::Owned(bytes) => domain.own(bytes),
+        };
+        let file = ClassFile::new(bytes, domain.arena.copy(&index));
         let name = name.filter(|_| hidden.is_some()).map_or(file.name(), |name| domain.arena.copy(name));
         let package = self.package_for(name, origin == Origin::BootModule);
 
         let (superclass, interfaces) = load_supertypes(t, self, file, hidden.is_some())?;
-        let plan = Blueprint { file, name, superclass, interfaces: &interfaces, domain, package, traits };
+        let plan = Blueprint { file, fingerprint, name, superclass, interfaces: &interfaces, domain, package, traits };
         check_supertypes(t, &plan)?;
         let class = build(&plan).map_err(|method| {
             let (name, descriptor) = (binary_name(name), Text(method.descriptor()));
@@ -130,11 +138,11 @@ impl Loader {
         bytes: &[u8],
         name: Option<&[u8]>,
         hidden: Option<Hidden<'_>>,
-        traits: Traits,
+        is_well_formed: bool,
     ) -> Throws<Vec<u32>> {
         let options = ParseOptions {
             name,
-            trusted: traits.contains(Traits::TRUSTED),
+            trusted: is_well_formed,
             privileged: self.is_privileged() || hidden.is_some_and(|hidden| hidden.has_vm_annotations),
             max_major: jdk::class_file_version(),
             preview: options::get().enable_preview,

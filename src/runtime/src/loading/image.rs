@@ -1,4 +1,4 @@
-//! The JDK's runtime image, `lib/modules`, read in place.
+//! The JDK's runtime image, `lib/modules`.
 //!
 //! ```text
 //! | header | redirects: i32 | location offsets: u32 | locations | strings | resources |
@@ -7,12 +7,14 @@
 //! The two tables are a perfect hash from a resource's path to its location, which is a list of tagged numbers.
 
 use std::borrow::Cow;
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cortado_platform::{MappedFile, Owner};
+use cortado_platform::{Bytes, MappedFile, Owner};
 
 use super::archive;
+use super::shelf::Shelf;
 
 const MAGIC: u32 = 0xcafe_dada;
 const VERSION: u32 = 1 << 16;
@@ -50,16 +52,23 @@ pub(super) struct Image {
     location_offsets: &'static [u32],
     locations: &'static [u8],
     strings: &'static [u8],
-    resources: &'static [u8],
+    file: File,
+    /// Where the resources start in the file.
+    resources: usize,
+    shelf: Shelf,
 }
 
 impl Image {
     pub fn open(path: &Path) -> io::Result<Image> {
         let bytes: &'static [u8] = Box::leak(Box::new(MappedFile::open(Owner("runtime image"), path)?));
-        Image::over(path, bytes).ok_or_else(|| io::Error::other("it is not a runtime image of a known version"))
+        // Threads that race to load a class each read it.
+        let shelf = Shelf::new(Bytes::new(2 * bytes.len()))?;
+        Image::over(path, File::open(path)?, shelf, bytes)
+            .ok_or_else(|| io::Error::other("it is not a runtime image of a known version"))
     }
 
-    fn over(path: &Path, mut rest: &'static [u8]) -> Option<Image> {
+    fn over(path: &Path, file: File, shelf: Shelf, bytes: &'static [u8]) -> Option<Image> {
+        let mut rest = bytes;
         let mut take = |size: usize| rest.split_off(..size);
         let header: &Header = bytemuck::from_bytes(take(size_of::<Header>())?);
         let table_size = header.table_length as usize * size_of::<u32>();
@@ -70,12 +79,14 @@ impl Image {
             location_offsets: bytemuck::cast_slice(take(table_size)?),
             locations: take(header.locations_size as usize)?,
             strings: take(header.strings_size as usize)?,
-            resources: rest,
+            file,
+            resources: bytes.len() - rest.len(),
+            shelf,
         })
     }
 
     /// The class file of `class`, an internal name.
-    pub fn class(&self, module: &str, class: &[u8]) -> Option<Cow<'static, [u8]>> {
+    pub fn class(&'static self, module: &str, class: &[u8]) -> Option<Cow<'static, [u8]>> {
         let path = [b"/", module.as_bytes(), b"/", class, b".class"];
         let slot = |seed: u32| {
             let hash = path
@@ -96,7 +107,10 @@ impl Image {
             && class.strip_prefix(folder).map(|rest| rest.strip_prefix(b"/").unwrap_or(rest)) == Some(stem);
         match location.compressed_size {
             _ if !is_wanted => None,
-            0 => self.resources.get(location.offset..)?.get(..location.size).map(Cow::Borrowed),
+            0 => match self.shelf.read(&self.file, self.resources + location.offset, location.size) {
+                Ok(bytes) => Some(Cow::Borrowed(bytes)),
+                Err(error) => crate::fatal(format_args!("cannot read a class from {}: {error}", self.path.display())),
+            },
             _ => archive::decompress_resource(&self.path, module, &[class, b".class"].concat()).map(Cow::Owned),
         }
     }

@@ -7,6 +7,7 @@ mod define;
 mod image;
 mod loader;
 mod module;
+mod shelf;
 mod supertypes;
 mod unload;
 

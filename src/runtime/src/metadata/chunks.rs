@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 const LARGEST_RESERVATION: Bytes = Bytes::gib(1);
 const SMALLEST_RESERVATION: Bytes = Bytes::mib(64);
-const COMMIT_STEP: Bytes = Bytes::kib(256);
+const COMMIT_STEP: Bytes = Bytes::kib(128);
 /// Class definitions stop this far before the end, so that the classes that are loaded can still link and run.
 const HEADROOM: Bytes = Bytes::mib(32);
 
@@ -95,6 +95,7 @@ impl State {
         let (committed, needed) = (self.cut.align_up(COMMIT_STEP), end.align_up(COMMIT_STEP));
         if needed > committed {
             space.commit(space.base() + committed, needed - committed).ok()?;
+            space.populate(space.base() + committed, needed - committed);
         }
         Some(space.base() + std::mem::replace(&mut self.cut, end))
     }

@@ -1,0 +1,180 @@
+//! The classes that have passed the format checks and the verifier in earlier runs of the same program.
+//!
+//! A class is known by a cryptographic hash of its bytes, whichever loader or file they come from. The verdict of the
+//! verifier also depends on other classes, so its questions about those are kept with their answers, and asked again.
+//! That loads the same classes in the same order, and a different answer leads to a real verification.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use cortado_cache::Key;
+use cortado_classfile::{ClassFile, CpIndex, Hierarchy, LoadFailed, MemberRef, Rejection, Tag};
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::CACHE;
+use crate::{log, options};
+
+/// Smaller classes are checked about as fast as they are looked up.
+const SMALLEST_CLASS: usize = 512;
+/// Bounds the memory of a program that generates classes without end.
+const MOST_CLASSES: usize = 30_000;
+/// Fewer new classes are not worth a write: many programs generate a few different ones in each run.
+const FEWEST_NEWS: usize = 16;
+
+static PROGRAM: LazyLock<Option<(Key, Mutex<Known>)>> = LazyLock::new(open);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Fingerprint([u64; 2]);
+
+#[derive(Default)]
+struct Known {
+    classes: FxHashMap<Fingerprint, Entry>,
+    news: usize,
+}
+
+#[derive(Default)]
+struct Entry {
+    /// The serialized [`Answer`]s, once the class has been verified.
+    answers: Option<Cow<'static, [u8]>>,
+    is_used: bool,
+}
+
+type Saved<'a> = Vec<(Fingerprint, Option<&'a [u8]>)>;
+
+#[derive(Serialize, Deserialize)]
+enum Question<'a> {
+    IsInterface(&'a [u8]),
+    IsSubclass(&'a [u8], &'a [u8]),
+    IsProtectedElsewhere { class: &'a [u8], is_field: bool, name: &'a [u8], descriptor: &'a [u8] },
+}
+
+type Answer<'a> = (Question<'a>, bool);
+
+fn open() -> Option<(Key, Mutex<Known>)> {
+    let (cache, options) = (CACHE.as_ref()?, options::get());
+    // The main class or jar only decides which classes are kept together.
+    let program = options.properties.get("sun.java.command").and_then(|command| command.split(' ').next());
+    let key = cache.key("classes", (program, options.enable_preview));
+    let saved: Option<Saved<'static>> =
+        cache.read(key).and_then(|item| postcard::from_bytes(Box::leak(Box::new(item))).ok());
+    let saved = saved.inspect(|saved| log!(Info, "cache", "hit {key}: {} classes", saved.len())).unwrap_or_default();
+    let entry =
+        |(class, answers): (_, Option<_>)| (class, Entry { answers: answers.map(Cow::Borrowed), is_used: false });
+    Some((key, Mutex::new(Known { classes: saved.into_iter().map(entry).collect(), news: 0 })))
+}
+
+fn known() -> parking_lot::MutexGuard<'static, Known> {
+    PROGRAM.as_ref().expect("there is no fingerprint without a cache").1.lock()
+}
+
+impl Fingerprint {
+    /// `None` if the cache has nothing to offer for such a class.
+    pub fn of(bytes: &[u8]) -> Option<Fingerprint> {
+        let is_worthwhile = bytes.len() >= SMALLEST_CLASS && PROGRAM.is_some();
+        is_worthwhile
+            .then(|| Fingerprint(bytemuck::pod_read_unaligned(&Sha256::digest(bytes)[..size_of::<Fingerprint>()])))
+    }
+
+    pub fn is_well_formed(self) -> bool {
+        known().classes.get_mut(&self).map(|entry| entry.is_used = true).is_some()
+    }
+
+    pub fn note_well_formed(self) {
+        self.note(None);
+    }
+
+    fn note(self, answers: Option<Vec<u8>>) {
+        let mut known = known();
+        if known.classes.len() < MOST_CLASSES {
+            known.classes.insert(self, Entry { answers: answers.map(Cow::Owned), is_used: true });
+            known.news += 1;
+        }
+    }
+
+    /// Does what [`cortado_classfile::verify`] does.
+    pub fn verify(self, file: ClassFile<'_>, hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
+        let earlier = known().classes.get(&self).and_then(|entry| entry.answers.clone());
+        if let Some(answers) = earlier
+            && still_hold(&answers, hierarchy).map_err(|LoadFailed| Rejection::LoadFailed)?
+        {
+            return Ok(());
+        }
+        let mut recorder = Recorder { hierarchy, answers: Vec::new(), seen: FxHashSet::default() };
+        cortado_classfile::verify(file, &mut recorder)?;
+        self.note(Some(recorder.answers));
+        Ok(())
+    }
+}
+
+fn still_hold(mut answers: &[u8], hierarchy: &mut dyn Hierarchy) -> Result<bool, LoadFailed> {
+    while let Ok(((question, answer), rest)) = postcard::take_from_bytes::<Answer<'_>>(answers) {
+        if question.put_to(hierarchy)? != answer {
+            return Ok(false);
+        }
+        answers = rest;
+    }
+    Ok(answers.is_empty())
+}
+
+impl Question<'_> {
+    fn put_to(&self, hierarchy: &mut dyn Hierarchy) -> Result<bool, LoadFailed> {
+        match *self {
+            Question::IsInterface(class) => hierarchy.is_interface(class),
+            Question::IsSubclass(class, ancestor) => hierarchy.is_subclass(class, ancestor),
+            Question::IsProtectedElsewhere { class, is_field, name, descriptor } => {
+                let tag = if is_field { Tag::Fieldref } else { Tag::Methodref };
+                Ok(hierarchy.is_protected_elsewhere(class, MemberRef { tag, class: CpIndex(0), name, descriptor }))
+            }
+        }
+    }
+}
+
+/// Passes questions on, and writes down each different one with its answer.
+struct Recorder<'a> {
+    hierarchy: &'a mut dyn Hierarchy,
+    answers: Vec<u8>,
+    seen: FxHashSet<Vec<u8>>,
+}
+
+impl Recorder<'_> {
+    fn ask(&mut self, question: Question<'_>) -> Result<bool, LoadFailed> {
+        let answer = question.put_to(self.hierarchy)?;
+        let record = postcard::to_allocvec(&(question, answer)).expect("plain data can be serialized");
+        if !self.seen.contains(&record) {
+            self.answers.extend(&record);
+            self.seen.insert(record);
+        }
+        Ok(answer)
+    }
+}
+
+impl Hierarchy for Recorder<'_> {
+    fn is_interface(&mut self, class: &[u8]) -> Result<bool, LoadFailed> {
+        self.ask(Question::IsInterface(class))
+    }
+
+    fn is_subclass(&mut self, class: &[u8], ancestor: &[u8]) -> Result<bool, LoadFailed> {
+        self.ask(Question::IsSubclass(class, ancestor))
+    }
+
+    fn is_protected_elsewhere(&mut self, class: &[u8], MemberRef { tag, name, descriptor, .. }: MemberRef<'_>) -> bool {
+        matches!(
+            self.ask(Question::IsProtectedElsewhere { class, is_field: tag == Tag::Fieldref, name, descriptor }),
+            Ok(true)
+        )
+    }
+}
+
+/// Keeps this run's classes, and at most as many of earlier runs, which may have taken other paths.
+pub(crate) fn save_checked_classes() {
+    let (Some(cache), Some(Some((key, known)))) = (CACHE.as_ref(), LazyLock::get(&PROGRAM)) else { return };
+    let known = known.lock();
+    if known.news >= FEWEST_NEWS {
+        let (used, unused): (Vec<_>, Vec<_>) = known.classes.iter().partition(|(_, entry)| entry.is_used);
+        let kept = used.iter().chain(unused.iter().take(used.len())).take(MOST_CLASSES * 3 / 4);
+        cache.write(*key, &kept.map(|&(&class, entry)| (class, entry.answers.as_deref())).collect::<Saved<'_>>());
+    }
+}
