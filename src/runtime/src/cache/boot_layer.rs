@@ -60,14 +60,16 @@ fn root_modules() -> Option<Vec<(&'static str, &'static str)>> {
 }
 
 fn restore(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<bool> {
-    let Some(item) = cache.read(key).filter(|_| archive::ClassLoaders::CLASS.loaded().is_none()) else {
-        return Ok(false);
-    };
+    let Some(item) = cache.read(key) else { return Ok(false) };
     let Ok(Snapshot { graph, modules }) = postcard::from_bytes(&item) else { return Ok(false) };
     let Some(objects) = graph.restore(t)? else {
         log!(Info, "cache", "miss {key}: an identity hash differs");
         return Ok(false);
     };
+    if ArchivedClassLoaders::CLASS.loaded().is_some() {
+        log!(Info, "cache", "miss {key}: the built-in loaders exist already");
+        return Ok(false);
+    }
     for (number, (class, field)) in ROOTS.into_iter().enumerate() {
         class.initialized(t)?.mirror(t).write_ref(t, field, objects.get(t).element(number));
     }

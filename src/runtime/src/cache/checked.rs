@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::CACHE;
-use crate::{log, options};
+use crate::{ClassRef, log, options};
 
 /// Smaller classes are checked about as fast as they are looked up.
 const SMALLEST_CLASS: usize = 512;
@@ -37,7 +37,7 @@ struct Known {
 
 #[derive(Default)]
 struct Entry {
-    /// The serialized [`Answer`]s, once the class has been verified.
+    /// A hash of the names of its ancestors and the serialized [`Answer`]s, once the class has been verified.
     answers: Option<Cow<'static, [u8]>>,
     is_used: bool,
 }
@@ -95,14 +95,17 @@ impl Fingerprint {
     }
 
     /// Does what [`cortado_classfile::verify`] does.
-    pub fn verify(self, file: ClassFile<'_>, hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
+    pub fn verify(self, class: ClassRef, file: ClassFile<'_>, hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
+        let ancestors: Vec<_> = class.ancestry().skip(1).map(|ancestor| ancestor.name()).collect();
+        let lineage = cortado_cache::content_hash(&ancestors.join(&b';')).to_ne_bytes();
         let earlier = known().classes.get(&self).and_then(|entry| entry.answers.clone());
         if let Some(answers) = earlier
-            && still_hold(&answers, hierarchy).map_err(|LoadFailed| Rejection::LoadFailed)?
+            && let Some(answers) = answers.strip_prefix(&lineage)
+            && still_hold(answers, hierarchy).map_err(|LoadFailed| Rejection::LoadFailed)?
         {
             return Ok(());
         }
-        let mut recorder = Recorder { hierarchy, answers: Vec::new(), seen: FxHashSet::default() };
+        let mut recorder = Recorder { hierarchy, ancestors, answers: lineage.to_vec(), seen: FxHashSet::default() };
         cortado_classfile::verify(file, &mut recorder)?;
         self.note(Some(recorder.answers));
         Ok(())
@@ -135,6 +138,7 @@ impl Question<'_> {
 /// Passes questions on, and writes down each different one with its answer.
 struct Recorder<'a> {
     hierarchy: &'a mut dyn Hierarchy,
+    ancestors: Vec<&'static [u8]>,
     answers: Vec<u8>,
     seen: FxHashSet<Vec<u8>>,
 }
@@ -161,10 +165,9 @@ impl Hierarchy for Recorder<'_> {
     }
 
     fn is_protected_elsewhere(&mut self, class: &[u8], MemberRef { tag, name, descriptor, .. }: MemberRef<'_>) -> bool {
-        matches!(
-            self.ask(Question::IsProtectedElsewhere { class, is_field: tag == Tag::Fieldref, name, descriptor }),
-            Ok(true)
-        )
+        let question = Question::IsProtectedElsewhere { class, is_field: tag == Tag::Fieldref, name, descriptor };
+        // This is asked about every member in use, and the names of the ancestors settle nearly all of them.
+        self.ancestors.contains(&class) && matches!(self.ask(question), Ok(true))
     }
 }
 

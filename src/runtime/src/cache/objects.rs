@@ -39,7 +39,7 @@ struct Shared<'a> {
 pub(super) struct Exclusions<'a> {
     /// What is saved as zero: a class, and the offset and size of a field in its instances.
     pub fields: &'a [(ClassRef, usize, usize)],
-    /// The classes whose statics will be set from the graph, and so are no source of shared objects.
+    /// The classes whose statics will be set from the graph. What those hold is saved, whoever else holds it too.
     pub receivers: &'a [ClassRef],
 }
 
@@ -147,18 +147,20 @@ impl<'t> Walk<'t> {
 
 /// Strings are left out: many classes hold the same literal, and which of them is no matter.
 fn static_finals(t: &Thread, receivers: &[ClassRef]) -> FxHashMap<ObjRef, FieldRef> {
-    let mut constants = FxHashMap::default();
-    for class in Loader::boot().domain.classes().into_iter().filter(|it| !it.is_hidden() && !receivers.contains(it)) {
-        let fields = class
+    let constants_of = |class: ClassRef| {
+        let is_constant = |it: &FieldRef| it.flags.is_static() && it.flags.is_final() && it.basic_type.is_reference();
+        class
             .fields()
             .iter()
-            .filter(|it| it.flags.is_static() && it.flags.is_final() && it.basic_type.is_reference());
-        for (field, value) in fields.filter_map(|field| Some((field, class.mirror(t).read_ref(field)?))) {
-            if !lang::String::CLASS.is(value.class()) && value.as_class().is_none() {
-                constants.entry(value.raw()).or_insert(field);
-            }
-        }
-    }
+            .filter(is_constant)
+            .filter_map(move |field| Some((class.mirror(t).read_ref(field)?, field)))
+    };
+    // Backwards, so that the field of the oldest class is the one that stays.
+    let all =
+        Loader::boot().domain.classes().into_iter().rev().filter(|class| !class.is_hidden()).flat_map(constants_of);
+    let shareable = all.filter(|(value, _)| !lang::String::CLASS.is(value.class()) && value.as_class().is_none());
+    let mut constants: FxHashMap<_, _> = shareable.map(|(value, field)| (value.raw(), field)).collect();
+    receivers.iter().copied().flat_map(constants_of).for_each(|(value, _)| _ = constants.remove(&value.raw()));
     constants
 }
 

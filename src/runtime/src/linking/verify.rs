@@ -24,7 +24,7 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
     if version >= FIRST_VERSION_WITH_STACK_MAPS {
         let (fingerprint, hierarchy) = (class.pool().and_then(|pool| pool.fingerprint), &mut Loaded { t, class, file });
         let verdict = match fingerprint {
-            Some(fingerprint) => fingerprint.verify(file, hierarchy),
+            Some(fingerprint) => fingerprint.verify(class, file, hierarchy),
             None => cortado_classfile::verify(file, hierarchy),
         };
         match verdict {
