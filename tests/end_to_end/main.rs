@@ -1,5 +1,6 @@
 //! The tests that run whole programs and commands. `docs/testing.md` describes them.
 
+mod cache;
 mod command;
 mod jdk_tools;
 mod jni;
@@ -25,6 +26,7 @@ fn main() -> Result<ExitCode> {
     trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
     for platform in platforms {
         trials.extend(checks("launch", launch::CHECKS, platform));
+        trials.extend(checks("cache", cache::CHECKS, platform));
         trials.extend(checks("tools", jdk_tools::CHECKS, platform));
         trials.extend(checks("jni", jni::CHECKS, platform));
     }

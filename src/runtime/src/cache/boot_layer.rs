@@ -66,7 +66,7 @@ fn restore(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<boo
         log!(Info, "cache", "miss {key}: an identity hash differs");
         return Ok(false);
     };
-    if ArchivedClassLoaders::CLASS.loaded().is_some() {
+    if ArchivedClassLoaders::CLASS.get().is_initialized() {
         log!(Info, "cache", "miss {key}: the built-in loaders exist already");
         return Ok(false);
     }
