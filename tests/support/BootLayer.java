@@ -11,7 +11,7 @@ public class BootLayer {
         for (Module module : layer.modules()) {
             ModuleDescriptor descriptor = module.getDescriptor();
             ClassLoader loader = module.getClassLoader();
-            lines.add(module + " " + (loader == null ? null : loader.getName()) + " " + descriptor.hashCode()
+            lines.add(module + " " + (loader == null ? null : loader.getName()) + " " + descriptor.exports().size()
                 + " " + layer.modules().stream().filter(module::canRead).count()
                 + " " + module.getPackages().stream().filter(name -> module.isExported(name, own)).count()
                 + " " + base.getPackages().stream().filter(name -> base.isExported(name, module)).count()

@@ -7,13 +7,14 @@
 
 use std::collections::hash_map::Entry;
 
+use cortado_classfile::VmAnnotations;
 use cortado_heap::layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, REFERENCE_SIZE};
 use cortado_heap::{Kind, ObjRef, Special};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::jdk::lang;
-use crate::{ClassRef, FieldRef, Handle, Loader, Ref, Thread, Throws, gc};
+use crate::{ClassRef, FieldRef, Handle, Loader, Ref, Thread, Throws, gc, reflect};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Graph<'a> {
@@ -79,7 +80,7 @@ impl<'t> Walk<'t> {
         roots: impl Iterator<Item = Ref<'t>>,
         exclusions: &Exclusions<'_>,
     ) -> Result<Self, String> {
-        let constants = static_finals(t, exclusions.receivers);
+        let constants = constants(t, exclusions.receivers);
         let (objects, numbers, classes, shared, bodies) = Default::default();
         let mut walk = Walk { objects, numbers, classes, shared, bodies };
         roots.for_each(|root| _ = walk.number(root));
@@ -145,10 +146,11 @@ impl<'t> Walk<'t> {
     }
 }
 
-/// Strings are left out: many classes hold the same literal, and which of them is no matter.
-fn static_finals(t: &Thread, receivers: &[ClassRef]) -> FxHashMap<ObjRef, FieldRef> {
+/// Strings and boxes are left out: many classes hold the same ones, and to initialize any of those could do anything.
+fn constants(t: &Thread, receivers: &[ClassRef]) -> FxHashMap<ObjRef, FieldRef> {
     let constants_of = |class: ClassRef| {
-        let is_constant = |it: &FieldRef| it.flags.is_static() && it.flags.is_final() && it.basic_type.is_reference();
+        let is_fixed = |it: FieldRef| it.flags.is_final() || it.annotations.contains(VmAnnotations::STABLE);
+        let is_constant = move |it: &FieldRef| it.flags.is_static() && is_fixed(it) && it.basic_type.is_reference();
         class
             .fields()
             .iter()
@@ -158,7 +160,8 @@ fn static_finals(t: &Thread, receivers: &[ClassRef]) -> FxHashMap<ObjRef, FieldR
     // Backwards, so that the field of the oldest class is the one that stays.
     let all =
         Loader::boot().domain.classes().into_iter().rev().filter(|class| !class.is_hidden()).flat_map(constants_of);
-    let shareable = all.filter(|(value, _)| !lang::String::CLASS.is(value.class()) && value.as_class().is_none());
+    let is_plain_value = |value: Ref<'_>| lang::String::CLASS.is(value.class()) || reflect::unbox(value).is_some();
+    let shareable = all.filter(|&(value, _)| !is_plain_value(value) && value.as_class().is_none());
     let mut constants: FxHashMap<_, _> = shareable.map(|(value, field)| (value.raw(), field)).collect();
     receivers.iter().copied().flat_map(constants_of).for_each(|(value, _)| _ = constants.remove(&value.raw()));
     constants
