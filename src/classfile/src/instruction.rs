@@ -15,37 +15,70 @@ pub struct Instruction<'a> {
     bytes: &'a [u8],
 }
 
+/// How to decode an opcode without a branch, since every pass over bytecode would mispredict it.
+///
+/// The operand is `(the next four bytes >> shift) & mask | implicit`, with a shift that extends the sign.
+#[derive(Clone, Copy)]
+struct Format {
+    opcode: Opcode,
+    /// 0 if it varies.
+    length: u8,
+    shift: u8,
+    implicit: i8,
+    mask: i32,
+}
+
+static FORMATS: [Format; Opcode::COUNT] = {
+    let (mut formats, mut byte) = ([Format::of(Opcode::Nop); _], 0);
+    while let Some(opcode) = Opcode::from_byte(byte) {
+        formats[byte as usize] = Format::of(opcode);
+        byte += 1;
+    }
+    formats
+};
+
+impl Format {
+    const fn of(encoded: Opcode) -> Format {
+        use Opcode::*;
+        let (opcode, implicit) = match (encoded, encoded.implicit_local()) {
+            (_, Some((general, local))) => (general, local as i8),
+            (IconstM1 | Iconst0 | Iconst1 | Iconst2 | Iconst3 | Iconst4 | Iconst5, _) => {
+                (encoded, encoded as i8 - Iconst0 as i8)
+            }
+            (LdcW, _) => (Ldc, 0),
+            (GotoW, _) => (Goto, 0),
+            (JsrW, _) => (Jsr, 0),
+            _ => (encoded, 0),
+        };
+        let bits = match (encoded, encoded.length()) {
+            (GotoW | JsrW, _) => 32,
+            (Iinc, _) | (_, 2) => 8,
+            (_, 0 | 1) => 0,
+            _ => 16,
+        };
+        let is_signed = matches!(encoded, Bipush | Sipush) || encoded.is(OpcodeFlags::BRANCHES);
+        let mask = if is_signed { -1 } else { (1 << bits) - 1 };
+        Format { opcode, length: encoded.length() as u8, shift: (32 - bits) % 32, implicit, mask }
+    }
+}
+
 impl<'a> Instruction<'a> {
     /// `None` for an unknown opcode, a malformed switch or an instruction that runs past the end of `code`.
     #[inline]
     pub fn decode(code: &'a [u8], bci: Bci) -> Option<Self> {
-        use Opcode::*;
         let rest = code.get(bci.index()..)?;
-        let encoded = Opcode::from_byte(*rest.first()?)?;
-        if encoded.length() == 0 {
-            return Self::decode_variable(rest, bci, encoded);
+        let (&first, after) = rest.split_first()?;
+        let Format { opcode, length, shift, implicit, mask } = *FORMATS.get(usize::from(first))?;
+        if length == 0 {
+            return Self::decode_variable(rest, bci, opcode);
         }
-        let bytes = rest.get(..encoded.length())?;
-        let (opcode, operand) = match (encoded, bytes) {
-            (IconstM1 | Iconst0 | Iconst1 | Iconst2 | Iconst3 | Iconst4 | Iconst5, _) => {
-                (encoded, encoded as i32 - Iconst0 as i32)
-            }
-            (_, [_]) => encoded.implicit_local().map_or((encoded, 0), |(general, local)| (general, local.into())),
-            (Bipush, &[_, value]) => (Bipush, (value as i8).into()),
-            (_, &[_, operand]) | (Iinc, &[_, operand, _]) => (encoded, operand.into()),
-            (GotoW, _) => (Goto, u32_at(bytes, 1) as i32),
-            (JsrW, _) => (Jsr, u32_at(bytes, 1) as i32),
-            (_, &[_, high, low, ..]) if encoded == Sipush || encoded.is(OpcodeFlags::BRANCHES) => {
-                (encoded, i16::from_be_bytes([high, low]).into())
-            }
-            (_, &[_, high, low, ..]) => {
-                (if encoded == LdcW { Ldc } else { encoded }, u16::from_be_bytes([high, low]).into())
-            }
-            (_, []) => return None,
-        };
-        Some(Self { bci, opcode, operand, bytes })
+        let near_end = || std::array::from_fn(|index| after.get(index).copied().unwrap_or(0));
+        let word = i32::from_be_bytes(after.first_chunk().copied().unwrap_or_else(near_end));
+        let operand = (word >> shift) & mask | i32::from(implicit);
+        Some(Self { bci, opcode, operand, bytes: rest.get(..length.into())? })
     }
 
+    #[cold]
     fn decode_variable(rest: &'a [u8], bci: Bci, encoded: Opcode) -> Option<Self> {
         if encoded == Opcode::Wide {
             let opcode = Opcode::from_byte(*rest.get(1)?)?;
@@ -162,5 +195,38 @@ impl Switch<'_> {
             true => (self.word(1) + n as i32, self.bci.offset(self.word(3 + n))),
             false => (self.word(2 + 2 * n), self.bci.offset(self.word(3 + 2 * n))),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn operands_have_their_width_and_sign_whatever_follows() {
+        use Opcode::*;
+        let cases: [(Opcode, &[u8], Opcode, i32); 10] = [
+            (IconstM1, &[], IconstM1, -1),
+            (Astore3, &[], Astore, 3),
+            (Iadd, &[], Iadd, 0),
+            (Bipush, &[0x80], Bipush, -128),
+            (Iload, &[0x80], Iload, 128),
+            (Iinc, &[0xfe, 0xff], Iinc, 254),
+            (Ifeq, &[0xff, 0xfe], Ifeq, -2),
+            (LdcW, &[0xff, 0xfe], Ldc, 0xfffe),
+            (Invokeinterface, &[0x80, 1, 2, 0], Invokeinterface, 0x8001),
+            (GotoW, &[0xff, 0xfe, 0, 0], Goto, -0x20000),
+        ];
+        for (encoded, operands, opcode, operand) in cases {
+            for following in [&[][..], &[0xff; 4]] {
+                let code = [&[encoded as u8], operands, following].concat();
+                let decoded = Instruction::decode(&code, Bci(0)).unwrap();
+                assert_eq!(
+                    (decoded.opcode, decoded.int(), decoded.bytes().len()),
+                    (opcode, operand, 1 + operands.len())
+                );
+                assert!(Instruction::decode(&code[..operands.len()], Bci(0)).is_none());
+            }
+        }
     }
 }

@@ -57,8 +57,8 @@ impl Opcode {
     pub const COUNT: usize = 0xca;
 
     #[inline]
-    pub fn from_byte(byte: u8) -> Option<Self> {
-        TABLE.get(usize::from(byte)).map(|row| row.opcode)
+    pub const fn from_byte(byte: u8) -> Option<Self> {
+        if (byte as usize) < Self::COUNT { Some(TABLE[byte as usize].opcode) } else { None }
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
@@ -71,8 +71,8 @@ impl Opcode {
 
     /// Bytes of the instruction; 0 for `wide` and the switches, whose length varies.
     #[inline]
-    pub fn length(self) -> usize {
-        TABLE[self as usize].length.into()
+    pub const fn length(self) -> usize {
+        TABLE[self as usize].length as usize
     }
 
     /// The operands taken from the stack, deepest first, unless the opcode is [`OpcodeFlags::VARIABLE`].
@@ -88,22 +88,23 @@ impl Opcode {
     }
 
     #[inline]
-    pub fn flags(self) -> OpcodeFlags {
+    pub const fn flags(self) -> OpcodeFlags {
         TABLE[self as usize].flags
     }
 
     /// Whether the opcode has any of `flags`.
     #[inline]
-    pub fn is(self, flags: OpcodeFlags) -> bool {
+    pub const fn is(self, flags: OpcodeFlags) -> bool {
         self.flags().intersects(flags)
     }
 
     /// For `iload_2`, `astore_0` and the like: the general opcode and the local variable.
     #[inline]
-    pub fn implicit_local(self) -> Option<(Self, u16)> {
+    pub const fn implicit_local(self) -> Option<(Self, u16)> {
+        let byte = self as u8;
         let (first, general) = match self {
-            _ if (Self::Iload0..=Self::Aload3).contains(&self) => (Self::Iload0, Self::Iload),
-            _ if (Self::Istore0..=Self::Astore3).contains(&self) => (Self::Istore0, Self::Istore),
+            _ if Self::Iload0 as u8 <= byte && byte <= Self::Aload3 as u8 => (Self::Iload0, Self::Iload),
+            _ if Self::Istore0 as u8 <= byte && byte <= Self::Astore3 as u8 => (Self::Istore0, Self::Istore),
             _ => return None,
         };
         let position = self as usize - first as usize;

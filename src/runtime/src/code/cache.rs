@@ -31,7 +31,7 @@ const CAPACITIES: [Bytes; 2] = [Bytes::mib(1), Bytes::mib(512)];
 const RESERVE: u32 = 256 << 10;
 
 static CACHE: OnceLock<CodeCache> = OnceLock::new();
-/// Whether something has not fitted since code was last freed.
+/// Whether code of an ordinary size has not fitted since code was last freed.
 static IS_FULL: AtomicBool = AtomicBool::new(false);
 
 struct CodeCache {
@@ -85,7 +85,9 @@ pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8
     let end = (cache.code.base() + cache.code.size()).get() as u32;
     let limit = if kind.is_essential() { end } else { end - RESERVE };
     let start = cache.space.lock().take(footprint, limit);
-    IS_FULL.fetch_or(start.is_none(), Release);
+    if start.is_none() && footprint < RESERVE / 4 {
+        IS_FULL.store(true, Release);
+    }
     let start = start?;
     let blob: &Blob = Box::leak(Box::new(Blob { start, size, kind }));
     let code = place(start);

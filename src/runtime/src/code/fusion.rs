@@ -72,7 +72,8 @@ pub fn untyped(opcode: Opcode) -> Opcode {
         _ if (Istore0..=Astore3).contains(&opcode) => (Istore0, 4),
         _ => return opcode,
     };
-    Opcode::from_byte(first as u8 + (opcode as u8 - first as u8) % (2 * per_type)).expect("an opcode of the group")
+    Opcode::from_byte(first as u8 + ((opcode as u8 - first as u8) & (2 * per_type - 1)))
+        .expect("an opcode of the group")
 }
 
 #[cfg(test)]

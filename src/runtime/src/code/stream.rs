@@ -144,7 +144,36 @@ impl Quick {
             Constant(held) => Constant(bits(held.on_stack())),
             other => other,
         };
-        (Opcode::COUNT + Self::ALL.iter().position(|&quick| quick == shared).expect("a listed opcode")) as u8
+        static BYTES: [u8; 1 << u8::BITS] = {
+            let (mut bytes, mut number) = ([0; _], 0);
+            while number < Quick::ALL.len() {
+                bytes[Quick::ALL[number].key()] = (Opcode::COUNT + number) as u8;
+                number += 1;
+            }
+            bytes
+        };
+        BYTES[shared.key()]
+    }
+
+    /// A number below 256 that differs for each value.
+    const fn key(self) -> usize {
+        use Quick::*;
+        let (variant, detail) = match self {
+            GetField(held) => (0, held as u8),
+            PutField(held) => (1, held as u8),
+            GetStatic(held) => (2, held as u8),
+            PutStatic(held) => (3, held as u8),
+            NearConstant(held) => (4, held as u8),
+            Constant(held) => (5, held as u8),
+            NarrowReturn(held) => (6, held as u8),
+            Invoke(dispatch, slots) => (7, 3 * dispatch as u8 + slots),
+            New => (8, 0),
+            NewArray => (9, 0),
+            CheckCast => (10, 0),
+            InstanceOf => (11, 0),
+            UnlockAndReturn => (12, 0),
+        };
+        variant << 4 | detail as usize
     }
 
     pub fn from_byte(byte: u8) -> Option<Quick> {
@@ -208,4 +237,24 @@ pub(super) fn translate(code: Code<'_>, returns: u8) -> (Vec<u8>, usize) {
         stream[at..at + 2].copy_from_slice(&(number as u16).to_le_bytes());
     }
     (stream, near_constants.len() + far_operands.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_opcodes_decode_to_themselves() {
+        Quick::ALL.iter().for_each(|&quick| assert_eq!(Quick::from_byte(quick.byte()), Some(quick)));
+    }
+
+    #[test]
+    fn access_of_any_type_has_an_opcode_of_its_width() {
+        for held in BasicType::ALL.into_iter().filter(|&held| held != BasicType::Void) {
+            for access in [Quick::GetField, Quick::PutField, Quick::GetStatic, Quick::PutStatic] {
+                let shared = Quick::from_byte(access(held).byte());
+                assert!(BasicType::ALL.iter().any(|&it| Some(access(it)) == shared && it.size() == held.size()));
+            }
+        }
+    }
 }
