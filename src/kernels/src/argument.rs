@@ -59,10 +59,21 @@ returned! {
     i32: |value| (value as u32).into();
     u32: |value| value.into();
     usize: |value| (value as u32).into();
+    Instance: |object| ObjRef::raw_or_null(object.0).into();
     Array<u32>: |array| ObjRef::raw_or_null(array.0).into();
 }
 
 impl Instance {
+    /// # Safety
+    /// `object` is current.
+    pub unsafe fn new(object: ObjRef) -> Instance {
+        Instance(Some(object))
+    }
+
+    pub fn raw(self) -> Option<ObjRef> {
+        self.0
+    }
+
     /// The field, which the object's class must have.
     #[inline]
     pub fn field<T: FieldType + Pod>(self, field: &JdkField<T>) -> Option<&'static mut T> {
@@ -80,10 +91,6 @@ impl Instance {
     #[inline]
     pub fn array<T>(self, field: &JdkField<Object>) -> Option<Array<T>> {
         self.object(field).map(|array| Array(array.0, PhantomData))
-    }
-
-    pub fn class_word(self) -> Option<u32> {
-        self.0.map(ObjRef::class_word)
     }
 
     /// Runs `read` on memory that is named as `Unsafe` names it: by an offset from this object, or from 0 if it is
@@ -144,6 +151,14 @@ impl<T: Pod> Array<T> {
     #[inline(always)]
     pub fn part_mut(self, start: i32, length: i32) -> Option<&'static mut [T]> {
         self.all_mut()?.get_mut(range(start, length))
+    }
+
+    /// The start of `length` elements of an array whose own type is `T`, which saves a look at its class.
+    #[inline(always)]
+    pub fn exact_part(self, start: i32, length: i32) -> Option<*mut T> {
+        let (object, range) = (self.0?, range(start, length));
+        (range.end <= object.array_length() as usize)
+            .then(|| object.field(ARRAY_ELEMENTS_OFFSET + range.start * size_of::<T>()))
     }
 
     pub fn is_same(self, other: Array<T>) -> bool {

@@ -129,7 +129,7 @@ kernels! {
     /// The mode keeps the last block of the key stream, of which `used` bytes are spent.
     fn apply_counter_mode(mode: Instance, input: Array<u8>, from: i32, length: i32, output: Array<u8>, to: i32) -> i32 {
         let cipher = mode.object(&FeedbackCipher::embeddedCipher)?;
-        let keys = (cipher.class_word() == Some(Aes::CLASS.loaded()?.address())).then(|| RoundKeys::of(cipher))??;
+        let keys = (cipher.raw()?.class_word() == Aes::CLASS.loaded()?.address()).then(|| RoundKeys::of(cipher))??;
         let counter: &mut Block = mode.array(&CounterMode::counter)?.all_mut()?.try_into().ok()?;
         let stream: &mut Block = mode.array(&CounterMode::encryptedCounter)?.all_mut()?.try_into().ok()?;
         let used = mode.field(&CounterMode::used)?;

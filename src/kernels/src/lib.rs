@@ -10,12 +10,14 @@ mod base64;
 mod big_integer;
 mod checksums;
 mod ciphers;
+mod copies;
 mod digests;
 mod math;
 mod search;
 mod strings;
 
 pub use argument::DECLINED;
+pub use copies::copy_elements;
 use cortado_runtime::MethodRef;
 
 /// What a kernel does to memory that Java code can see.
@@ -40,8 +42,16 @@ pub struct Kernel {
 /// The kernels of one class.
 type Rows = (&'static str, &'static [Kernel]);
 
-const TABLES: &[&[Rows]] =
-    &[arrays::ROWS, base64::ROWS, big_integer::ROWS, checksums::ROWS, digests::ROWS, math::ROWS, strings::ROWS];
+const TABLES: &[&[Rows]] = &[
+    arrays::ROWS,
+    base64::ROWS,
+    big_integer::ROWS,
+    checksums::ROWS,
+    copies::ROWS,
+    digests::ROWS,
+    math::ROWS,
+    strings::ROWS,
+];
 
 /// Lists kernels, as `"name(descriptor" => function, effect;`.
 macro_rules! rows {

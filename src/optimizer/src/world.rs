@@ -28,6 +28,9 @@ pub struct BoxLayout {
 }
 
 pub trait World {
+    /// Whether code may use AVX2.
+    fn has_vectors(&self) -> bool;
+
     /// Whether every instance of `class` is an instance of `of`.
     fn is_subclass(&self, class: ClassId, of: ClassId) -> bool;
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::registers::{Register, RegisterSet};
 use crate::ir::{
-    Atomic, Barrier, Binary, Fence, Id, MemType, Reason, RootCell, State, Table, Target, Type, Unary, Value,
+    Atomic, Barrier, Binary, Fence, Id, MemType, Reason, RootCell, State, Table, Target, Type, Unary, Value, Vector,
 };
 
 crate::define_id! {
@@ -168,6 +168,7 @@ pub enum Kind {
     Fma,
     /// The value of its address.
     Lea,
+    Vector(Vector),
 
     /// Sets the flags. A constant first operand is the right-hand side of a comparison with memory.
     Compare,
@@ -235,7 +236,7 @@ pub struct Inst {
     /// How many general registers it needs for itself.
     pub temps: u8,
     pub clobbers: RegisterSet,
-    /// With an address, the state makes the access a null check as well.
+    /// With an address, the state is where a fault of the access leads: that of a null check, unless it is native.
     pub state: Option<State>,
 }
 

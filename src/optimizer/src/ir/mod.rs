@@ -16,6 +16,7 @@ mod parse;
 mod print;
 mod stamp;
 mod state;
+mod vector;
 mod verify;
 
 pub use arena::{Id, IdSet, Table};
@@ -28,4 +29,5 @@ pub use parse::parse;
 pub use print::Graphviz;
 pub use stamp::{ObjectStamp, Range};
 pub use state::{BoxCache, FrameState, Resume, State, VirtualField, VirtualObject};
+pub use vector::Vector;
 pub use verify::verify;

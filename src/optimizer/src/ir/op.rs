@@ -412,6 +412,9 @@ pub enum Op {
     Call(Target),
     /// `arguments...`: a C function that touches no memory and reaches no safepoint, such as `sin`.
     PureCall(usize),
+    /// `arguments...`: a C function that may read any object and write this location, but reaches no safepoint.
+    Kernel(usize, Option<Location>),
+    Vector(super::Vector),
     /// The exception, as the first instruction of the second successor of `Catch`.
     CaughtException,
 
@@ -470,13 +473,19 @@ impl Op {
 
     /// Whether the node carries a frame state.
     pub fn needs_state(self) -> bool {
-        self.is_safepoint() || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Checkpoint | Op::Deopt(_))
+        self.is_safepoint() || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Checkpoint | Op::Deopt(_)) || self.may_fault()
+    }
+
+    /// Whether it is an access to a native address. Its state re-executes, for the interpreter to report the fault.
+    pub fn may_fault(self) -> bool {
+        matches!(self, Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) if access.location == Location::Native)
     }
 
     /// The memory that the node may change, or that other threads may be seen to have changed after it.
     pub fn writes(self) -> Option<Location> {
         match self {
-            Op::Store(access) => Some(access.location),
+            Op::Store(access) | Op::Vector(super::Vector::Store(access)) => Some(access.location),
+            Op::Kernel(_, writes) => writes,
             Op::Fence(Fence::Release) => None,
             Op::Atomic(..) | Op::Fence(_) | Op::MonitorEnter | Op::Call(_) => Some(Location::Any),
             _ => None,

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Access, Block, BoxCache, ClassId, Entry, FrameState, Graph, Location, MethodId, Op, OsrSlot, RootCell, State,
-    Target, Type, Value, VirtualField, VirtualObject,
+    Target, Type, Value, Vector, VirtualField, VirtualObject,
 };
 
 type Parsed<T> = Result<T, String>;
@@ -31,9 +31,8 @@ impl<'t> Words<'t> {
         self.0.next_if_eq(&word).is_some()
     }
 
-    fn access(&mut self) -> Parsed<Access> {
-        let (ty, offset, shift) = (self.read()?, self.read()?, self.read()?);
-        let location = match self.word()? {
+    fn location(&mut self) -> Parsed<Location> {
+        Ok(match self.word()? {
             "immutable" => Location::Immutable,
             "any" => Location::Any,
             "native" => Location::Native,
@@ -41,8 +40,26 @@ impl<'t> Words<'t> {
                 Some(ty) => Location::Element(read(ty)?),
                 None => Location::Field(read(word.trim_start_matches("field"))?),
             },
-        };
-        Ok(Access { ty, offset, shift, location, barrier: self.read()? })
+        })
+    }
+
+    fn access(&mut self) -> Parsed<Access> {
+        let (ty, offset, shift) = (self.read()?, self.read()?, self.read()?);
+        Ok(Access { ty, offset, shift, location: self.location()?, barrier: self.read()? })
+    }
+
+    fn vector(&mut self) -> Parsed<Vector> {
+        Ok(match self.word()? {
+            "load" => Vector::Load(self.read()?, self.access()?),
+            "store" => Vector::Store(self.access()?),
+            "broadcast" => Vector::Broadcast(self.read()?),
+            "unary" => Vector::Unary(self.read()?, self.read()?),
+            "binary" => Vector::Binary(self.read()?, self.read()?),
+            "fma" => Vector::Fma(self.read()?),
+            "reduce" => Vector::Reduce(self.read()?, self.read()?),
+            "leave" => Vector::Leave,
+            word => return Err(format!("unknown vector operation `{word}`")),
+        })
     }
 
     fn target(&mut self) -> Parsed<Target> {
@@ -183,6 +200,8 @@ impl Parser {
             "guard" => Op::Guard(words.read()?, words.read()?),
             "deopt" => Op::Deopt(words.read()?),
             "pure_call" => Op::PureCall(words.read()?),
+            "kernel" => Op::Kernel(words.read()?, words.0.peek().is_some().then(|| words.location()).transpose()?),
+            "vector" => Op::Vector(words.vector()?),
             "call" => Op::Call(words.target()?),
             "switch" => {
                 self.graph.jump_tables.push(words.0.by_ref().map(read).collect::<Parsed<_>>()?);

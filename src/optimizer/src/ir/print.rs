@@ -15,19 +15,38 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Access, Block, Entry, Graph, Location, Op, OsrSlot, State, Table, Target, Type, Value};
+use super::{Access, Block, Entry, Graph, Location, Op, OsrSlot, State, Table, Target, Type, Value, Vector};
 
-impl Display for Access {
+impl Display for Location {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        write!(f, "{}.{}.{}.", self.ty, self.offset, self.shift)?;
-        match self.location {
+        match self {
             Location::Field(field) => write!(f, "field{field}"),
             Location::Element(ty) => write!(f, "element_{ty}"),
             Location::Immutable => f.write_str("immutable"),
             Location::Any => f.write_str("any"),
             Location::Native => f.write_str("native"),
-        }?;
-        write!(f, ".{}", self.barrier)
+        }
+    }
+}
+
+impl Display for Access {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{}.{}.{}.{}.{}", self.ty, self.offset, self.shift, self.location, self.barrier)
+    }
+}
+
+impl Display for Vector {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Vector::Load(lane, access) => write!(f, "load.{lane}.{access}"),
+            Vector::Store(access) => write!(f, "store.{access}"),
+            Vector::Broadcast(lane) => write!(f, "broadcast.{lane}"),
+            Vector::Unary(lane, op) => write!(f, "unary.{lane}.{op}"),
+            Vector::Binary(lane, op) => write!(f, "binary.{lane}.{op}"),
+            Vector::Fma(lane) => write!(f, "fma.{lane}"),
+            Vector::Reduce(lane, op) => write!(f, "reduce.{lane}.{op}"),
+            Vector::Leave => f.write_str("leave"),
+        }
     }
 }
 
@@ -44,7 +63,9 @@ impl Display for Op {
             Op::Box(class) => write!(f, "{name}.{}", class.0),
             Op::Guard(cond, reason) => write!(f, "{name}.{cond}.{reason}"),
             Op::Deopt(reason) => write!(f, "{name}.{reason}"),
-            Op::PureCall(address) => write!(f, "{name}.{address}"),
+            Op::PureCall(address) | Op::Kernel(address, None) => write!(f, "{name}.{address}"),
+            Op::Kernel(address, Some(writes)) => write!(f, "{name}.{address}.{writes}"),
+            Op::Vector(op) => write!(f, "{name}.{op}"),
             Op::Call(Target::Direct(method)) => write!(f, "{name}.direct.{}", method.0),
             Op::Call(Target::Virtual(method)) => write!(f, "{name}.virtual.{}", method.0),
             Op::Call(Target::Interface(method)) => write!(f, "{name}.interface.{}", method.0),

@@ -12,6 +12,7 @@ mod stress;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unroll;
+mod vectorize;
 
 pub use self::stress::deoptimize_periodically;
 use crate::ir::{Graph, Op};
@@ -54,7 +55,8 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
     if has_loops || simplify::has_late_work(graph) {
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Late));
     }
-    if has_loops && run("unroll", graph, &unroll::run) {
+    let vectorized = has_loops && world.has_vectors() && run("vectorize", graph, &vectorize::run);
+    if has_loops && run("unroll", graph, &unroll::run) || vectorized {
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Late));
     }
     run("lower", graph, &|graph| lower::run(graph, world));

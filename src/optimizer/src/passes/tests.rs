@@ -11,6 +11,10 @@ use crate::world::{BoxLayout, ClassKind, Constant, World};
 pub(crate) struct SmallWorld;
 
 impl World for SmallWorld {
+    fn has_vectors(&self) -> bool {
+        true
+    }
+
     fn is_subclass(&self, class: ClassId, of: ClassId) -> bool {
         class == of || (class.0, of.0) == (200, 100)
     }

@@ -38,7 +38,7 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
         for &inst in &graph[block].insts {
             match graph[inst].op {
                 Op::Poll | Op::Jump => continue,
-                op if op.is_safepoint() || matches!(op, Op::PureCall(_) | Op::Switch(_)) => return None,
+                op if op.is_safepoint() || matches!(op, Op::PureCall(_) | Op::Kernel(..) | Op::Vector(_) | Op::Switch(_)) => return None,
                 op => has_effect |= op.writes().is_some() || op == Op::MonitorExit,
             }
             size += 1;
@@ -57,7 +57,7 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
 }
 
 /// The limit that leaves room for `factor` iterations, saturated.
-fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Value {
+pub(super) fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Value {
     let room = graph.long(i64::from(counted.stride) * (factor as i64 - 1));
     let (clamp, edge) = if counted.stride > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
     // An inclusive test would pass at the saturated limit, so the new loop's test is exclusive.
@@ -71,7 +71,7 @@ fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Val
     emit(Op::Unary(Unary::Convert), Type::I32, &[clamped])
 }
 
-fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
+pub(super) fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
     let block = graph.add_block(frequency);
     for param in graph[model].params.clone() {
         graph.add_param(block, graph[param].ty);

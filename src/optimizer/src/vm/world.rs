@@ -13,6 +13,10 @@ use crate::ir::{Access, ClassId, Location, MemType, MethodId, Reason, RootCell};
 use crate::world::{BoxLayout, ClassKind, Constant, World};
 
 impl World for Vm {
+    fn has_vectors(&self) -> bool {
+        crate::backend::Options::configured().avx2
+    }
+
     fn is_subclass(&self, class: ClassId, of: ClassId) -> bool {
         class_of_id(class).is_subtype_of(class_of_id(of))
     }

@@ -48,7 +48,6 @@ intrinsics! {
     b"java/lang/Object" {
         b"hashCode" => HashCode;
         b"getClass" => GetClass;
-        b"clone" => Clone;
     }
     b"java/lang/System" {
         b"arraycopy" => ArrayCopy;

@@ -64,7 +64,7 @@ impl Blob {
         }
     }
 
-    /// Where a null check that has trapped at `pc` goes on, if this is optimized code with a site there.
+    /// Where an access that has trapped at `pc` goes on, if this is optimized code with a site there.
     pub(crate) fn exit_for_trap(&self, pc: usize) -> Option<usize> {
         self.optimized()?.metadata.site(pc as u32 + 1 - self.start).map(|_| exits().deoptimize as usize)
     }

@@ -41,8 +41,13 @@ fn recover(context: &mut FaultContext<'_>) -> bool {
         unsafe { context.set(Register::Rip, Addr::new(again)) };
         return true;
     }
-    let is_access = context.signal() == Signal::SEGV;
-    let Some(stub) = is_access.then(|| code::handle_trap(pc.get(), context.address())).flatten() else { return false };
+    let stub = match context.signal() {
+        Signal::SEGV => code::handle_trap(pc.get(), context.address()),
+        // The interpreter repeats an optimized access to a mapped file, and makes an error of its fault.
+        Signal::BUS => code::blob_at(pc.get()).and_then(|blob| blob.exit_for_trap(pc.get())),
+        _ => None,
+    };
+    let Some(stub) = stub else { return false };
     // SAFETY: generated code keeps nothing below its stack pointer, and the stub expects to be called like this.
     unsafe {
         sp.write(pc + Bytes::new(1));

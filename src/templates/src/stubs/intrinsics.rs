@@ -13,7 +13,7 @@ use cortado_x64::Size::*;
 use cortado_x64::*;
 
 use super::caches::ask_for_method;
-use super::objects::{allocate_any_array, exit_to};
+use super::objects::exit_to;
 use super::{Service, Stub, generate};
 use crate::masm::*;
 
@@ -42,7 +42,6 @@ fn emit(m: &mut Masm, intrinsic: Intrinsic) {
         LinkToNative if jdk::release() == 17 => return link_to(m, InvokeBasic),
         LinkToNative => return m.jmp_indirect(field(RAX, foreign::NativeEntryPoint::downcallStubAddress.offset())),
         ArrayCopy => return array_copy(m, native),
-        Clone => clone_array(m, native),
         Unsafe(memory, held) => access(m, memory, held, native),
         FullFence => m.store_load_fence(),
         OrderingFence => {}
@@ -204,19 +203,6 @@ fn access(m: &mut Masm, memory: Memory, held: BasicType, native: Label) {
             }
         }
     }
-}
-
-fn clone_array(m: &mut Masm, native: Label) {
-    load_array_class(m, RSI, RDI, native);
-    m.mov(S32, RDX, length_of(RDI));
-    m.cmp_imm(S32, RDX, LONGEST_COPY);
-    m.jcc(Cond::Above, native);
-    allocate_any_array(m, native);
-    // The copy is young, so it needs no barrier.
-    m.shift_cl(Shift::Shl, S32, RDX);
-    m.lea(S64, RSI, field(RDI, ARRAY_ELEMENTS_OFFSET));
-    m.lea(S64, RDI, field(RAX, ARRAY_ELEMENTS_OFFSET));
-    m.preserving(&[RAX], |m| m.call_leaf(libc::memcpy as *const ()));
 }
 
 fn array_copy(m: &mut Masm, native: Label) {

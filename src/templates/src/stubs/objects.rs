@@ -78,7 +78,7 @@ pub fn new_instance(m: &mut Masm) {
 }
 
 /// Makes an array of the class in `esi` and the length in `edx`, in `eax`. Changes `rcx` and `r11`.
-pub fn allocate_any_array(m: &mut Masm, slow: Label) {
+fn allocate_any_array(m: &mut Masm, slow: Label) {
     m.movzx(S8, RCX, member(RSI, Shape::ELEMENT_SHIFT_OFFSET));
     m.mov(S32, R11, RDX);
     m.shift_cl(Shift::Shl, S64, R11);

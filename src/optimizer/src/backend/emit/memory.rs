@@ -71,9 +71,10 @@ impl Emitter<'_> {
 
     /// The first operand is the new value or the addend, and the second the expected value.
     pub(super) fn atomic(&mut self, op: Atomic, ty: MemType) {
-        let (size, address, result, operand) = (size_in_memory(ty), self.address(), self.result().reg(), self.reg(0));
+        let (size, result, operand) = (size_in_memory(ty), self.result().reg(), self.reg(0));
         let compares = matches!(op, Atomic::CompareAndSet | Atomic::CompareAndExchange);
         self.fetch(result, usize::from(compares));
+        let address = self.access();
         match op {
             Atomic::Exchange => self.m.xchg(size, address, result),
             Atomic::FetchAdd => self.m.lock_xadd(size, address, result),

@@ -9,6 +9,7 @@ mod moves;
 mod objects;
 mod operands;
 mod sites;
+mod vector;
 
 use cortado_runtime::code::tiering;
 use cortado_runtime::frames::layout::{self, SLOT_SIZE, STACK_ALIGNMENT, UNCHECKED_FRAME_SIZE};
@@ -204,6 +205,7 @@ impl<'a> Emitter<'a> {
             Kind::Binary(op) => self.integer_binary(op),
             Kind::Fma => self.fma(),
             Kind::Lea => self.lea(),
+            Kind::Vector(op) => self.vector(op),
             Kind::Compare if reads_float() => self.float_compare(),
             Kind::Compare => self.integer_compare(),
             Kind::TestBits => self.test_bits(),

@@ -122,10 +122,10 @@ impl Emitter<'_> {
         address.shift.map_or(base, |shift| base.with_index(self.reg(index), 1 << shift)).offset(address.offset)
     }
 
-    /// The address, for an access that is the next thing emitted and that may be a null check too.
+    /// The address, for an access that is the next thing emitted and that may trap.
     pub(super) fn access(&mut self) -> Mem {
         if self.inst.state.is_some() {
-            self.note_null_trap();
+            self.note_trap();
         }
         self.address()
     }

@@ -45,8 +45,10 @@ impl<'a> Emitter<'a> {
     }
 
     /// Makes a trap of the next machine instruction deoptimize.
-    pub(super) fn note_null_trap(&mut self) {
-        self.sites.noted.push((self.m.offset() + 1, self.at, SiteKind::Guard(Reason::NullCheck as u8)));
+    pub(super) fn note_trap(&mut self) {
+        let is_native = self.inst.address.is_some_and(|address| address.is_native);
+        let reason = if is_native { Reason::Interpret } else { Reason::NullCheck };
+        self.sites.noted.push((self.m.offset() + 1, self.at, SiteKind::Guard(reason as u8)));
     }
 
     /// A bound on the stack that the interpreter's frames would take, were the frame deoptimized.

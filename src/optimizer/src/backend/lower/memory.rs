@@ -78,7 +78,7 @@ impl Lowerer<'_> {
 
     pub(super) fn load(&mut self, value: Value) {
         let access = self.access_of(value);
-        self.deferred_load = Some((value, self.before_access(access, &self.graph[value].args)));
+        self.deferred_load = Some((value, self.before_access(access, &self.graph[value].args).or(self.graph[value].state)));
         let is_plain = access.barrier == Barrier::None && !matches!(access.location, Location::Any | Location::Native);
         if !(is_plain && access.ty.shift() >= 2 && self.usage.is_used_once(value)) {
             self.emit_deferred_load();
@@ -122,10 +122,10 @@ impl Lowerer<'_> {
 
     pub(super) fn store(&mut self, value: Value, access: Access) {
         let (&stored, parts) = self.graph[value].args.split_last().expect("a store has operands");
-        let null_check = self.before_access(access, parts);
+        let on_fault = self.before_access(access, parts).or(self.graph[value].state);
         let mut draft = Draft::new(Kind::Store(access.ty, access.barrier), [self.immediate_or(stored, Need::Register)]);
         self.add_address(&mut draft, access, parts);
-        self.push(draft.with_temps(barrier_temps(access.barrier)).with_state(null_check));
+        self.push(draft.with_temps(barrier_temps(access.barrier)).with_state(on_fault));
     }
 
     /// Lowers `value` together with the load before it and the store after it, if they are one update of memory.
@@ -160,7 +160,7 @@ impl Lowerer<'_> {
         }
         self.add_address(&mut draft, access, parts);
         let barrier = if access.ty == MemType::Ref { Barrier::Full } else { Barrier::None };
-        self.define(value, output, draft.with_temps(barrier_temps(barrier)));
+        self.define(value, output, draft.with_temps(barrier_temps(barrier)).with_state(self.graph[value].state));
     }
 }
 

@@ -10,6 +10,7 @@ mod calls;
 mod conditions;
 mod folding;
 mod memory;
+mod vector;
 
 use smallvec::SmallVec;
 
@@ -174,7 +175,8 @@ impl Lowerer<'_> {
             }
             Op::Atomic(op, access) => return self.atomic(value, op, access),
             Op::Call(target) => return self.call(value, target),
-            Op::PureCall(function) => return self.leaf_call(value, function),
+            Op::PureCall(function) | Op::Kernel(function, _) => return self.leaf_call(value, function),
+            Op::Vector(op) => return self.vector(value, op),
             Op::New | Op::NewArray => return self.allocate(value),
             Op::CaughtException => return self.receive(value, Draft::new(Kind::CaughtException, [])),
             Op::Jump => return self.jump(value),

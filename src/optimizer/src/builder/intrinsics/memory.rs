@@ -142,24 +142,24 @@ fn locate(b: &mut Builder<'_>, base: Value, offset: Value, ty: MemType, order: O
 
 fn perform(b: &mut Builder<'_>, site: &Site<'_>, action: Action, access: Access, mut address: Args) -> Value {
     let is_reference = access.ty == MemType::Ref;
+    let barrier = if is_reference { Barrier::Full } else { Barrier::None };
+    let state = (access.location == Location::Native).then(|| b.state_before());
     match action {
         Action::Get => {
             // It might be the referent of a weak reference.
             let is_unknown = is_reference && access.location == Location::Any;
-            b.s.load(
-                Access { barrier: if is_unknown { Barrier::KeepAlive } else { Barrier::None }, ..access },
-                &address,
-            )
+            let barrier = if is_unknown { Barrier::KeepAlive } else { Barrier::None };
+            b.s.emit(Op::Load(Access { barrier, ..access }), access.ty.value_type(), &address, state)
         }
         Action::Put => {
-            b.store(access, &address, site.args[3]);
+            address.push(site.args[3]);
+            b.s.emit(Op::Store(Access { barrier, ..access }), Type::Void, &address, state);
             Value::NONE
         }
         Action::Update(op) => {
-            let barrier = if is_reference { Barrier::Full } else { Barrier::None };
             let ty = if op == Atomic::CompareAndSet { Type::I32 } else { value_type(site.method.result_type) };
             address.extend_from_slice(&site.args[3..]);
-            b.s.emit(Op::Atomic(op, Access { barrier, ..access }), ty, &address, None)
+            b.s.emit(Op::Atomic(op, Access { barrier, ..access }), ty, &address, state)
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Each area has a table of rows. An expansion may decline, having emitted at most guards, and then the method is
 //! inlined or called as usual. It leaves rare cases to the library's code by a guard, and declines once that fails.
 
+mod bulk;
 mod classes;
 mod math;
 mod memory;
@@ -21,7 +22,7 @@ type Expand = fn(&mut Builder<'_>, &Site<'_>) -> Option<Value>;
 /// The methods of one class. A name that ends in part of a descriptor, as in `abs(I`, selects among overloads.
 type Rows = (&'static str, &'static [(&'static str, Expand)]);
 
-const TABLES: &[&[Rows]] = &[classes::ROWS, math::ROWS, memory::ROWS, objects::ROWS];
+const TABLES: &[&[Rows]] = &[bulk::ROWS, classes::ROWS, math::ROWS, memory::ROWS, objects::ROWS];
 
 /// The call that is being expanded.
 struct Site<'a> {
@@ -42,7 +43,8 @@ impl Intrinsic {
         };
         let classes = TABLES.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
         let listed = classes.flat_map(|rows| rows.1).find(|row| is_method(row.0)).map(|row| row.1);
-        listed.or_else(|| memory::access_of(method)).filter(|_| holder.loader().is_boot()).map(Intrinsic)
+        let kernel = || cortado_kernels::Kernel::of(method).map(|_| bulk::call_kernel as Expand);
+        listed.or_else(|| memory::access_of(method)).or_else(kernel).filter(|_| holder.loader().is_boot()).map(Intrinsic)
     }
 }
 

@@ -1,0 +1,86 @@
+//! Methods that have a [`Kernel`], and copies of arrays and objects whose types are known.
+
+use cortado_classfile::BasicType;
+use cortado_kernels::{DECLINED, Effect, Kernel, copy_elements};
+use cortado_runtime::ClassRef;
+use cortado_runtime::jdk::lang;
+
+use super::{Builder, Rows, Site};
+use crate::ir::{Cond, Location, MethodId, Op, Range, Target, Type, Value};
+use crate::vm::{class_id, class_of_id, element_type, field_access, value_type};
+
+/// Larger objects are cloned by a call.
+const MOST_CLONED_FIELDS: usize = 16;
+
+pub(super) const ROWS: &[Rows] = &[
+    ("java/lang/System", &[("arraycopy", array_copy)]),
+    ("java/lang/Object", &[("clone", |b, site| clone_array(b, site.args[0]).or_else(|| clone_instance(b, site.args[0])))]),
+];
+
+/// Calls the kernel itself where it can, and else the method, whose entry leads to the kernel. Its code is never inlined.
+pub(super) fn call_kernel(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    let (kernel, ty) = (Kernel::of(site.method)?, value_type(site.method.result_type));
+    let writes = match kernel.effect {
+        Effect::Pure => return Some(b.s.emit(Op::PureCall(kernel.function as usize), ty, site.args, None)),
+        Effect::Reads => None,
+        Effect::WritesArray(letter) => BasicType::from_letter(letter).map(|held| Location::Element(element_type(held))),
+        Effect::Writes => Some(Location::Any),
+    };
+    if ty == Type::Ref || b.speculating().is_none() {
+        let outcomes = b.emit_call(Target::Direct(MethodId(site.method.address())), Some(site.method), site.invocation);
+        return Some(b.join(&outcomes));
+    }
+    let outcome = unless_declined(b, Op::Kernel(kernel.function as usize, writes), site.args);
+    if ty == Type::Void {
+        return Some(Value::NONE);
+    }
+    let result = b.s.convert(Type::I32, outcome);
+    if site.method.result_type == BasicType::Boolean && b.is_live() {
+        b.s.assume_range(result, Range::BOOLEAN);
+    }
+    Some(result)
+}
+
+fn unless_declined(b: &mut Builder<'_>, kernel: Op, args: &[Value]) -> Value {
+    b.offer_checkpoint(args);
+    let outcome = b.s.emit(kernel, Type::I64, args, None);
+    b.guard_against(Cond::Ne, outcome, DECLINED as i64);
+    outcome
+}
+
+/// The class of `array` and the kernel that copies its elements, if it is known to be a primitive array or null.
+fn primitive_array(b: &Builder<'_>, array: Value) -> Option<(ClassRef, Op)> {
+    let class = class_of_id(b.s.stamp(array).class?);
+    let element = element_type(class.component().filter(|component| component.is_primitive())?.basic_type());
+    Some((class, Op::Kernel(copy_elements(element.shift()) as usize, Some(Location::Element(element)))))
+}
+
+fn array_copy(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    let ((source, copy), (target, _)) = (primitive_array(b, site.args[0])?, primitive_array(b, site.args[2])?);
+    b.speculating().filter(|()| source == target)?;
+    unless_declined(b, copy, site.args);
+    Some(Value::NONE)
+}
+
+fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {
+    let (class, copy) = primitive_array(b, array)?;
+    let (class, length, zero) = (b.s.class_constant(class_id(class)), b.length_of(array), b.s.graph.int(0));
+    let clone = b.allocate_array(class, length);
+    b.s.emit(copy, Type::I64, &[array, zero, clone, zero, length], None);
+    Some(clone)
+}
+
+fn clone_instance(b: &mut Builder<'_>, object: Value) -> Option<Value> {
+    let class = b.s.exact_class(object).map(class_of_id);
+    let class = class.filter(|class| class.shape.kind() == cortado_heap::Kind::Instance && class.allocates_inline())?;
+    let fields = class.ancestry().flat_map(|holder| holder.fields_with_injected()).filter(|field| !field.flags.is_static());
+    if !lang::Cloneable::CLASS.includes(class) || fields.clone().count() > MOST_CLONED_FIELDS {
+        return None;
+    }
+    let clone = b.allocate(class);
+    for access in fields.map(field_access) {
+        let value = b.s.load(access, &[object]);
+        b.store(access, &[clone], value);
+    }
+    Some(clone)
+}

@@ -1,0 +1,81 @@
+//! Operations on 256-bit vectors. Each names the type of its lanes, which is a signed integer or a float.
+
+use cortado_x64::VecOp;
+
+use super::{Access, Binary, MemType, Unary};
+
+/// Each comment starts with the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vector {
+    /// `base, index`: as many elements as there are lanes, each extended to its lane.
+    Load(MemType, Access),
+    /// `base, index, vector`
+    Store(Access),
+    /// `scalar`, in every lane.
+    Broadcast(MemType),
+    /// `a`
+    Unary(MemType, Unary),
+    /// `a, b`. A shift has a count in each lane, which is less than the lane's width.
+    Binary(MemType, Binary),
+    /// `a, b, c`
+    Fma(MemType),
+    /// `vector`: its integer lanes combined into a scalar.
+    Reduce(MemType, Binary),
+    /// Follows the last use of vectors, whose upper halves would otherwise slow other code down.
+    Leave,
+}
+
+impl Vector {
+    pub const BYTES: i32 = 32;
+
+    /// The instruction that does a load's extension or an operation on lanes, if AVX2 has one.
+    pub fn instruction(self) -> Option<VecOp> {
+        use MemType::*;
+        use VecOp::*;
+        let by_lane = |lane, choices: [Option<VecOp>; 6]| {
+            choices[[I8, I16, I32, I64, F32, F64].into_iter().position(|listed| listed == lane)?]
+        };
+        let all = |lane, choices: [VecOp; 6]| by_lane(lane, choices.map(Some));
+        let floats = |lane, single, double| by_lane(lane, [None, None, None, None, Some(single), Some(double)]);
+        let integers = |lane, int, long| by_lane(lane, [None, None, Some(int), long, None, None]);
+        match self {
+            Vector::Load(lane, access) => Some(match (access.ty, lane) {
+                (ty, _) if ty.shift() == lane.shift() => Movdqu,
+                (I8, I32) => Pmovsxbd,
+                (U8, I32) => Pmovzxbd,
+                (I16, I32) => Pmovsxwd,
+                (U16, I32) => Pmovzxwd,
+                (I8, I16) => Pmovsxbw,
+                (I8, I64) => Pmovsxbq,
+                (I16, I64) => Pmovsxwq,
+                (U16, I64) => Pmovzxwq,
+                (I32, I64) => Pmovsxdq,
+                _ => return None,
+            }),
+            Vector::Store(_) => Some(Movdqu),
+            Vector::Broadcast(lane) => {
+                all(lane, [Pbroadcastb, Pbroadcastw, Pbroadcastd, Pbroadcastq, Pbroadcastd, Pbroadcastq])
+            }
+            Vector::Unary(lane, Unary::Sqrt) => floats(lane, Sqrtps, Sqrtpd),
+            Vector::Unary(I32, Unary::Abs) => Some(Pabsd),
+            Vector::Unary(F32, Unary::Convert) => Some(Cvtdq2ps),
+            Vector::Fma(lane) => floats(lane, Fmadd231ps, Fmadd231pd),
+            Vector::Binary(lane, op) | Vector::Reduce(lane, op) => match op {
+                Binary::Add => all(lane, [Paddb, Paddw, Paddd, Paddq, Addps, Addpd]),
+                Binary::Sub => all(lane, [Psubb, Psubw, Psubd, Psubq, Subps, Subpd]),
+                Binary::Mul => by_lane(lane, [None, Some(Pmullw), Some(Pmulld), None, Some(Mulps), Some(Mulpd)]),
+                Binary::Div => floats(lane, Divps, Divpd),
+                Binary::And => Some(Pand),
+                Binary::Or => Some(Por),
+                Binary::Xor => Some(Pxor),
+                Binary::Shl => integers(lane, Psllvd, Some(Psllvq)),
+                Binary::Ushr => integers(lane, Psrlvd, Some(Psrlvq)),
+                Binary::Shr => integers(lane, Psravd, None),
+                Binary::Min => integers(lane, Pminsd, None),
+                Binary::Max => integers(lane, Pmaxsd, None),
+                _ => None,
+            },
+            Vector::Unary(..) | Vector::Leave => None,
+        }
+    }
+}
