@@ -473,7 +473,9 @@ impl Op {
 
     /// Whether the node carries a frame state.
     pub fn needs_state(self) -> bool {
-        self.is_safepoint() || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Checkpoint | Op::Deopt(_)) || self.may_fault()
+        self.is_safepoint()
+            || matches!(self, Op::Guard(..) | Op::NullCheck | Op::Checkpoint | Op::Deopt(_))
+            || self.may_fault()
     }
 
     /// Whether it is an access to a native address. Its state re-executes, for the interpreter to report the fault.

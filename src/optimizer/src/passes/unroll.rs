@@ -38,7 +38,11 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
         for &inst in &graph[block].insts {
             match graph[inst].op {
                 Op::Poll | Op::Jump => continue,
-                op if op.is_safepoint() || matches!(op, Op::PureCall(_) | Op::Kernel(..) | Op::Vector(_) | Op::Switch(_)) => return None,
+                op if op.is_safepoint()
+                    || matches!(op, Op::PureCall(_) | Op::Kernel(..) | Op::Vector(_) | Op::Switch(_)) =>
+                {
+                    return None;
+                }
                 op => has_effect |= op.writes().is_some() || op == Op::MonitorExit,
             }
             size += 1;

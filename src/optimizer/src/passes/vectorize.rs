@@ -68,7 +68,9 @@ impl Plan {
         let insts = blocks.flat_map(|&block| &graph[block].insts).copied();
         let body: Vec<Value> = insts.filter(|&inst| inst != counted.test && graph[inst].op != Op::Jump).collect();
         let params = || graph[counted.header].params.iter().enumerate().filter(|&(_, &param)| param != counted.counter);
-        let stored = body.iter().filter_map(|&inst| if let Op::Store(access) = graph[inst].op { Some(access.ty.shift()) } else { None });
+        let stored = body
+            .iter()
+            .filter_map(|&inst| if let Op::Store(access) = graph[inst].op { Some(access.ty.shift()) } else { None });
         let accumulated = params().map(|(_, &param)| if graph[param].ty == Type::I64 { 3 } else { 2 });
         let shift = stored.chain(accumulated).max().filter(|_| body.len() <= LONGEST_BODY)?;
         let mut plan = Plan { counted, shift, steps: Vec::new(), reductions: Vec::new(), hazards: Vec::new() };
@@ -79,7 +81,8 @@ impl Plan {
             plan.steps.push((inst, plan.step(graph, cfg, inst)?));
         }
         for (position, &param) in params() {
-            plan.reductions.push((position, plan.reduction(graph, &body, param, graph.jump_arg(counted.latch, position))?));
+            plan.reductions
+                .push((position, plan.reduction(graph, &body, param, graph.jump_arg(counted.latch, position))?));
         }
         plan.find_hazards(graph, &body).map(|()| plan)
     }
@@ -91,7 +94,9 @@ impl Plan {
     /// The lane that holds a value of type `ty`: exactly, or an `int`'s low bits, or an `int` with its sign extended.
     fn lane(&self, ty: Type) -> Option<MemType> {
         match (ty, self.shift) {
-            (Type::I32, _) | (Type::I64, 3) => Some([MemType::I8, MemType::I16, MemType::I32, MemType::I64][self.shift as usize]),
+            (Type::I32, _) | (Type::I64, 3) => {
+                Some([MemType::I8, MemType::I16, MemType::I32, MemType::I64][self.shift as usize])
+            }
             (Type::F32, 2) => Some(MemType::F32),
             (Type::F64, 3) => Some(MemType::F64),
             _ => None,
@@ -150,12 +155,15 @@ impl Plan {
             let mut all = users(link);
             let user = all.next().filter(|_| all.next().is_none())?;
             if user == jump {
-                let fills_lane = self.lane(graph[param].ty)?.value_type() == graph[param].ty && graph[param].ty.is_integer();
+                let fills_lane =
+                    self.lane(graph[param].ty)?.value_type() == graph[param].ty && graph[param].ty.is_integer();
                 return kind.filter(|_| link == next && fills_lane);
             }
             let op = match graph[user].op {
                 Op::Binary(Binary::Sub) if graph[user].args[0] == link => Binary::Add,
-                Op::Binary(op @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor | Binary::Min | Binary::Max)) => op,
+                Op::Binary(op @ (Binary::Add | Binary::And | Binary::Or | Binary::Xor | Binary::Min | Binary::Max)) => {
+                    op
+                }
                 _ => return None,
             };
             if *kind.get_or_insert(op) != op {
@@ -207,7 +215,11 @@ impl Rewrite<'_> {
         let vectors = self.graph[counted.header].frequency / lanes as f32;
         let fits = |&copies: &usize| plan.steps.len() * copies <= BUDGET && vectors >= entries * 2.0 * copies as f32;
         let copies = [MOST_COPIES, MOST_COPIES / 2].into_iter().find(fits);
-        let limits: Vec<_> = copies.into_iter().chain([1]).map(|copies| (copies, reduced_limit(self.graph, counted, copies * lanes))).collect();
+        let limits: Vec<_> = copies
+            .into_iter()
+            .chain([1])
+            .map(|copies| (copies, reduced_limit(self.graph, counted, copies * lanes)))
+            .collect();
 
         let starts = self.graph[self.graph.terminator(counted.preheader)].args.clone();
         let rest = block_like(self.graph, counted.header, entries);
@@ -227,7 +239,8 @@ impl Rewrite<'_> {
         for &(position, op) in &plan.reductions {
             // All other operations may meet the starting value any number of times.
             let ty = self.graph[starts[position]].ty;
-            let neutral = if matches!(op, Binary::Add | Binary::Xor) { self.graph.constant(ty, 0) } else { starts[position] };
+            let neutral =
+                if matches!(op, Binary::Add | Binary::Xor) { self.graph.constant(ty, 0) } else { starts[position] };
             values[position] = self.broadcast(neutral, self.lane_of(neutral));
         }
         for (number, &(copies, limit)) in limits.iter().enumerate() {
@@ -278,16 +291,28 @@ impl Rewrite<'_> {
         let (graph, setup) = (&mut *self.graph, self.setup);
         *self.broadcasts.entry((scalar, lane)).or_insert_with(|| {
             let is_extended = lane == MemType::I64 && graph[scalar].ty == Type::I32;
-            let whole = if is_extended { graph.insert_at_end(setup, Op::Unary(Unary::Convert), Type::I64, &[scalar], None) } else { scalar };
+            let whole = if is_extended {
+                graph.insert_at_end(setup, Op::Unary(Unary::Convert), Type::I64, &[scalar], None)
+            } else {
+                scalar
+            };
             graph.insert_at_end(setup, Op::Vector(Vector::Broadcast(lane)), Type::Vector, &[whole], None)
         })
     }
 
     /// Ends the open block `before` with a loop. Gives the open block after it, and the values that it ends with.
-    fn add_loop(&mut self, before: Block, starts: &[Value], copies: usize, limit: Value, frequency: f32) -> (Block, Args) {
+    fn add_loop(
+        &mut self,
+        before: Block,
+        starts: &[Value],
+        copies: usize,
+        limit: Value,
+        frequency: f32,
+    ) -> (Block, Args) {
         let counted = &self.plan.counted;
         let entries = self.graph[before].frequency;
-        let [header, body, after] = [frequency + entries, frequency, entries].map(|frequency| self.graph.add_block(frequency));
+        let [header, body, after] =
+            [frequency + entries, frequency, entries].map(|frequency| self.graph.add_block(frequency));
         let params: Args = starts.iter().map(|&start| self.graph.add_param(header, self.graph[start].ty)).collect();
         let old_params = self.graph[counted.header].params.clone();
         let mut values = Substitution::of(&old_params, &params);
@@ -303,7 +328,10 @@ impl Rewrite<'_> {
             }
         }
         let stride = self.graph.int(copies as i32 * self.plan.lanes());
-        values.insert(counted.counter, self.graph.append(body, Op::Binary(Binary::Add), Type::I32, &[counter, stride], None));
+        values.insert(
+            counted.counter,
+            self.graph.append(body, Op::Binary(Binary::Add), Type::I32, &[counter, stride], None),
+        );
         let next: Args = old_params.iter().map(|&param| values.value(param)).collect();
         self.graph.terminate(body, Op::Jump, &next, &[header]);
         (after, params)
@@ -314,8 +342,12 @@ impl Rewrite<'_> {
         let mut args: Args = self.graph[inst].args.iter().map(|&arg| values.value(arg)).collect();
         let further = |access: Access| Access { offset: access.offset + (ahead << access.shift), ..access };
         let (vector, first_data) = match step {
-            Step::Index if ahead == 0 => return _ = values.copy(self.graph, inst, body),
-            Step::Index => return,
+            Step::Index => {
+                if ahead == 0 {
+                    values.copy(self.graph, inst, body);
+                }
+                return;
+            }
             Step::Same => return values.insert(inst, self.in_lanes(args[0])),
             Step::Lanes(Vector::Load(lane, access)) => (Vector::Load(lane, further(access)), 2),
             Step::Lanes(Vector::Store(access)) => (Vector::Store(further(access)), 2),

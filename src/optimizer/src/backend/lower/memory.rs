@@ -78,7 +78,8 @@ impl Lowerer<'_> {
 
     pub(super) fn load(&mut self, value: Value) {
         let access = self.access_of(value);
-        self.deferred_load = Some((value, self.before_access(access, &self.graph[value].args).or(self.graph[value].state)));
+        self.deferred_load =
+            Some((value, self.before_access(access, &self.graph[value].args).or(self.graph[value].state)));
         let is_plain = access.barrier == Barrier::None && !matches!(access.location, Location::Any | Location::Native);
         if !(is_plain && access.ty.shift() >= 2 && self.usage.is_used_once(value)) {
             self.emit_deferred_load();

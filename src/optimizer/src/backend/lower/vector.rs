@@ -1,6 +1,6 @@
 //! Vector operations. Each takes its operands in registers.
 
-use super::{Draft, Lowerer};
+use super::Lowerer;
 use crate::backend::lir::{Kind, Need, Output};
 use crate::ir::{Type, Value, Vector};
 

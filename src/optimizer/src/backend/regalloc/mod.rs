@@ -17,6 +17,8 @@ mod edges;
 mod homes;
 mod liveness;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 pub use checker::check;
 pub use homes::Homes;

@@ -14,7 +14,10 @@ const MOST_CLONED_FIELDS: usize = 16;
 
 pub(super) const ROWS: &[Rows] = &[
     ("java/lang/System", &[("arraycopy", array_copy)]),
-    ("java/lang/Object", &[("clone", |b, site| clone_array(b, site.args[0]).or_else(|| clone_instance(b, site.args[0])))]),
+    (
+        "java/lang/Object",
+        &[("clone", |b, site| clone_array(b, site.args[0]).or_else(|| clone_instance(b, site.args[0])))],
+    ),
 ];
 
 /// Calls the kernel itself where it can, and else the method, whose entry leads to the kernel. Its code is never inlined.
@@ -73,7 +76,8 @@ fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {
 fn clone_instance(b: &mut Builder<'_>, object: Value) -> Option<Value> {
     let class = b.s.exact_class(object).map(class_of_id);
     let class = class.filter(|class| class.shape.kind() == cortado_heap::Kind::Instance && class.allocates_inline())?;
-    let fields = class.ancestry().flat_map(|holder| holder.fields_with_injected()).filter(|field| !field.flags.is_static());
+    let fields =
+        class.ancestry().flat_map(|holder| holder.fields_with_injected()).filter(|field| !field.flags.is_static());
     if !lang::Cloneable::CLASS.includes(class) || fields.clone().count() > MOST_CLONED_FIELDS {
         return None;
     }

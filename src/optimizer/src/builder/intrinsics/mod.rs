@@ -44,7 +44,11 @@ impl Intrinsic {
         let classes = TABLES.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
         let listed = classes.flat_map(|rows| rows.1).find(|row| is_method(row.0)).map(|row| row.1);
         let kernel = || cortado_kernels::Kernel::of(method).map(|_| bulk::call_kernel as Expand);
-        listed.or_else(|| memory::access_of(method)).or_else(kernel).filter(|_| holder.loader().is_boot()).map(Intrinsic)
+        listed
+            .or_else(|| memory::access_of(method))
+            .or_else(kernel)
+            .filter(|_| holder.loader().is_boot())
+            .map(Intrinsic)
     }
 }
 
