@@ -14,6 +14,7 @@ pub mod library;
 pub mod machine;
 pub mod memory;
 pub mod process;
+pub mod scan;
 pub mod signal;
 pub mod source;
 pub mod stack;

@@ -36,7 +36,7 @@ const RULES: &[(&str, &[&str])] = &[
     ("overflow", &["JNI warning in NewLocalRef", "[local-capacity]", "@overflow"]),
     ("unpopped", &["JNI warning", "pushed by PushLocalFrame"]),
     ("unpushed", &["JNI error in PopLocalFrame"]),
-    ("leak_global*200", &["JNI warning in NewGlobalRef", "200 references from 200 native calls", "@leak_global"]),
+    ("leak_global*200", &["JNI warning in NewGlobalRef", "nothing holds them any more", "@leak_global"]),
     ("null_class", &["JNI error in GetMethodID: `class` is null"]),
     ("null_id", &["JNI error in CallIntMethod: `method` is a null ID"]),
     ("field_as_method", &["wrong kind of ID"]),
@@ -113,7 +113,7 @@ fn rules(platform: &Platform) -> Result<()> {
 }
 
 fn no_false_reports(platform: &Platform) -> Result<()> {
-    let legal = misuse(platform, "-Xcheck:jni", "fill_cache nested_criticals")?.with_status(0)?;
+    let legal = misuse(platform, "-Xcheck:jni", "fill_cache*200 nested_criticals")?.with_status(0)?;
     ensure!(legal.stderr.is_empty(), "{}", legal.stderr);
     holds(&legal.stdout, &["nested 5"])
 }

@@ -100,7 +100,8 @@ CASE(leak_chars) { J(GetStringUTFChars, word, NULL); }
 CASE(held_monitor) { J(MonitorEnter, type); }
 
 // These are legal.
-CASE(fill_cache) { for (int i = 0; i < 500; i++) J(NewGlobalRef, word); }
+JNIEXPORT jobject cache[1000];
+CASE(fill_cache) { static int used; cache[used++] = J(NewGlobalRef, word); }
 CASE(nested_criticals) {
     jint *first = J(GetPrimitiveArrayCritical, numbers, NULL), *second = J(GetPrimitiveArrayCritical, numbers, NULL), seen;
     second[0] = 5;

@@ -5,6 +5,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU64};
 
+use cortado_platform::scan;
 use cortado_runtime::native::{BLOCK_SIZE, JObject, ReferenceKind, SLOT_SIZE};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,10 +13,13 @@ use super::fault::{Checked, Fault, Kind};
 use super::shared::{Seen, SharedTable};
 use super::site::Site;
 
-/// A cache is filled in a few calls. A site leaks if references from this many different calls are left at the end,
-const LEAKING_CALLS: usize = 100;
-/// or this many references in all.
-const LEAKING_REFERENCES: usize = 10_000;
+/// References are lost if no word of memory holds them any more. A library may well lose the few that it needs for
+/// good, so a site leaks only if it has lost some in this many different native calls,
+const LOSING_CALLS: usize = 10;
+/// or has lost this many in all.
+const LOST_REFERENCES: usize = 1000;
+/// References that are still held are a cache, unless this many different native calls have added to it.
+const GROWING_CALLS: usize = 10_000;
 
 #[derive(Default)]
 struct Life {
@@ -107,16 +111,61 @@ fn stale(reference: JObject, record: &Record) -> Box<Fault> {
     fault.after("created", Site(life.created.load(Relaxed))).after("deleted", Site(life.deleted.load(Relaxed)))
 }
 
-pub fn leaks() -> impl Iterator<Item = Box<Fault>> {
-    let mut sites: FxHashMap<Site, (usize, FxHashSet<u64>)> = FxHashMap::default();
-    for record in BLOCKS.values().into_iter().flatten().filter(|record| record.stamp.load(Acquire) % 2 == 1) {
-        let (references, calls) = sites.entry(record.created()).or_default();
-        *references += 1;
-        calls.insert(record.epoch.load(Relaxed));
+/// The references from one site.
+#[derive(Default)]
+struct Tally {
+    references: usize,
+    calls: FxHashSet<u64>,
+}
+
+impl Tally {
+    fn by_site<'r>(records: impl Iterator<Item = &'r Record>) -> FxHashMap<Site, Tally> {
+        let mut sites = FxHashMap::<Site, Tally>::default();
+        for record in records {
+            let tally = sites.entry(record.created()).or_default();
+            tally.references += 1;
+            tally.calls.insert(record.epoch.load(Relaxed));
+        }
+        sites
     }
-    sites.into_iter().filter_map(|(site, (references, calls))| {
-        let calls = calls.len();
-        let message = format_args!("leak: {references} references from {calls} native calls were never deleted");
-        (calls >= LEAKING_CALLS || references >= LEAKING_REFERENCES).then(|| Kind::Leak.fault(message).blaming(site))
-    })
+
+    fn is_too_many_to_lose(&self) -> bool {
+        self.calls.len() >= LOSING_CALLS || self.references >= LOST_REFERENCES
+    }
+
+    fn fault(&self, site: Site, rest: &str) -> Box<Fault> {
+        let (references, calls) = (self.references, self.calls.len());
+        Kind::Leak
+            .fault(format_args!(
+                "leak: {references} references from {calls} native calls were never deleted, and {rest}"
+            ))
+            .blaming(site)
+    }
+}
+
+pub fn leaks() -> Vec<Box<Fault>> {
+    let slots = BLOCKS
+        .entries()
+        .into_iter()
+        .flat_map(|(block, records)| (0..).zip(records).map(move |(index, it)| ((block, index), it)));
+    let mut live: FxHashMap<_, _> = slots.filter(|(_, record)| record.stamp.load(Acquire) % 2 == 1).collect();
+    let mut suspects = Tally::by_site(live.values().copied());
+    suspects.retain(|_, tally| tally.is_too_many_to_lose());
+    if suspects.is_empty() {
+        return Vec::new();
+    }
+    let scanned = scan::for_each_word(|word| {
+        let found = Some(JObject(word)).filter(|it| it.stamp() % 2 == 1 && it.kind() != ReferenceKind::Local);
+        if let Some(reference) =
+            found.filter(|&it| live.get(&place(it)).is_some_and(|record| record.stamp.load(Relaxed) == it.stamp()))
+        {
+            live.remove(&place(reference));
+        }
+    });
+    let lost = scanned.map(|()| Tally::by_site(live.into_values())).unwrap_or_default();
+    let judge = |(site, all): (Site, Tally)| match lost.get(&site).filter(|lost| lost.is_too_many_to_lose()) {
+        Some(lost) => Some(lost.fault(site, "nothing holds them any more")),
+        None => (all.calls.len() >= GROWING_CALLS).then(|| all.fault(site, "their number keeps growing")),
+    };
+    suspects.into_iter().filter_map(judge).collect()
 }
