@@ -51,6 +51,17 @@ pub struct NativeRow {
     pub function: SuppliedFn,
 }
 
+/// What runs behind the edge: it takes its arguments, and works.
+pub trait Body: FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure> {}
+
+impl<F: FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>> Body for F {}
+
+/// Gives a closure its parameter types, and a place where it may carry an attribute.
+#[inline(always)]
+pub fn body(closure: impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>) -> impl Body {
+    closure
+}
+
 /// For a `registerNatives` that has nothing to register.
 pub fn nothing(_: &Thread) {}
 
@@ -59,11 +70,7 @@ pub fn nothing(_: &Thread) {}
 /// # Safety
 /// `env` is the calling thread's, and `words` are the arguments that `body` takes.
 #[inline(always)]
-pub unsafe fn from_native(
-    env: Env,
-    words: &[u64],
-    body: impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>,
-) -> Returned {
+pub unsafe fn from_native(env: Env, words: &[u64], body: impl Body) -> Returned {
     // SAFETY: the caller's promise.
     let (t, arguments) = unsafe { (env.thread(), Arguments::new(words.as_ptr(), Convention::C)) };
     t.leave_native();
@@ -78,11 +85,7 @@ pub unsafe fn from_native(
 /// # Safety
 /// `slots` are the arguments that `body` takes, and no collection has happened since they were read.
 #[inline(always)]
-pub unsafe fn from_java(
-    t: &mut Thread,
-    slots: *const u64,
-    body: impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>,
-) -> u64 {
+pub unsafe fn from_java(t: &mut Thread, slots: *const u64, body: impl Body) -> u64 {
     // SAFETY: the caller's promise.
     let outcome = body(t, &unsafe { Arguments::new(slots, Convention::Java) });
     output::deliver(t, outcome, Convention::Java)
@@ -96,13 +99,13 @@ pub fn current_env() -> Env {
 /// A closure that converts one argument for each `$name`, and calls `$function` with them.
 macro_rules! invoker {
     ($function:expr; _ $(, $name:ident)*) => {
-        |t, arguments| {
+        $crate::abi::body(#[inline(always)] |t, arguments| {
             arguments.skip();
             $crate::abi::invoker!(@call t arguments $function; $($name)*)
-        }
+        })
     };
     ($function:expr; $($name:ident),*) => {
-        |t, _arguments| $crate::abi::invoker!(@call t _arguments $function; $($name)*)
+        $crate::abi::body(#[inline(always)] |t, _arguments| $crate::abi::invoker!(@call t _arguments $function; $($name)*))
     };
     (@call $t:ident $arguments:ident $function:expr; $($name:ident)*) => {{
         $(let mut $name = $crate::abi::Arguments::holder();)*

@@ -17,8 +17,8 @@ use crate::jni::row::{Dispatch, Loan, Role, Row, Type};
 pub type Words = [u64; 4];
 
 pub enum Next {
-    /// Make the unchecked call with these arguments.
-    Forward(Words),
+    /// Make the unchecked call.
+    Forward,
     /// The checker has done the work itself.
     Return(u64),
 }
@@ -28,7 +28,8 @@ pub struct Call<'a> {
     pub state: &'a mut State,
     pub row: &'static Row,
     pub site: Site,
-    pub words: Words,
+    /// An ID among them is replaced by the one that the unchecked function takes.
+    pub words: &'a mut Words,
     /// What the references among `words` refer to, once they have been checked.
     pub objects: [Option<Ref<'a>>; 4],
     /// The method or field among them.
@@ -58,7 +59,7 @@ impl Row {
 
 impl State {
     /// What `reference` refers to. It may be any bits.
-    #[inline]
+    #[inline(always)]
     pub fn resolve<'t>(&mut self, t: &'t Thread, reference: JObject) -> Checked<Option<Ref<'t>>> {
         match reference.kind() {
             _ if reference.is_null() => Ok(None),
@@ -79,7 +80,7 @@ impl State {
 
 impl<'a> Call<'a> {
     #[inline(always)]
-    pub fn new(t: &'a Thread, state: &'a mut State, row: &'static Row, site: Site, words: Words) -> Call<'a> {
+    pub fn new(t: &'a Thread, state: &'a mut State, row: &'static Row, site: Site, words: &'a mut Words) -> Call<'a> {
         Call { t, state, row, site, words, objects: [None; 4], id: None }
     }
 
@@ -118,7 +119,7 @@ impl<'a> Call<'a> {
             Role::Plain => {}
             _ => self.check_relations()?,
         }
-        Ok(Next::Forward(self.words))
+        Ok(Next::Forward)
     }
 
     /// Whether the function may be called now.

@@ -6,11 +6,11 @@
 use std::arch::naked_asm;
 
 use cortado_platform::Addr;
+use cortado_runtime::Thread;
 use cortado_runtime::native::Env;
-use cortado_runtime::{Thread, options};
 
 use super::call::{Call, Next, Words};
-use super::fault::{Checked, Fault, Kind};
+use super::fault::{Fault, Kind};
 use super::site::{self, ACTION_SHIFT, Site};
 use super::{report, state, stress, trace};
 use crate::abi::Returned;
@@ -50,90 +50,86 @@ extern "C" fn stubs() {
 
 type Unchecked = unsafe extern "C" fn(Env, u64, u64, u64, u64, f64) -> Returned;
 
-unsafe extern "C" fn checked(env: Env, a: u64, b: u64, c: u64, d: u64, site: Site, real: f64) -> Returned {
-    let (row, words) = (&super::rows()[site.action()], [a, b, c, d]);
-    // SAFETY: these are the arguments of that row's function.
-    let site = unsafe { behind_variadic_stub(site, row, &words) };
+unsafe extern "C" fn checked(env: Env, a: u64, b: u64, c: u64, d: u64, mut site: Site, real: f64) -> Returned {
+    let (row, mut words) = (&super::rows()[site.action()], [a, b, c, d]);
+    if site::is_in_vm(site.return_address()) {
+        // SAFETY: these are the arguments of that row's function.
+        site = unsafe { true_site(site, row, &words) };
+    }
     if Env::current() != Some(env) {
         return Returned::new(refuse_foreign_env(row, site));
     }
     // SAFETY: it is the calling thread's, and only native code calls the table.
     let t = unsafe { env.thread() };
     t.leave_native();
-    // A tail call returns to the VM, and is put down to the native method itself.
-    let caller =
-        || state::with(|state| state.natives.last().map(|native| Site::new(site.action(), native.code.offset(1))));
-    let site = if site::is_in_vm(site.return_address()) { caller().unwrap_or(site) } else { site };
-
-    let options = options::get();
-    let is_watched = options.jni_move_objects || options.jni_fail_allocation.is_some() || !options.trace_jni.is_empty();
-    let run = |t: &mut Thread| {
-        // SAFETY: the arguments are those of the row's function, and are used only once they have been checked.
-        unsafe { check_and_call(t, row, site, words, real) }
+    // SAFETY: these are the arguments of that row's function.
+    let result = unsafe {
+        if super::is_watching() {
+            watch(t, row, site, &mut words, real)
+        } else {
+            check_and_call(t, row, site, &mut words, real)
+        }
     };
-    let result = if is_watched { watch(t, row, site, words, real, run) } else { run(t) };
     t.enter_native();
     Returned::new(result)
 }
 
+/// [`check_and_call`], traced or disturbed.
 #[cold]
-fn watch(
-    t: &mut Thread,
-    row: &'static Row,
-    site: Site,
-    words: Words,
-    real: f64,
-    run: impl FnOnce(&mut Thread) -> u64,
-) -> u64 {
+unsafe fn watch(t: &mut Thread, row: &'static Row, site: Site, words: &mut Words, real: f64) -> u64 {
     let origin = trace::origin(site);
-    let line = origin.is_traced.then(|| trace::describe_call(t, row, site, words, real));
-    let result = (!origin.is_jdk).then(|| stress::disturb(t, row, site)).flatten().unwrap_or_else(|| run(t));
+    let line = origin.is_traced.then(|| trace::describe_call(t, row, site, *words, real));
+    let failure = (!origin.is_jdk).then(|| stress::disturb(t, row, site)).flatten();
+    // SAFETY: the caller's promise.
+    let result = failure.unwrap_or_else(|| unsafe { check_and_call(t, row, site, words, real) });
     if let Some(line) = line {
         trace::print_call(t, row, site, &line, result);
     }
     result
 }
 
-#[inline(always)]
-unsafe fn check_and_call(t: &mut Thread, row: &'static Row, site: Site, words: Words, real: f64) -> u64 {
-    let word = match step(t, row, site, words, |call| call.before()) {
-        None => return if row.result == Type::Status { ERROR as u64 } else { 0 },
-        Some(Next::Return(word)) => return word,
-        Some(Next::Forward([a, b, c, d])) => {
-            t.enter_native();
-            // SAFETY: the arguments have been checked, and a function ignores the registers that it has no use for.
-            let returned = unsafe { std::mem::transmute::<usize, Unchecked>(row.entry)(Env::of(t), a, b, c, d, real) };
-            t.leave_native();
-            returned.0
-        }
-    };
-    if row.needs_record() { step(t, row, site, words, |call| Ok(call.after(word))).unwrap_or(word) } else { word }
-}
-
-/// Runs one part of the checks, and reports what it finds. `None` means that the call cannot be made.
-#[inline(always)]
-fn step<R>(
-    t: &mut Thread,
-    row: &'static Row,
-    site: Site,
-    words: Words,
-    part: impl FnOnce(&mut Call) -> Checked<R>,
-) -> Option<R> {
-    let (outcome, has_notes) = state::with(|state| {
-        let outcome = part(&mut Call::new(t, state, row, site, words));
-        (outcome, !state.noted.is_empty())
-    });
-    match outcome {
-        Ok(value) if !has_notes => Some(value),
-        Ok(value) => {
-            report_noted(t, site, None);
-            Some(value)
-        }
+/// # Safety
+/// `words` and `real` are the arguments of the row's function.
+unsafe fn check_and_call(t: &mut Thread, row: &'static Row, site: Site, words: &mut Words, real: f64) -> u64 {
+    let (outcome, has_notes) = state::with(
+        #[inline(always)]
+        |state| (Call::new(t, state, row, site, words).before(), !state.noted.is_empty()),
+    );
+    let next = match outcome {
+        Ok(next) => next,
         Err(fault) => {
             report_noted(t, site, Some(fault));
-            None
+            return refusal(row);
         }
+    };
+    if has_notes {
+        report_noted(t, site, None);
     }
+    if let Next::Return(word) = next {
+        return word;
+    }
+    t.enter_native();
+    // SAFETY: the arguments have been checked, and a function ignores the registers that it has no use for.
+    let word = unsafe {
+        std::mem::transmute::<usize, Unchecked>(row.entry)(Env::of(t), words[0], words[1], words[2], words[3], real).0
+    };
+    t.leave_native();
+    if !row.needs_record() {
+        return word;
+    }
+    let (word, has_notes) = state::with(
+        #[inline(always)]
+        |state| (Call::new(t, state, row, site, words).after(word), !state.noted.is_empty()),
+    );
+    if has_notes {
+        report_noted(t, site, None);
+    }
+    word
+}
+
+/// The result of a call that is not made.
+fn refusal(row: &Row) -> u64 {
+    if row.result == Type::Status { ERROR as u64 } else { 0 }
 }
 
 /// Reports the faults that have been noted, and then `last`.
@@ -144,15 +140,19 @@ pub fn report_noted(t: &mut Thread, site: Site, last: Option<Box<Fault>>) {
     }
 }
 
-/// A variadic function calls the next one of the table, and it is the first that native code has called.
+/// The site of a call that returns to the VM. Either a variadic function has passed it on, or it is a tail call,
+/// which is put down to the native method itself.
 #[inline(always)]
-unsafe fn behind_variadic_stub(site: Site, row: &Row, words: &Words) -> Site {
-    if !matches!(row.role, Role::Call(_, Form::List)) || !site::is_in_vm(site.return_address()) {
+unsafe fn true_site(mut site: Site, row: &Row, words: &Words) -> Site {
+    if let Role::Call(_, Form::List) = row.role {
+        // SAFETY: C makes no tail call with a list in its frame. So the stub has made this one, which is untouched.
+        let caller = unsafe { (*(words[row.parameters.len() - 1] as *const VaList)).return_address() };
+        site = Site::new(site.action() - 1, Addr::new(caller));
+    }
+    if !site::is_in_vm(site.return_address()) {
         return site;
     }
-    // SAFETY: the stub has made this list, and nothing has been taken from it.
-    let caller = unsafe { (*(words[row.parameters.len() - 1] as *const VaList)).return_address() };
-    Site::new(site.action() - 1, Addr::new(caller))
+    state::with(|state| state.natives.last().map_or(site, |native| Site::new(site.action(), native.code.offset(1))))
 }
 
 #[cold]
@@ -172,5 +172,5 @@ fn refuse_foreign_env(row: &Row, site: Site) -> u64 {
         }
         None => report::raise(None, fault.during(site)),
     }
-    if row.result == Type::Status { ERROR as u64 } else { 0 }
+    refusal(row)
 }

@@ -9,7 +9,7 @@ use cortado_runtime::{ClassRef, FieldRef, MethodRef};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::fault::{Checked, Kind};
+use super::fault::{Checked, Fault, Kind};
 use super::shared::{Seen, SharedTable};
 use super::site::Site;
 
@@ -98,16 +98,21 @@ impl KnownIds {
     }
 
     /// The record for `word`, whose class is still loaded.
-    #[inline]
+    #[inline(always)]
     pub fn check(&mut self, word: u64) -> Checked<&'static Id> {
-        match IDS.get(&mut self.0, word as usize) {
-            Some(id) if id.is_loaded.load(Acquire) => Ok(id),
-            Some(id) => {
-                let message = format_args!("is stale: it is the ID of {}, whose class has been unloaded", id.name);
-                Err(Kind::InvalidId.fault(message).after("obtained", id.obtained))
-            }
-            None if word == 0 => Err(Kind::NullArgument.fault("is a null ID: the lookup may have failed")),
-            None => Err(Kind::InvalidId.fault(format_args!("is an invalid ID ({word:#x})"))),
+        let id = IDS.get(&mut self.0, word as usize);
+        id.filter(|id| id.is_loaded.load(Acquire)).ok_or_else(|| refuse(word, id))
+    }
+}
+
+#[cold]
+fn refuse(word: u64, id: Option<&Id>) -> Box<Fault> {
+    match id {
+        Some(id) => {
+            let message = format_args!("is stale: it is the ID of {}, whose class has been unloaded", id.name);
+            Kind::InvalidId.fault(message).after("obtained", id.obtained)
         }
+        None if word == 0 => Kind::NullArgument.fault("is a null ID: the lookup may have failed"),
+        None => Kind::InvalidId.fault(format_args!("is an invalid ID ({word:#x})")),
     }
 }

@@ -216,8 +216,14 @@ impl Call<'_> {
 
 impl State {
     /// Native code is done. It had these numbers of critical sections and of other loans when it began.
-    #[inline]
+    #[inline(always)]
     pub fn close_loans(&mut self, t: &Thread, criticals: usize, fresh: usize, site: Site) {
+        if self.criticals.len() > criticals || self.fresh_loans.len() > fresh || self.quarantine.unverified > 0 {
+            self.close_open_loans(t, criticals, fresh, site);
+        }
+    }
+
+    fn close_open_loans(&mut self, t: &Thread, criticals: usize, fresh: usize, site: Site) {
         while self.criticals.len() > criticals
             && let Some(loan) = self.criticals.pop()
         {
@@ -231,10 +237,8 @@ impl State {
         {
             LOANS.lock().get_mut(&address).into_iter().flatten().for_each(|loan| loan.is_overdue = true);
         }
-        if self.quarantine.unverified > 0 {
-            let verified = self.quarantine.verify_latest();
-            self.note(verified);
-        }
+        let verified = self.quarantine.verify_latest();
+        self.note(verified);
     }
 }
 

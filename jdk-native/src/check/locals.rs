@@ -53,9 +53,12 @@ impl Default for LocalRecords {
 }
 
 impl LocalRecords {
-    /// Stamps a reference that takes none of the frame's capacity: an argument.
-    #[inline]
+    /// Stamps a reference that has just been made.
+    #[inline(always)]
     pub fn stamp(&mut self, t: &Thread, reference: JObject, site: Site) -> JObject {
+        if reference.is_null() {
+            return reference;
+        }
         let Some(position) = t.jni.locals.position(reference) else { return reference };
         let stamp = self.last_stamp.wrapping_add(1).max(1);
         if position >= self.stamps.len() {
@@ -82,7 +85,7 @@ impl LocalRecords {
     }
 
     /// The object of a local reference that is not null, and the position of its slot.
-    #[inline]
+    #[inline(always)]
     pub fn resolve<'t>(&self, t: &'t Thread, reference: JObject) -> Checked<(Ref<'t>, usize)> {
         let Some(position) = t.jni.locals.position(reference) else { return Err(unknown(reference)) };
         let is_current = reference.stamp() == 0 || self.stamps.get(position) == Some(&reference.stamp());

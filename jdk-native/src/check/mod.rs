@@ -28,6 +28,8 @@ mod trace;
 mod types;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_runtime::native::Host;
 use cortado_runtime::options;
@@ -39,6 +41,15 @@ use crate::jni::table;
 
 static ROWS: OnceLock<Vec<Row>> = OnceLock::new();
 
+/// Whether calls are traced or disturbed.
+static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+fn is_watching() -> bool {
+    IS_WATCHING.load(Relaxed)
+}
+
+#[inline(always)]
 fn rows() -> &'static [Row] {
     ROWS.get().expect("only the checked table leads here")
 }
@@ -49,7 +60,10 @@ fn is_on() -> bool {
 
 /// Puts the checker in front of `host`, if an option asks for it.
 pub fn install(host: &mut Host) -> Result<(), String> {
-    if options::get().checks_jni() {
+    let options = options::get();
+    if options.checks_jni() {
+        let disturbs = options.jni_move_objects || options.jni_fail_allocation.is_some();
+        IS_WATCHING.store(disturbs || !options.trace_jni.is_empty(), Relaxed);
         suppressions::load()?;
         report::start()?;
         host.functions = table::addresses(ROWS.get_or_init(table::rows), entry::address);

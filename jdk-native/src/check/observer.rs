@@ -3,8 +3,8 @@
 use cortado_classfile::{BasicType, MethodDescriptor};
 use cortado_platform::{Addr, thread_exit};
 use cortado_runtime::jdk::errors;
-use cortado_runtime::native::{Env, JObject, Observer, ReferenceKind};
-use cortado_runtime::{MethodRef, Ref, Thread, options, threads};
+use cortado_runtime::native::{Env, JObject, Observer, SUBJECT};
+use cortado_runtime::{MethodRef, Ref, Thread, threads};
 
 use super::entry::report_noted;
 use super::fault::{Checked, Kind};
@@ -19,53 +19,57 @@ impl Observer for Checker {
     fn entering(&self, t: &mut Thread, method: MethodRef, code: Addr, words: &mut [u64]) {
         let site = Site::of_function(Edge::Entry, code);
         // The class gets a slot of its own, so that it goes stale like any other argument.
-        if JObject(words[0]).kind() == ReferenceKind::Lent {
-            words[0] = t.jni.locals.add(Some(method.holder().mirror(t).raw())).0;
+        if method.flags.is_static() {
+            words[SUBJECT] = t.jni.locals.add(Some(method.holder().mirror(t).raw())).0;
         }
-        state::with(|state| {
-            let (frames, criticals, fresh_loans) =
-                (state.locals.depth(), state.criticals.len(), state.fresh_loans.len());
-            state.natives.push(NativeCall { code, frames, criticals, fresh_loans, error: None });
-            state.epoch += 1;
-            state.locals.enter(t, None);
-            let types = [BasicType::Reference].iter().chain(&method.crossing().parameters);
-            for (word, _) in
-                words.iter_mut().zip(types).filter(|(word, basic_type)| basic_type.is_reference() && **word != 0)
-            {
-                *word = state.locals.stamp(t, JObject(*word), site).0;
-            }
-        });
-        if !options::get().trace_jni.is_empty() {
+        state::with(
+            #[inline(always)]
+            |state| {
+                let (frames, criticals, fresh_loans) =
+                    (state.locals.depth(), state.criticals.len(), state.fresh_loans.len());
+                state.natives.push(NativeCall { code, frames, criticals, fresh_loans });
+                state.epoch += 1;
+                state.locals.enter(t, None);
+                words[SUBJECT] = state.locals.stamp(t, JObject(words[SUBJECT]), site).0;
+                for parameter in method.crossing().parameters.iter().filter(|it| it.basic_type.is_reference()) {
+                    let word = &mut words[usize::from(parameter.word)];
+                    *word = state.locals.stamp(t, JObject(*word), site).0;
+                }
+            },
+        );
+        if super::is_watching() {
             trace::print_entry(t, method, site, words);
         }
     }
 
-    fn returning(&self, t: &mut Thread, method: MethodRef, word: u64) -> u64 {
-        let (site, word, has_notes) = state::with(|state| {
-            let &NativeCall { code, frames, criticals, fresh_loans, .. } =
-                state.natives.last().expect("it has entered");
-            let site = Site::of_function(Edge::Return, code);
-            state.unchecked = None;
-            state.close_loans(t, criticals, fresh_loans, site);
-            if let Some(pushed) = state.locals.leave(frames) {
-                let message =
-                    format_args!("{method} has left a frame open: no PopLocalFrame matches its PushLocalFrame");
-                state.noted.push(Kind::UnpoppedFrame.fault(message).after("pushed", pushed));
-            }
-            let result = if t.exception.get(t).is_none() { check_result(t, state, method, word) } else { Ok(()) };
-            let word = if result.is_err() && method.result_type.is_reference() { 0 } else { word };
-            state.note(result.map_err(|fault| fault.about(format_args!("the result of {method}"))));
-            (site, word, !state.noted.is_empty())
-        });
-        if has_notes {
-            report_noted(t, site, None);
-        }
-        if !options::get().trace_jni.is_empty() {
-            trace::print_return(t, method, site, word);
-        }
-        if let Some(message) = state::with(|state| state.natives.pop()?.error) {
-            let cause = t.take_exception();
-            let _ = t.throw_with_cause(&errors::InternalError, message, cause.as_ref());
+    fn returning(&self, t: &mut Thread, method: MethodRef, mut word: u64) -> u64 {
+        let unusual = state::with(
+            #[inline(always)]
+            |state| {
+                let native = state.natives.last().expect("it has entered");
+                let (site, frames) = (Site::of_function(Edge::Return, native.code), native.frames);
+                state.close_loans(t, native.criticals, native.fresh_loans, site);
+                state.unchecked = None;
+                if let Some(pushed) = state.locals.leave(frames) {
+                    let message =
+                        format_args!("{method} has left a frame open: no PopLocalFrame matches its PushLocalFrame");
+                    state.noted.push(Kind::UnpoppedFrame.fault(message).after("pushed", pushed));
+                }
+                if t.exception.get(t).is_none()
+                    && let Err(fault) = check_result(t, state, method, word)
+                {
+                    word = if method.result_type.is_reference() { 0 } else { word };
+                    state.noted.push(fault.about(format_args!("the result of {method}")));
+                }
+                if state.noted.is_empty() && state.errors.is_empty() && !super::is_watching() {
+                    state.natives.pop();
+                    return None;
+                }
+                Some(site)
+            },
+        );
+        if let Some(site) = unusual {
+            finish_unusual_return(t, method, site, word);
         }
         word
     }
@@ -95,7 +99,24 @@ impl Observer for Checker {
     }
 }
 
-#[inline]
+#[cold]
+fn finish_unusual_return(t: &mut Thread, method: MethodRef, site: Site, word: u64) {
+    report_noted(t, site, None);
+    if super::is_watching() {
+        trace::print_return(t, method, site, word);
+    }
+    let error = state::with(|state| {
+        let depth = state.natives.len();
+        state.natives.pop();
+        state.errors.pop_if(|error| error.0 == depth)
+    });
+    if let Some((_, message)) = error {
+        let cause = t.take_exception();
+        let _ = t.throw_with_cause(&errors::InternalError, message, cause.as_ref());
+    }
+}
+
+#[inline(always)]
 fn check_result(t: &Thread, state: &mut State, method: MethodRef, word: u64) -> Checked<()> {
     match method.result_type {
         BasicType::Boolean => expect_boolean(word),

@@ -23,10 +23,7 @@ impl<'a> Call<'a> {
             let noted = self.state.noted.len();
             let outcome = self.check_parameter(index, wanted);
             if outcome.is_err() || self.state.noted.len() > noted {
-                let subject = format!("`{name}`");
-                let own: Vec<_> = self.state.noted.drain(noted..).map(|fault| fault.about(&subject)).collect();
-                self.state.noted.extend(own);
-                outcome.map_err(|fault| fault.about(&subject))?;
+                name_faults(name, &mut self.state.noted, noted, outcome)?;
             }
         }
         Ok(())
@@ -67,7 +64,7 @@ impl<'a> Call<'a> {
         text_at(self.words[index])
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_id(&mut self, index: usize, wanted: Type) -> Checked<()> {
         let id = self.state.ids.check(self.words[index])?;
         if matches!(id.member, Member::Method(_)) != (wanted == Type::MethodId) {
@@ -126,6 +123,16 @@ impl<'a> Call<'a> {
             _ => null(),
         }
     }
+}
+
+/// Puts the parameter's name in front of what its check has found: `outcome`, and the faults from `first` on.
+#[cold]
+#[expect(clippy::vec_box, reason = "faults travel boxed")]
+fn name_faults(name: &str, noted: &mut Vec<Box<Fault>>, first: usize, outcome: Checked<()>) -> Checked<()> {
+    let named = |fault: Box<Fault>| fault.about(format_args!("`{name}`"));
+    let own = noted.split_off(first);
+    noted.extend(own.into_iter().map(named));
+    outcome.map_err(named)
 }
 
 pub fn text_at<'a>(word: u64) -> Option<&'a [u8]> {

@@ -75,7 +75,10 @@ pub fn raise(mut t: Option<&mut Thread>, mut fault: Box<Fault>) {
     match (headline, options::get().jni_errors.unwrap_or(JniErrors::Stop)) {
         (Some(_), JniErrors::Stop) => stop(),
         (Some(headline), JniErrors::Throw) => state::with(|state| {
-            state.natives.last_mut().map(|native| native.error.get_or_insert(headline));
+            let depth = state.natives.len();
+            if depth > 0 && state.errors.last().is_none_or(|first| first.0 != depth) {
+                state.errors.push((depth, headline));
+            }
         }),
         _ => {}
     }

@@ -1,7 +1,6 @@
 //! What the checker knows about the calling thread.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -24,6 +23,8 @@ pub struct State {
     pub ids: KnownIds,
     /// The native methods that are running, outermost first.
     pub natives: Vec<NativeCall>,
+    /// The errors that they are to throw, each with the length of that list when it was found.
+    pub errors: Vec<(usize, String)>,
     /// Tells one native call from any other, on any thread.
     pub epoch: u64,
     /// The open critical sections, oldest first.
@@ -49,27 +50,32 @@ pub struct NativeCall {
     pub frames: usize,
     pub criticals: usize,
     pub fresh_loans: usize,
-    /// The message of the error that it is to throw.
-    pub error: Option<String>,
 }
 
 thread_local! {
-    /// It has no destructor, since libraries use JNI from theirs. [`discard`] frees it.
-    static STATE: ManuallyDrop<RefCell<Option<Box<State>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    /// A leaked box. It has no destructor, since libraries use JNI from theirs; [`discard`] frees it.
+    static STATE: Cell<*const RefCell<State>> = const { Cell::new(std::ptr::null()) };
 }
 
 /// Runs `work`, which runs no Java or native code, on the calling thread's state.
 #[inline(always)]
 pub fn with<R>(work: impl FnOnce(&mut State) -> R) -> R {
-    STATE.with(|state| work(state.borrow_mut().get_or_insert_with(fresh)))
+    // SAFETY: the box is this thread's, and `discard` does not free it while it is borrowed.
+    work(&mut unsafe { STATE.get().as_ref() }.unwrap_or_else(fresh).borrow_mut())
 }
 
 #[cold]
-fn fresh() -> Box<State> {
+fn fresh() -> &'static RefCell<State> {
     static THREADS: AtomicU32 = AtomicU32::new(0);
-    Box::new(State { epoch: u64::from(THREADS.fetch_add(1, Relaxed)) << u32::BITS, ..State::default() })
+    let state = State { epoch: u64::from(THREADS.fetch_add(1, Relaxed)) << u32::BITS, ..State::default() };
+    let state = Box::leak(Box::new(RefCell::new(state)));
+    STATE.set(state);
+    state
 }
 
 pub fn discard() {
-    STATE.with(|state| state.take());
+    // Borrowing it proves that it exists and is not in use.
+    with(|_| ());
+    // SAFETY: it came from a box, and this was the only pointer to it.
+    drop(unsafe { Box::from_raw(STATE.replace(std::ptr::null()).cast_mut()) });
 }

@@ -60,7 +60,7 @@ pub fn print_call(t: &Thread, row: &Row, site: Site, call: &str, result: u64) {
 
 pub fn print_entry(t: &Thread, method: MethodRef, site: Site, words: &[u64]) {
     if origin(site).is_traced {
-        let parameters = method.crossing().parameters.iter().zip(&words[1..]);
+        let parameters = method.crossing().parameters.iter().map(|it| (&it.basic_type, &words[usize::from(it.word)]));
         let shown: Vec<_> =
             state::with(|state| parameters.map(|(&basic_type, &word)| value(t, state, basic_type, word)).collect());
         print(t, site, 1, &format!("-> {method}({})", shown.join(", ")));
@@ -93,7 +93,7 @@ fn print(t: &Thread, site: Site, outdent: usize, line: &str) {
 
 fn arguments(t: &Thread, state: &mut State, method: u64, form: Form, source: u64) -> Vec<String> {
     let Ok(Member::Method(method)) = state.ids.check(method).map(|id| id.member) else { return Vec::new() };
-    let types = method.crossing().parameters.iter().filter(|_| source != 0);
+    let types = method.crossing().parameters.iter().map(|it| &it.basic_type).filter(|_| source != 0);
     let mut show =
         |next: &mut dyn FnMut(BasicType) -> u64| types.clone().map(|&it| value(t, state, it, next(it))).collect();
     // SAFETY: the caller has passed the method's arguments in this form. A list is copied, and so left untouched.

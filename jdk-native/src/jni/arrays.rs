@@ -10,6 +10,7 @@ use cortado_runtime::{Class, ClassRef, Handle, Ref, Thread, Throws, gc};
 use super::{ABORT, COMMIT, heap_copy};
 use crate::abi::{CArray, Unused};
 
+#[inline]
 pub fn length(_: &Thread, array: Ref<'_>) -> usize {
     array.length()
 }
@@ -36,6 +37,7 @@ fn checked_index(t: &mut Thread, array: &Handle, index: i32) -> Throws<usize> {
     Ok(index as usize)
 }
 
+#[inline]
 pub fn element<'t>(t: &'t mut Thread, array: &Handle, index: i32) -> Throws<Option<Ref<'t>>> {
     let index = checked_index(t, array, index)?;
     Ok(array.get(t).element(index))
@@ -107,6 +109,7 @@ fn refuse_region(t: &mut Thread, start: i32, length: i32, size: usize) -> cortad
     t.throw(&errors::ArrayIndexOutOfBoundsException, message)
 }
 
+#[inline]
 pub fn get_region<T: Primitive>(
     t: &mut Thread,
     array: &Handle,
@@ -119,6 +122,7 @@ pub fn get_region<T: Primitive>(
     Ok(())
 }
 
+#[inline]
 pub fn set_region<T: Primitive>(
     t: &mut Thread,
     array: &Handle,
@@ -131,12 +135,14 @@ pub fn set_region<T: Primitive>(
     Ok(())
 }
 
+#[inline]
 pub fn pin(_: &Thread, array: Ref<'_>, is_copy: CArray<'_, bool>) -> *mut c_void {
     tell_if_copied(is_copy, false);
     gc::pin(array);
     storage(array).cast()
 }
 
+#[inline]
 pub fn unpin(_: &Thread, array: Ref<'_>, _elements: Unused, _mode: Unused) {
     gc::unpin(array);
 }

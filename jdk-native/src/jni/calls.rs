@@ -6,15 +6,15 @@ use std::arch::naked_asm;
 use std::mem::MaybeUninit;
 
 use cortado_classfile::BasicType;
-use cortado_runtime::native::{Env, to_java};
+use cortado_runtime::native::{Env, Parameter, to_java};
 use cortado_runtime::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, frames};
 
 use super::{exceptions, objects};
 use crate::abi::variadic::{VaList, forward_variadic};
 use crate::abi::{Output, Returned, Settled, Unused, from_native, invoker};
 
-/// The most that a method can have, and one for the second half of a wide argument to be skipped.
-const MAX_SLOTS: usize = 256;
+/// Room for any slot number, and the one after it.
+const MAX_SLOTS: usize = u8::MAX as usize + 2;
 
 /// The arguments of a call, as C passed them.
 pub trait Source {
@@ -66,22 +66,15 @@ unsafe fn invoke<const RETURNS_OBJECT: bool>(
     mut source: impl Source,
 ) -> Throws<Settled> {
     let mut slots = [MaybeUninit::<u64>::uninit(); MAX_SLOTS];
-    let mut count = 0u8;
-    if let Some(receiver) = receiver {
-        slots[0].write(receiver.get(t).raw().raw().into());
-        count = 1;
-    }
-    for &parameter in &method.crossing().parameters {
+    slots[0].write(Ref::bits(receiver.map(|receiver| receiver.get(t))).into());
+    for &Parameter { basic_type, slot, .. } in &method.crossing().parameters {
         // SAFETY: the caller's promise.
-        slots[usize::from(count)].write(unsafe { to_java(t, parameter, source.next(parameter)) });
-        if matches!(parameter, BasicType::Long | BasicType::Double) {
-            count += 1;
-            slots[usize::from(count)].write(0);
-        }
-        count += 1;
+        slots[usize::from(slot)].write(unsafe { to_java(t, basic_type, source.next(basic_type)) });
+        // The second slot of a wide argument, unless the next argument overwrites it.
+        slots[usize::from(slot) + 1].write(0);
     }
     // SAFETY: that many slots were just filled, with current references.
-    let bits = unsafe { frames::call(t, method, slots[..count.into()].assume_init_ref()) }?;
+    let bits = unsafe { frames::call(t, method, slots[..method.argument_slots.into()].assume_init_ref()) }?;
     // Libraries do call a void method as if it returned an object, and then ignore the result.
     Ok(match (RETURNS_OBJECT, method.result_type.is_reference()) {
         // SAFETY: the method returned a reference.

@@ -7,7 +7,7 @@ use cortado_runtime::native::Env;
 use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, frames, stack, threads};
 
 use super::{ERROR, OK};
-use crate::abi::{Arguments, Failure, Settled};
+use crate::abi::{self, Body};
 
 /// Lets `body` run although an exception is pending, which JNI forbids and libraries do. That exception is pending
 /// again afterwards, unless there is a new one.
@@ -33,10 +33,17 @@ pub fn preserving_call<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -
 
 /// [`preserving_call`] around the whole of a JNI function.
 #[inline(always)]
-pub fn preserving(
-    body: impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure>,
-) -> impl FnOnce(&mut Thread, &Arguments) -> Result<Settled, Failure> {
-    |t, arguments| preserving_call(t, |t| body(t, arguments))
+pub fn preserving(body: impl Body) -> impl Body {
+    abi::body(
+        #[inline(always)]
+        |t, arguments| {
+            preserving_call(
+                t,
+                #[inline(always)]
+                |t| body(t, arguments),
+            )
+        },
+    )
 }
 
 /// The status for an outcome whose exception stays pending.

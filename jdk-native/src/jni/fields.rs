@@ -1,11 +1,11 @@
 //! `Get<Type>Field`, `Set<Type>Field` and their static forms.
 
 use cortado_classfile::BasicType;
-use cortado_runtime::native::{Env, JObject};
+use cortado_runtime::native::{Env, JObject, ReferenceKind};
 use cortado_runtime::object::FieldType;
 use cortado_runtime::{FieldRef, Ref, Thread};
 
-use crate::abi::{Failure, Output, Returned, Settled, from_native};
+use crate::abi::{self, Failure, Output, Returned, Settled, from_native};
 
 /// The object that holds the field.
 ///
@@ -17,22 +17,60 @@ unsafe fn holder<const STATIC: bool>(t: &Thread, object: JObject, field: FieldRe
     if STATIC { Ok(field.holder().mirror(t)) } else { unsafe { object.resolve(t) }.ok_or(Failure::NullArgument) }
 }
 
+/// # Safety
+/// `holder` has this field, whose type is `T`.
+#[inline(always)]
+unsafe fn read_primitive<T: FieldType>(holder: Ref<'_>, field: FieldRef) -> u64 {
+    let (holder, offset) = (holder.raw(), field.offset as usize);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match T::TYPE {
+            BasicType::Boolean | BasicType::Byte => holder.field::<i8>(offset).read_volatile() as u64,
+            BasicType::Char => holder.field::<u16>(offset).read_volatile().into(),
+            BasicType::Short => holder.field::<i16>(offset).read_volatile() as u64,
+            BasicType::Int | BasicType::Float => holder.field::<u32>(offset).read_volatile().into(),
+            _ => holder.field::<u64>(offset).read_volatile(),
+        }
+    }
+}
+
+/// Libraries read their native handle from a field at every call, so the usual case makes no call and needs no frame.
 pub unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
-    let offset = field.offset as usize;
     // SAFETY: JNI's callers pass their own JNIEnv, and an object that has this field, with this type.
     unsafe {
-        from_native(env, &[], |t, _| {
-            let holder = holder::<STATIC>(t, object, field)?.raw();
-            match T::TYPE {
-                // The field may be a reference's referent.
-                BasicType::Reference => Ref::load_weak(t, holder.slot(offset)).settle(),
-                BasicType::Boolean | BasicType::Byte => holder.field::<i8>(offset).read_volatile().settle(),
-                BasicType::Char => holder.field::<u16>(offset).read_volatile().settle(),
-                BasicType::Short => holder.field::<i16>(offset).read_volatile().settle(),
-                BasicType::Int | BasicType::Float => holder.field::<u32>(offset).read_volatile().settle(),
-                _ => holder.field::<u64>(offset).read_volatile().settle(),
-            }
-        })
+        let t = env.thread();
+        if !(STATIC || T::TYPE.is_reference() || object.kind() == ReferenceKind::Weak)
+            && t.try_leave_native()
+            && let Some(holder) = object.resolve(t)
+        {
+            let bits = read_primitive::<T>(holder, field);
+            t.enter_native();
+            return Returned::new(bits);
+        }
+        get_in_general::<T, STATIC>(env, object, field)
+    }
+}
+
+#[inline(never)]
+unsafe extern "C" fn get_in_general<T: FieldType, const STATIC: bool>(
+    env: Env,
+    object: JObject,
+    field: FieldRef,
+) -> Returned {
+    // SAFETY: as for `get`.
+    unsafe {
+        from_native(
+            env,
+            &[],
+            abi::body(|t, _| {
+                let holder = holder::<STATIC>(t, object, field)?;
+                match T::TYPE {
+                    // The field may be a reference's referent.
+                    BasicType::Reference => Ref::load_weak(t, holder.raw().slot(field.offset as usize)).settle(),
+                    _ => read_primitive::<T>(holder, field).settle(),
+                }
+            }),
+        )
     }
 }
 
@@ -47,20 +85,26 @@ pub unsafe extern "C" fn set<T: FieldType, const STATIC: bool>(
     let offset = field.offset as usize;
     // SAFETY: as for `get`, and the value has the field's type.
     unsafe {
-        from_native(env, &[], |t, _| {
-            let holder = holder::<STATIC>(t, object, field)?.raw();
-            match T::TYPE {
-                BasicType::Reference => t.mutator.store(holder.slot(offset), JObject(word).resolve(t).map(Ref::raw)),
-                // As `putfield` does.
-                BasicType::Boolean => holder.field::<u8>(offset).write_volatile(word as u8 & 1),
-                BasicType::Byte => holder.field::<u8>(offset).write_volatile(word as u8),
-                BasicType::Char | BasicType::Short => holder.field::<u16>(offset).write_volatile(word as u16),
-                BasicType::Int => holder.field::<u32>(offset).write_volatile(word as u32),
-                BasicType::Float => holder.field::<u32>(offset).write_volatile(real.to_bits() as u32),
-                BasicType::Double => holder.field::<f64>(offset).write_volatile(real),
-                _ => holder.field::<u64>(offset).write_volatile(word),
-            }
-            Ok(Settled::Bits(0))
-        })
+        from_native(
+            env,
+            &[],
+            abi::body(|t, _| {
+                let holder = holder::<STATIC>(t, object, field)?.raw();
+                match T::TYPE {
+                    BasicType::Reference => {
+                        t.mutator.store(holder.slot(offset), JObject(word).resolve(t).map(Ref::raw))
+                    }
+                    // As `putfield` does.
+                    BasicType::Boolean => holder.field::<u8>(offset).write_volatile(word as u8 & 1),
+                    BasicType::Byte => holder.field::<u8>(offset).write_volatile(word as u8),
+                    BasicType::Char | BasicType::Short => holder.field::<u16>(offset).write_volatile(word as u16),
+                    BasicType::Int => holder.field::<u32>(offset).write_volatile(word as u32),
+                    BasicType::Float => holder.field::<u32>(offset).write_volatile(real.to_bits() as u32),
+                    BasicType::Double => holder.field::<f64>(offset).write_volatile(real),
+                    _ => holder.field::<u64>(offset).write_volatile(word),
+                }
+                Ok(Settled::Bits(0))
+            }),
+        )
     }
 }

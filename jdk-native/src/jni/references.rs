@@ -5,18 +5,22 @@ use cortado_runtime::{Ref, Thread};
 
 use super::{ERROR, OK};
 
+#[inline]
 pub fn new_local<'t>(_: &'t Thread, object: Option<Ref<'t>>) -> Option<Ref<'t>> {
     object
 }
 
+#[inline]
 pub fn new_global(t: &Thread, object: Option<Ref<'_>>) -> JObject {
     t.jni.globals.add(object.map(Ref::raw))
 }
 
+#[inline]
 pub fn new_weak(t: &Thread, object: Option<Ref<'_>>) -> JObject {
     t.jni.weak_globals.add(object.map(Ref::raw))
 }
 
+#[inline]
 pub fn delete_local(t: &Thread, reference: JObject) {
     if reference.kind() == ReferenceKind::Local && !reference.is_null() {
         // SAFETY: JNI's callers delete only live references.
@@ -24,16 +28,19 @@ pub fn delete_local(t: &Thread, reference: JObject) {
     }
 }
 
+#[inline]
 pub fn delete_global(t: &Thread, reference: JObject) {
     // SAFETY: JNI's callers delete only live references.
     unsafe { t.jni.globals.delete(reference) }
 }
 
+#[inline]
 pub fn delete_weak(t: &Thread, reference: JObject) {
     // SAFETY: JNI's callers delete only live references.
     unsafe { t.jni.weak_globals.delete(reference) }
 }
 
+#[inline]
 pub fn is_same(_: &Thread, first: Option<Ref<'_>>, second: Option<Ref<'_>>) -> bool {
     first == second
 }

@@ -20,10 +20,12 @@ pub fn new(t: &mut Thread, chars: CArray<'_, u16>, length: i32) -> Throws<Handle
     }
 }
 
+#[inline]
 pub fn new_utf(t: &mut Thread, text: Option<&CStr>) -> Throws<Option<Handle>> {
     text.map(|text| t.new_string_from_mutf8(text.to_bytes())).transpose()
 }
 
+#[inline]
 pub fn length(_: &Thread, string: Ref<'_>) -> usize {
     string.chars().len()
 }
@@ -62,6 +64,7 @@ pub fn copy_chars(t: &mut Thread, string: &Handle, is_copy: CArray<'_, bool>) ->
 }
 
 /// Libraries pass null here, and expect null back.
+#[inline]
 pub fn copy_utf(t: &mut Thread, string: Option<&Handle>, is_copy: CArray<'_, bool>) -> Throws<*mut c_void> {
     let Some(string) = string else { return Ok(std::ptr::null_mut()) };
     tell_if_copied(is_copy, true);

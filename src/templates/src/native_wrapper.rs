@@ -52,7 +52,8 @@ pub(crate) fn wrapper(method: MethodRef) -> Option<u32> {
     static WRAPPERS: Mutex<Vec<(Signature, u32)>> = Mutex::new(Vec::new());
     let is_static = method.flags.is_static();
     let receiver = (!is_static).then_some(BasicType::Reference);
-    let parameters = receiver.into_iter().chain(method.crossing().parameters.iter().map(|it| it.on_stack())).collect();
+    let parameters =
+        receiver.into_iter().chain(method.crossing().parameters.iter().map(|it| it.basic_type.on_stack())).collect();
     let signature = Signature { is_static, parameters, result: method.result_type };
     if signature.references().count() > MAX_REFERENCES {
         return None;

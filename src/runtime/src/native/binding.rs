@@ -9,12 +9,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
-use cortado_classfile::{BasicType, MethodDescriptor, jni_name};
+use cortado_classfile::{MethodDescriptor, jni_name};
 use cortado_platform::Addr;
 use cortado_platform::foreign::ForeignSignature;
 use cortado_platform::library::Library;
 
-use super::{call, env};
+use super::{Parameter, call, env};
 use crate::jdk::errors;
 use crate::jdk::native::NativeLookup;
 use crate::{Arg, Method, MethodRef, Thread, Throws, fatal, jdk};
@@ -40,7 +40,7 @@ pub struct Crossing {
     pub(super) calls: AtomicU32,
     pub(super) supplied: Option<SuppliedFn>,
     /// Without the receiver.
-    pub parameters: Box<[BasicType]>,
+    pub parameters: Box<[Parameter]>,
     /// For a native method whose arguments do not all fit in registers.
     pub(super) foreign: Option<ForeignSignature>,
 }
@@ -54,11 +54,12 @@ impl Method {
 
     #[cold]
     fn make_crossing(&self) -> &'static Crossing {
-        let parameters: Box<[_]> = MethodDescriptor(self.descriptor()).parameters().map(|it| it.basic()).collect();
+        let types: Vec<_> = MethodDescriptor(self.descriptor()).parameters().map(|it| it.basic()).collect();
+        let parameters = call::route(self, &types);
         let may_be_supplied = self.flags.is_native() && self.holder().loader().is_boot();
         let supplied = env::host().filter(|_| may_be_supplied).and_then(|host| (host.supplied)(self));
         let is_c = self.flags.is_native() && supplied.is_none();
-        let foreign = is_c.then(|| call::foreign_signature(&parameters, self.result_type)).flatten();
+        let foreign = is_c.then(|| call::foreign_signature(&types, self.result_type)).flatten();
         let made = self.holder().domain.own(Crossing {
             code: AtomicUsize::new(0),
             calls: AtomicU32::new(0),

@@ -23,7 +23,7 @@ pub struct Host {
 
 /// The JNI checker's view of what happens outside the function table.
 pub trait Observer: Sync {
-    /// `method` is about to run `code`. `words` are its C arguments after the `JNIEnv`, and may be replaced.
+    /// `method` is about to run `code`. `words` are its C arguments, and may be replaced.
     fn entering(&self, t: &mut Thread, method: MethodRef, code: Addr, words: &mut [u64]);
 
     /// The method that entered last has returned `word`. Returns what it is taken to have returned.
@@ -46,6 +46,7 @@ pub fn install(host: Host) {
     HOST.get_or_init(|| host);
 }
 
+#[inline]
 pub(super) fn host() -> Option<&'static Host> {
     HOST.get()
 }

@@ -159,6 +159,7 @@ impl Locals {
     }
 
     /// Where `reference` is or was in the stack of slots, if it ever was one of these. It may be any bits.
+    #[inline(always)]
     pub fn position(&self, reference: JObject) -> Option<usize> {
         if reference.address() / BLOCK_SIZE == (self.top.get() - 1) / BLOCK_SIZE
             && !reference.address().is_multiple_of(BLOCK_SIZE)
@@ -166,6 +167,11 @@ impl Locals {
             // SAFETY: it is in the block of `top`, past the header.
             return Some(unsafe { Blocks::position(reference.address()) });
         }
+        self.search_blocks(reference)
+    }
+
+    #[inline(never)]
+    fn search_blocks(&self, reference: JObject) -> Option<usize> {
         self.store.borrow().blocks.find(reference.address())
     }
 

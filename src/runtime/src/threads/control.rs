@@ -161,9 +161,17 @@ impl Thread {
     /// Comes back from foreign code.
     #[inline(always)]
     pub fn leave_native(&mut self) {
+        if !self.try_leave_native() {
+            self.safepoint();
+        }
+    }
+
+    /// Comes back from foreign code if that needs no waiting. If it does, [`Thread::leave_native`] must follow.
+    #[inline(always)]
+    pub fn try_leave_native(&mut self) -> bool {
         self.control.state.store(State::Java as u32, Relaxed);
         fence::light();
-        self.safepoint();
+        !self.control.requests().intersects(Request::STOP | Request::HALT)
     }
 
     /// Runs `wait`, which may block, while collections go on without this thread. It must not make or drop a handle.
