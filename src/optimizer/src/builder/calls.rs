@@ -3,10 +3,11 @@
 use cortado_classfile::{BasicType, MethodDescriptor, Opcode};
 use cortado_runtime::code::{Dispatch as LinkedAs, Quick};
 use cortado_runtime::linking::{Dispatch, Invoke};
-use cortado_runtime::{ClassRef, MethodRef};
+use cortado_runtime::{Class, ClassRef, MethodRef};
 
 use super::Builder;
 use super::paths::{Outcomes, RARELY};
+use super::types::class_word;
 use crate::ir::{Args, Cond, MethodId, ObjectStamp, Range, Reason, Target, Type, Value};
 use crate::vm::{Receivers, class_id, class_of_id, memory_type, value_type};
 
@@ -182,16 +183,33 @@ impl Builder<'_> {
             })
             .collect();
         let mut outcomes = Outcomes::new();
-        for (position, &(class, count, target)) in guesses.iter().enumerate() {
-            let mut rest = None;
-            if is_complete && position + 1 == guesses.len() {
-                self.guard_class(receiver, class);
-            } else {
-                let (actual, expected) = (self.class_of(receiver), self.s.class_constant(class_id(class)));
-                let [hit, miss] = self.fork(Cond::Eq, actual, expected, (count / remaining).min(1.0 - RARELY));
-                self.resume(hit);
-                (rest, remaining) = (miss, (remaining - count).max(1.0));
+        for group in guesses.chunk_by(|a, b| a.2 == b.2) {
+            let (target, mut hits) = (group[0].2, Outcomes::new());
+            // Two classes that share a method suggest that others do too.
+            let entry = call.method.vtable_index().filter(|_| group.len() > 1 && !is_interface);
+            for &(class, count, _) in if entry.is_some() { &group[..1] } else { group } {
+                let (mut actual, mut expected) = (self.class_of(receiver), self.s.class_constant(class_id(class)));
+                let mut share = count / remaining;
+                if let Some(index) = entry {
+                    let offset = Class::VTABLE_OFFSET + index as usize * size_of::<u32>();
+                    (actual, expected) =
+                        (self.s.load(class_word(offset), &[actual]), self.s.graph.int(target.address() as i32));
+                    share = group.iter().map(|guess| guess.1).sum::<f32>() / remaining;
+                }
+                let mut rest = None;
+                if is_complete && (entry.is_some() || guesses.last().is_some_and(|last| last.0 == class)) {
+                    self.guard(Cond::Eq, actual, expected, Reason::TypeProfile);
+                } else {
+                    let [hit, miss] = self.fork(Cond::Eq, actual, expected, share.min(1.0 - RARELY));
+                    self.resume(hit);
+                    (rest, remaining) = (miss, (remaining - count).max(1.0));
+                }
+                hits.extend(self.outcome(Value::NONE));
+                self.resume(rest);
             }
+            let rest = self.s.leave();
+            self.join(&hits);
+            self.s.assume_object(receiver, ObjectStamp::of(class_id(target.holder())));
             outcomes.extend(self.invoke_direct(target, invocation));
             if !self.resume(rest) {
                 return outcomes;

@@ -1,6 +1,7 @@
 //! The checks that instructions make. Each is a guard until it has failed, and then a branch to code that throws.
 
 use cortado_runtime::code::services;
+use cortado_runtime::jdk::{JdkClass, errors};
 use cortado_runtime::{Class, ClassRef};
 
 use super::Builder;
@@ -16,6 +17,17 @@ macro_rules! service {
     };
 }
 pub(super) use service;
+
+fn exception_for(reason: Reason, thrower: Target) -> &'static JdkClass {
+    match reason {
+        Reason::NullCheck => &errors::NullPointerException,
+        Reason::RangeCheck => &errors::ArrayIndexOutOfBoundsException,
+        Reason::DivideByZero => &errors::ArithmeticException,
+        Reason::NegativeSize => &errors::NegativeArraySizeException,
+        _ if thrower == service!(services::throw_store) => &errors::ArrayStoreException,
+        _ => &errors::ClassCastException,
+    }
+}
 
 impl Builder<'_> {
     /// Deoptimizes to before the current instruction, unless the condition holds.
@@ -38,7 +50,7 @@ impl Builder<'_> {
             return self.guard(cond, a, b, reason);
         }
         let [passed, failed] = self.fork(cond, a, b, 1.0 - RARELY);
-        if self.resume(failed) {
+        if self.resume(failed) && !self.skip_to_handler(exception_for(reason, thrower)) {
             self.call_to_throw(thrower, args);
         }
         self.resume(passed);

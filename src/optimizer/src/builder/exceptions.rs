@@ -1,8 +1,12 @@
 //! Exceptions. A call gets an edge to its handlers only once it has thrown; until then, throwing deoptimizes.
 
+use cortado_classfile::{Bci, Opcode};
+use cortado_runtime::ClassRef;
 use cortado_runtime::code::TrapLog;
+use cortado_runtime::jdk::JdkClass;
 
-use super::paths::RARELY;
+use super::frame::Frame;
+use super::paths::{Edge, RARELY};
 use super::{Builder, Scope};
 use crate::ir::{Cond, Op, Reason, Resume, State, Target, Type, Value};
 use crate::vm::class_id;
@@ -14,6 +18,26 @@ impl Scope {
     /// Whether an exception at the current instruction gives this frame something to do.
     fn intercepts(&self) -> bool {
         !self.frame.locks.is_empty() || !self.flow.stretches[self.stretch].handlers.is_empty()
+    }
+
+    /// The handler of the current instruction that catches a `class`, if it has one. `None` if that is not known yet.
+    fn handler_for(&self, class: ClassRef) -> Option<Option<Bci>> {
+        for &(catch_type, target) in &self.flow.stretches[self.stretch].handlers {
+            let Some(index) = catch_type else { return Some(Some(target)) };
+            if class.is_subtype_of(self.method.pool().resolved_class(index)?) {
+                return Some(Some(target));
+            }
+        }
+        Some(None)
+    }
+
+    /// Whether the handler at `bci` drops its exception unseen.
+    fn ignores_exception(&self, bci: Bci) -> bool {
+        let first = self.code.instruction_at(bci);
+        match first.opcode {
+            Opcode::Astore => !self.flow.liveness.at(first.next()).contains(first.local().into()),
+            opcode => opcode == Opcode::Pop,
+        }
     }
 }
 
@@ -38,6 +62,26 @@ impl Builder<'_> {
             self.catch(THROWS);
         }
         if ty == Type::Void { Value::NONE } else { result }
+    }
+
+    /// If an exception of the VM would be caught in this compilation and dropped, goes to that handler without making
+    /// it, and says so.
+    pub(super) fn skip_to_handler(&mut self, exception: &JdkClass) -> bool {
+        let (Some(class), placeholder) = (exception.loaded(), self.s.graph.null()) else { return false };
+        for scope in std::iter::once(&mut self.scope).chain(self.callers.iter_mut().rev()) {
+            match scope.handler_for(class) {
+                Some(None) if scope.frame.locks.is_empty() => {}
+                Some(Some(target)) if scope.ignores_exception(target) => {
+                    let mut frame = Frame { top: scope.local_count, ..scope.frame.clone() };
+                    frame.push_slot(placeholder);
+                    let stretch = scope.flow.stretches[scope.stretch].successor(target);
+                    scope.arrivals[stretch].extend(self.s.leave().map(|block| Edge { block, frame }));
+                    return true;
+                }
+                _ => break,
+            }
+        }
+        false
     }
 
     /// Calls a function that always throws.

@@ -33,6 +33,7 @@ pub struct Stretch {
     pub handlers: Vec<(Option<CpIndex>, Bci)>,
     /// The loop that starts here.
     pub heads: Option<u32>,
+    pub is_in_loop: bool,
 }
 
 #[derive(Default)]
@@ -206,6 +207,7 @@ fn unfold(code: Code<'static>, starts: &Blocks, blocks: &[BytecodeBlock], entry:
             successors: edges[number].iter().map(|&next| (starts.starts()[keys[next].0], positions[next])).collect(),
             handlers: code.handlers().filter(|it| it.covers(start)).map(|it| (it.catch_type, it.target)).collect(),
             heads: block.heads,
+            is_in_loop: block.loops.len() > keys[number].1.count_ones() as usize,
         }
     };
     Some(order.iter().map(stretch).collect())

@@ -52,6 +52,7 @@ impl Builder<'_> {
         let scopes = || self.callers.iter().chain([&self.scope]).map(|scope| scope.method);
         let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
         let recursion = scopes().filter(|&outer| outer == method).count();
+        let is_in_loop = || self.callers.iter().chain([&self.scope]).any(|it| it.flow.stretches[it.stretch].is_in_loop);
         let history = method.code.data().map(|data| &data.optimization);
         match () {
             _ if !options::get().inline => Err("inlining is off"),
@@ -62,7 +63,8 @@ impl Builder<'_> {
             _ if is_forced(method) && (count >= 1.0 || size <= WARM_SIZE) => Ok("forced"),
             _ if recursion > if size <= WARM_SIZE / 2 { 3 } else { 1 } => Err("recursive"),
             _ if size <= TRIVIAL_SIZE => Ok("trivial"),
-            _ if count < WARM_COUNT => Err("cold"),
+            // One call, however cold, keeps every load inside its loop.
+            _ if count < WARM_COUNT && !(size <= WARM_SIZE && is_in_loop() && nodes < HOT_BUDGET / 2) => Err("cold"),
             _ if scopes().filter(|&outer| !is_forced(outer)).count() > MOST_DEPTH => Err("too deep"),
             _ if nodes > WARM_BUDGET => Err("the graph is large"),
             _ if history.is_none() => Err("has never run"),

@@ -19,8 +19,8 @@ const HIGHEST_FREQUENCY: f32 = 1e15;
 /// An open block, and the frame at its end.
 #[derive(Clone)]
 pub(super) struct Edge {
-    block: Block,
-    frame: Frame,
+    pub block: Block,
+    pub frame: Frame,
 }
 
 /// An open block, and the result of the current instruction on that path: [`Value::NONE`] if it has none.

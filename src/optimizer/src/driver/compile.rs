@@ -67,6 +67,10 @@ fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
 
 /// Compiles and publishes a method, or a loop of it. What cannot be compiled is not tried again.
 pub(super) fn run(t: &mut Thread, knowledge: &mut Knowledge, data: &'static MethodData, osr: Option<Bci>) {
+    // The request may have been made while the last one was being published.
+    if osr.map_or(data.optimization.code_size() != 0, |bci| speculation::osr_entry(data, bci).is_some()) {
+        return;
+    }
     let (method, started) = (data.method(), Instant::now());
     let request = Request { data, osr, is_cautious: data.optimization.restarts() >= CAUTIOUS_RESTARTS };
     let (compiled, findings) = Vm::run(t, knowledge, method, |vm| translate(vm, request));

@@ -7,6 +7,7 @@
 
 use super::clone::Substitution;
 use super::predicates::Predicates;
+use super::promote;
 use crate::analysis::{Cfg, CountedLoop, Loop};
 use crate::ir::{Block, Cond, Graph, IdSet, Location, Op, Reason, State, Type, Value};
 use crate::simplify::Writes;
@@ -56,6 +57,29 @@ pub(super) fn run(graph: &mut Graph, world: &dyn World) -> bool {
     true
 }
 
+/// Moves the first load of each field worth [promoting](promote) out of its loop.
+pub(super) fn promote_fields(graph: &mut Graph, world: &dyn World) -> bool {
+    let (cfg, mut changed) = (Cfg::compute(graph), false);
+    for id in cfg.loops.all.keys() {
+        let (blocks, cells) = (&cfg.loops.all[id].blocks, promote::candidates(graph, &cfg, id));
+        let hoisting = (!cells.is_empty()).then(|| Hoisting::new(graph, world, &cfg, id)).flatten();
+        let Some(mut hoisting) = hoisting.filter(|it| it.repeats() && !it.writes.may_change(Location::Any, false))
+        else {
+            continue;
+        };
+        for inst in blocks.iter().flat_map(|&block| hoisting.graph[block].insts.clone()).collect::<Vec<_>>() {
+            hoisting.note_if_test(inst);
+        }
+        for cell in cells {
+            if hoisting.require_non_null(cell.object, Some(Daring::Likely)) {
+                promote::promote(hoisting.graph, blocks, hoisting.preheader, cell);
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
 impl<'a> Hoisting<'a> {
     fn new(graph: &'a mut Graph, world: &'a dyn World, cfg: &'a Cfg, id: Loop) -> Option<Self> {
         let (preheader, latch) = cfg.preheader_and_latch(graph, id)?;
@@ -76,6 +100,10 @@ impl<'a> Hoisting<'a> {
 
     fn header_frequency(&self) -> f32 {
         self.graph[self.cfg.loops.all[self.id].header].frequency
+    }
+
+    fn repeats(&self) -> bool {
+        self.header_frequency() >= self.graph[self.preheader].frequency * PREDICATED_TRIPS
     }
 
     /// How daring it is to check before the loop what `block` checks.
@@ -99,8 +127,8 @@ impl<'a> Hoisting<'a> {
             insts.retain(|&inst| {
                 let is_invariant = self.graph[inst].args.iter().all(|&arg| cfg.is_invariant(self.graph, self.id, arg));
                 let moved = is_hot && is_invariant && self.try_move(inst, risk);
-                if !moved && matches!(self.graph[inst].op, Op::Guard(..) | Op::Branch(_) | Op::NullCheck) {
-                    self.graph[inst].args.clone().into_iter().for_each(|arg| self.note_tested(arg));
+                if !moved {
+                    self.note_if_test(inst);
                 }
                 !moved
             });
@@ -108,8 +136,15 @@ impl<'a> Hoisting<'a> {
         }
     }
 
+    fn note_if_test(&mut self, inst: Value) {
+        if matches!(self.graph[inst].op, Op::Guard(..) | Op::Branch(_) | Op::NullCheck) {
+            self.graph[inst].args.clone().into_iter().for_each(|arg| self.note_tested(arg));
+        }
+    }
+
     fn note_tested(&mut self, value: Value) {
         use Op::*;
+        let value = self.graph.resolve(value);
         let node = &self.graph[value];
         let is_derived = matches!(node.op, ClassOf | MirrorOf | ClassOfMirror | IsSubclass | Select(_))
             || matches!(node.op, Load(access) if access.location == Location::Immutable);
@@ -138,7 +173,9 @@ impl<'a> Hoisting<'a> {
             Op::IsSubclass | Op::MirrorOf => args.iter().all(|&arg| is_class(arg)),
             Op::ClassOf | Op::ClassOfMirror | Op::ArrayLength => self.require_non_null(args[0], risk),
             Op::Load(access) => match (access.location, &args[..]) {
-                (Location::Immutable, &[base]) => is_class(base),
+                (Location::Immutable, &[base]) => {
+                    is_class(base) && (access.offset as usize) < size_of::<cortado_runtime::Class>()
+                }
                 (Location::Field(field), &[object]) => {
                     !self.writes.may_change(access.location, self.world.is_trusted_final(field))
                         && self.require_non_null(object, risk)
@@ -195,8 +232,7 @@ impl<'a> Hoisting<'a> {
     /// Replaces each guard that compares a linear function of the counter with checks of its first and last values.
     fn move_range_checks(&mut self, counted: &CountedLoop) {
         let (cfg, id) = (self.cfg, self.id);
-        let repeats = self.header_frequency() >= self.graph[self.preheader].frequency * PREDICATED_TRIPS;
-        if !repeats || !cfg.is_invariant(self.graph, id, counted.limit) {
+        if !self.repeats() || !cfg.is_invariant(self.graph, id, counted.limit) {
             return;
         }
         let mut predicates = Predicates::new(*counted, self.entry_state);

@@ -5,6 +5,7 @@ mod escape;
 mod hoist;
 mod lower;
 mod predicates;
+mod promote;
 mod prune;
 mod select;
 mod simplify;
@@ -49,6 +50,7 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
     }
     let has_loops = graph.nodes.values().any(|node| node.op == Op::Poll);
     if has_loops {
+        run("promote", graph, &|graph| hoist::promote_fields(graph, world));
         run("hoist", graph, &|graph| hoist::run(graph, world));
     }
     run("select", graph, &select::run);

@@ -274,6 +274,44 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
 }
 
 #[test]
+fn a_field_that_a_loop_steps_is_read_once() {
+    let before = "
+        b0(reader:ref) 1:
+          jump -> b1
+        b1() 100:
+          state s0 1 4 reexecute [reader] [] []
+          poll @s0
+          position:i32 = load.i32.8.0.field1.none reader
+          branch.lt position, 50 -> b2, b3
+        b2() 99:
+          next:i32 = add position, 1
+          store.i32.8.0.field1.none reader, next
+          jump -> b1
+        b3() 1:
+          return position";
+    check(
+        &[|graph| hoist::promote_fields(graph, &SmallWorld)],
+        before,
+        expect![[r#"
+            b0(v0:ref) 1:
+              state s0 1 4 reexecute [v0] [] []
+              guard.ne.loop_predicate v0, null @s0
+              v1:i32 = load.i32.8.0.field1.none v0
+              jump v1 -> b1
+            b1(v2:i32) 100:
+              poll @s0
+              branch.lt v2, 50 -> b2, b3
+            b2() 99:
+              v3:i32 = add v2, 1
+              store.i32.8.0.field1.none v0, v3
+              jump v3 -> b1
+            b3() 1:
+              return v2
+        "#]],
+    );
+}
+
+#[test]
 fn a_locked_object_that_changes_in_a_loop_becomes_a_parameter() {
     let before = "
         b0(n:i32) 1:

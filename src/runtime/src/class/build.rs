@@ -80,6 +80,7 @@ impl Class {
             basic_type: BasicType::Reference,
             flags: AccessFlags::PUBLIC | AccessFlags::FINAL | AccessFlags::ABSTRACT,
             lookup_table: LookupTable::new(&domain.arena),
+            modifiers: Default::default(),
             mirror: RootCell::default(),
             concrete: Default::default(),
             component: None,

@@ -16,7 +16,8 @@ mod vtable;
 
 use std::fmt;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16};
 
 use bitflags::bitflags;
 use cortado_classfile::{AccessFlags, BasicType, ClassFile, descriptor, member_hash};
@@ -48,6 +49,7 @@ pub struct Class {
     basic_type: BasicType,
     /// As in the class file. For a nested class, reflection shows [`Class::modifiers`] instead.
     pub flags: AccessFlags,
+    modifiers: AtomicU16,
     pub lookup_table: LookupTable,
     mirror: RootCell,
     component: Option<Low<Class>>,
@@ -93,6 +95,9 @@ impl Class {
     pub const DISPLAY_OFFSET_OFFSET: usize = offset_of!(Class, display_offset);
     /// A byte that holds a [`BasicType`].
     pub const BASIC_TYPE_OFFSET: usize = offset_of!(Class, basic_type);
+    /// A `u16`: 0 until [`Class::modifiers`] is first called, then those and [`Class::MODIFIERS_KNOWN`].
+    pub const MODIFIERS_OFFSET: usize = offset_of!(Class, modifiers);
+    pub const MODIFIERS_KNOWN: AccessFlags = AccessFlags::SUPER;
     pub const LOOKUP_TABLE_OFFSET: usize = offset_of!(Class, lookup_table);
     /// The reference to the mirror.
     pub const MIRROR_OFFSET: usize = offset_of!(Class, mirror);
@@ -252,11 +257,18 @@ impl Class {
 
     /// What `Class.getModifiers` returns.
     pub fn modifiers(&self) -> AccessFlags {
+        if self.modifiers.load(Relaxed) == 0 {
+            self.modifiers.store((self.find_modifiers() | Class::MODIFIERS_KNOWN).bits(), Relaxed);
+        }
+        AccessFlags::from_bits_retain(self.modifiers.load(Relaxed)) - Class::MODIFIERS_KNOWN
+    }
+
+    fn find_modifiers(&self) -> AccessFlags {
         if let Some(component) = self.component() {
             let access = AccessFlags::PUBLIC | AccessFlags::PRIVATE | AccessFlags::PROTECTED;
             return component.modifiers() & access | AccessFlags::ABSTRACT | AccessFlags::FINAL;
         }
-        self.as_inner_class().map_or(self.flags, |row| row.flags) - AccessFlags::SUPER
+        self.as_inner_class().map_or(self.flags, |row| row.flags)
     }
 
     /// In the order of declaration.

@@ -123,9 +123,10 @@ impl Lowerer<'_> {
 
     fn float_binary(&mut self, value: Value, op: Binary, left: Value, right: Value) {
         match op {
-            Binary::Rem if self.graph[value].ty == Type::F64 => {
-                self.leaf_call(value, function!(|a: f64, b: f64| -> f64 { a % b }))
-            }
+            Binary::Rem if self.graph[value].ty == Type::F64 => self.leaf_call(
+                value,
+                function!(|a: f64, b: f64| -> f64 { cortado_runtime::code::services::remainder(a, b) }),
+            ),
             Binary::Rem => self.leaf_call(value, function!(|a: f32, b: f32| -> f32 { a % b })),
             Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => {
                 let mut draft = Draft::new(Kind::Binary(op), [self.register(left)]);

@@ -1,11 +1,11 @@
 //! Questions about classes, which fold when the class is known, and reflective allocation.
 
-use cortado_classfile::VmAnnotations;
+use cortado_classfile::{AccessFlags, VmAnnotations};
 use cortado_runtime::{Class, ClassRef};
 
 use super::{Builder, Rows, Site};
 use crate::builder::types::class_word;
-use crate::ir::{Access, Cond, Location, ObjectStamp, Op, Type, Value};
+use crate::ir::{Access, Binary, Cond, Location, MemType, ObjectStamp, Op, Type, Value};
 use crate::vm::{class_id, class_of_id};
 
 pub(super) const ROWS: &[Rows] = &[
@@ -16,13 +16,13 @@ pub(super) const ROWS: &[Rows] = &[
             ("isInstance", is_instance),
             ("isAssignableFrom", is_assignable_from),
             ("isArray", is_array),
-            ("isInterface", |b, site| known(b, site.args[0], |class| class.is_interface().into())),
+            ("isInterface", is_interface),
             ("isPrimitive", |b, site| known(b, site.args[0], |class| class.is_primitive().into())),
             ("isHidden", |b, site| known(b, site.args[0], |class| class.is_hidden().into())),
-            ("getModifiers", |b, site| known(b, site.args[0], |class| class.modifiers().bits().into())),
+            ("getModifiers", modifiers),
         ],
     ),
-    ("jdk/internal/reflect/Reflection", &[("getCallerClass", caller_class)]),
+    ("jdk/internal/reflect/Reflection", &[("getCallerClass", caller_class), ("getClassAccessFlags", access_flags)]),
     ("java/lang/reflect/Array", &[("newArray", new_array), ("getLength", array_length)]),
     ("jdk/internal/misc/Unsafe", &[("allocateInstance", allocate_instance)]),
 ];
@@ -64,6 +64,32 @@ fn is_array(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let class = class_in(b, site.args[0]);
     let (component, none) = (b.s.load(class_word(Class::COMPONENT_OFFSET), &[class]), b.s.graph.int(0));
     Some(b.s.boolean(Cond::Ne, component, none))
+}
+
+fn flags_of(b: &mut Builder<'_>, mirror: Value) -> Value {
+    let class = class_in(b, mirror);
+    b.s.load(Access::new(MemType::U16, std::mem::offset_of!(Class, flags) as i32, Location::Immutable), &[class])
+}
+
+fn access_flags(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    b.guard_not_null(site.args[0])?;
+    Some(flags_of(b, site.args[0]))
+}
+
+fn is_interface(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    let (flags, zero) = (flags_of(b, site.args[0]), b.s.graph.int(0));
+    let flag = b.s.binary_const(Binary::And, flags, AccessFlags::INTERFACE.bits().into());
+    Some(b.s.boolean(Cond::Ne, flag, zero))
+}
+
+fn modifiers(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    known(b, site.args[0], |class| class.modifiers().bits().into()).or_else(|| {
+        site.method.flags.is_native().then_some(())?;
+        let class = class_in(b, site.args[0]);
+        let cached = b.s.load(Access::new(MemType::U16, Class::MODIFIERS_OFFSET as i32, Location::Any), &[class]);
+        let modifiers = b.s.binary_const(Binary::Xor, cached, Class::MODIFIERS_KNOWN.bits().into());
+        Some(b.unless_zero(cached, modifiers, site))
+    })
 }
 
 /// Known if the caller-sensitive method is inlined into an ordinary one.

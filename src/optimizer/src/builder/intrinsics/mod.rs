@@ -14,7 +14,7 @@ use cortado_runtime::MethodRef;
 use super::Builder;
 use super::calls::Invocation;
 use super::paths::Outcomes;
-use crate::ir::{Reason, Value};
+use crate::ir::{Cond, MethodId, Reason, Target, Value};
 
 /// Emits a call's effect, and gives its result: [`Value::NONE`] if it has none.
 type Expand = fn(&mut Builder<'_>, &Site<'_>) -> Option<Value>;
@@ -65,18 +65,29 @@ impl Builder<'_> {
         self.may_speculate(Reason::Intrinsic).then_some(())
     }
 
+    /// `result` if `cached` is not zero. Otherwise the method is called, which fills the cache.
+    fn unless_zero(&mut self, cached: Value, result: Value, site: &Site<'_>) -> Value {
+        let zero = self.s.graph.int(0);
+        let [present, absent] = self.fork(Cond::Ne, cached, zero, 0.98);
+        self.resume(present);
+        let mut outcomes = self.outcome(result);
+        self.resume(absent);
+        outcomes.extend(self.emit_call(Target::Direct(MethodId(site.method.address())), None, site.invocation));
+        self.join(&outcomes)
+    }
+
     /// Leaves null to the library's code.
     fn guard_not_null(&mut self, object: Value) -> Option<()> {
         if !self.s.stamp(object).non_null {
             self.speculating()?;
             let null = self.s.graph.null();
-            self.guard(crate::ir::Cond::Ne, object, null, Reason::Intrinsic);
+            self.guard(Cond::Ne, object, null, Reason::Intrinsic);
         }
         Some(())
     }
 
     /// Leaves the call to the library's code unless `value cond bits`.
-    fn guard_against(&mut self, cond: crate::ir::Cond, value: Value, bits: i64) {
+    fn guard_against(&mut self, cond: Cond, value: Value, bits: i64) {
         let constant = self.s.graph.constant(self.ty(value), bits);
         self.guard(cond, value, constant, Reason::Intrinsic);
     }

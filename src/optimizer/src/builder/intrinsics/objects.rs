@@ -8,9 +8,7 @@ use cortado_runtime::jdk::threads::JavaThread;
 use super::{Builder, Rows, Site};
 use crate::builder::arrays::element_access;
 use crate::builder::paths::RARELY;
-use crate::ir::{
-    Access, Barrier, Binary, Cond, Fence, Location, MemType, MethodId, ObjectStamp, Op, Target, Type, Value,
-};
+use crate::ir::{Access, Barrier, Binary, Cond, Fence, Location, MemType, ObjectStamp, Op, Type, Value};
 use crate::vm::{CURRENT_THREAD, class_id};
 
 pub(super) const ROWS: &[Rows] = &[
@@ -50,12 +48,7 @@ fn identity_hash(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let outcomes = b.unless_null(object, RARELY, zero, |b| {
         let status = b.s.load(Access::new(MemType::I32, STATUS_OFFSET as i32, Location::Any), &[object]);
         let hash = b.s.binary_const(Binary::Ushr, status, HASH_SHIFT.into());
-        let [present, absent] = b.fork(Cond::Ne, hash, zero, 0.98);
-        b.resume(present);
-        let mut outcomes = b.outcome(hash);
-        b.resume(absent);
-        outcomes.extend(b.emit_call(Target::Direct(MethodId(site.method.address())), None, site.invocation));
-        b.join(&outcomes)
+        b.unless_zero(hash, hash, site)
     });
     Some(b.join(&outcomes))
 }
