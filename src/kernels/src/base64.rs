@@ -4,7 +4,8 @@ use base64_simd::{AsOut, Base64, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use crate::argument::{Array, Instance, kernels};
 use crate::search::count_while;
-use crate::{Rows, rows, vectorized};
+use crate::simd::vectorized;
+use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "java/util/Base64$Encoder" {

@@ -8,7 +8,8 @@ use cortado_runtime::{Class, Thread, gc};
 use smallvec::{SmallVec, smallvec};
 
 use crate::argument::{Array, kernels};
-use crate::{Rows, rows, vectorized};
+use crate::simd::vectorized;
+use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "java/math/BigInteger" {
@@ -85,7 +86,22 @@ fn store(limbs: &[u64], into: Magnitude, length: i32) -> Option<Magnitude> {
 /// `sum += factor * limbs`, over the length of `limbs`. Returns the carry.
 #[inline(always)]
 fn add_multiple(sum: &mut [u64], limbs: &[u64], factor: u64) -> u64 {
+    const STRIDE: usize = 4;
+    let ((sums, sum), (strides, limbs)) = (sum[..limbs.len()].as_chunks_mut::<STRIDE>(), limbs.as_chunks::<STRIDE>());
     let mut carry = 0;
+    // Each of the two additions in a stride is one unbroken chain of carries.
+    for (sums, limbs) in sums.iter_mut().zip(strides) {
+        let products: [(u64, u64); STRIDE] = std::array::from_fn(|index| limbs[index].carrying_mul(factor, 0));
+        let (mut row, mut first, mut second) = (*sums, false, false);
+        for (limb, (low, _)) in row.iter_mut().zip(products) {
+            (*limb, first) = limb.carrying_add(low, first);
+        }
+        let top = products[STRIDE - 1].1 + u64::from(first);
+        for (index, limb) in row.iter_mut().enumerate() {
+            (*limb, second) = limb.carrying_add(if index == 0 { carry } else { products[index - 1].1 }, second);
+        }
+        (*sums, carry) = (row, top + u64::from(second));
+    }
     for (sum, &limb) in sum.iter_mut().zip(limbs) {
         (*sum, carry) = limb.carrying_mul_add(factor, *sum, carry);
     }

@@ -60,16 +60,20 @@ impl RoundKeys {
 
     #[inline]
     #[target_feature(enable = "aes,ssse3")]
-    fn encrypt<const N: usize>(self, blocks: [Block; N]) -> [Block; N] {
+    fn encrypt<const N: usize>(self, mut blocks: [Block; N]) -> [Block; N] {
         let last = self.0.len() - 1;
-        let mut states = blocks.map(|block| _mm_xor_si128(cast(block), self.key(0)));
+        for block in &mut blocks {
+            *block = cast(_mm_xor_si128(cast(*block), self.key(0)));
+        }
         for round in 1..last {
-            let key = self.key(round);
-            for state in &mut states {
-                *state = _mm_aesenc_si128(*state, key);
+            for block in &mut blocks {
+                *block = cast(_mm_aesenc_si128(cast(*block), self.key(round)));
             }
         }
-        states.map(|state| cast(_mm_aesenclast_si128(state, self.key(last))))
+        for block in &mut blocks {
+            *block = cast(_mm_aesenclast_si128(cast(*block), self.key(last)));
+        }
+        blocks
     }
 
     /// The library keeps the last key of the inverse cipher first.

@@ -1,7 +1,7 @@
 //! Copying arrays and cloning objects.
 
 use bytemuck::Pod;
-use cortado_heap::Kind;
+use cortado_heap::{Kind, Slot};
 use cortado_runtime::jdk::lang;
 use cortado_runtime::{Ref, Thread};
 
@@ -54,6 +54,43 @@ unsafe fn copy_ends<Word>(from: *const u8, to: *mut u8, bytes: usize) {
         to.cast::<Word>().write_unaligned(head);
         to.add(last).cast::<Word>().write_unaligned(tail);
     }
+}
+
+/// `System.arraycopy` between arrays of different classes, with both ranges in bounds. If it declines, it may have
+/// copied the elements before one that does not fit, as the method then does again.
+pub extern "C" fn copy_checked(source: Instance, from: u32, target: Instance, to: u32, length: u32, t: &Thread) -> u64 {
+    const BATCH: usize = 128;
+    // SAFETY: the arguments are current.
+    let arrays = [source, target].map(|array| array.raw().map(|raw| unsafe { Ref::new(t, raw) }));
+    let [Some(source), Some(target)] =
+        arrays.map(|array| array.filter(|it| it.class().shape.kind() == Kind::ReferenceArray))
+    else {
+        return DECLINED;
+    };
+    let (wanted, mut last_fit, mut batch) = (target.class().component(), None, [None; BATCH]);
+    for done in (0..length as usize).step_by(BATCH) {
+        // What is checked is a copy, which no other thread can change.
+        let batch = &mut batch[..BATCH.min(length as usize - done)];
+        for (index, copy) in batch.iter_mut().enumerate() {
+            // SAFETY: the range is in bounds.
+            *copy = Ref::load(t, unsafe { source.raw().element(from as usize + done + index) });
+            if let Some(class) = copy.map(Ref::class).filter(|&class| Some(class) != last_fit) {
+                if !wanted.is_some_and(|wanted| class.is_subtype_of(wanted)) {
+                    return DECLINED;
+                }
+                last_fit = Some(class);
+            }
+        }
+        // SAFETY: as above, and an optional reference is laid out as a slot is.
+        unsafe {
+            t.mutator.copy_references(
+                Slot::at(batch.as_ptr() as usize),
+                target.raw().element(to as usize + done),
+                batch.len(),
+            )
+        };
+    }
+    0
 }
 
 kernels! {

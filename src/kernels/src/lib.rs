@@ -14,10 +14,11 @@ mod copies;
 mod digests;
 mod math;
 mod search;
+mod simd;
 mod strings;
 
 pub use argument::DECLINED;
-pub use copies::copy_elements;
+pub use copies::{copy_checked, copy_elements};
 use cortado_runtime::MethodRef;
 
 /// What a kernel does to memory that Java code can see.
@@ -78,23 +79,5 @@ impl Kernel {
         };
         let cipher = || find(&[ciphers::ROWS]).filter(|_| ciphers::are_supported());
         holder.loader().is_boot().then(|| find(TABLES).or_else(cipher))?
-    }
-}
-
-/// Runs `work`, compiled for AVX2 if there are enough bytes to be worth asking for it.
-#[inline(always)]
-fn vectorized<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
-    const WORTHWHILE: usize = 128;
-
-    #[target_feature(enable = "avx2,bmi1,bmi2")]
-    fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    if bytes >= WORTHWHILE && cortado_x64::Features::host().avx2 {
-        // SAFETY: the processor has these features.
-        unsafe { with_avx2(work) }
-    } else {
-        work()
     }
 }

@@ -1,116 +1,133 @@
 //! Searching, comparing and hashing slices. Java's strings are mostly short, so each function is quick to start.
 
-use std::arch::x86_64::{__m128i, _mm_cmpeq_epi8, _mm_cmpeq_epi16, _mm_movemask_epi8};
+use bytemuck::{Pod, cast_slice};
 
-use bytemuck::{Pod, cast, cast_slice, pod_read_unaligned};
-
-use crate::vectorized;
-
-const VECTOR: usize = size_of::<__m128i>();
-
-/// One bit for each byte of the elements that are equal in two vectors.
-#[inline(always)]
-fn equal_bytes<T>(a: [u8; VECTOR], b: [u8; VECTOR]) -> u32 {
-    // SAFETY: every x86-64 processor has SSE2.
-    unsafe {
-        let equal =
-            if size_of::<T>() == 1 { _mm_cmpeq_epi8(cast(a), cast(b)) } else { _mm_cmpeq_epi16(cast(a), cast(b)) };
-        _mm_movemask_epi8(equal) as u32
-    }
-}
-
-#[inline(always)]
-fn read<W: Pod>(bytes: &[u8], at: usize) -> W {
-    pod_read_unaligned(&bytes[at..at + size_of::<W>()])
-}
+use crate::simd::{Sse2, Vectors, read, vectorized, with_vectors};
 
 /// The first position that `hits` reports, given the start of each vector in `length` bytes, at least one vector's
 /// worth. The last vector overlaps the one before.
 #[inline(always)]
-fn first_hit(length: usize, mut at: usize, hits: impl Fn(usize) -> u32) -> Option<usize> {
-    loop {
-        let start = at.min(length - VECTOR);
-        if let found @ 1.. = hits(start) {
-            return Some(start + found.trailing_zeros() as usize);
+fn first_hit<V: Vectors>(length: usize, hits: impl Fn(usize) -> u32) -> Option<usize> {
+    let (mut at, last) = (0, length - V::BYTES);
+    while at < last {
+        if let found @ 1.. = hits(at) {
+            return Some(at + found.trailing_zeros() as usize);
         }
-        at += VECTOR;
-        if at >= length {
-            return None;
-        }
+        at += V::BYTES;
     }
+    Some(hits(last)).filter(|&found| found != 0).map(|found| last + found.trailing_zeros() as usize)
 }
 
 /// Where two slices first differ, within the shorter.
 #[inline(always)]
 pub fn mismatch(a: &[u8], b: &[u8]) -> Option<usize> {
-    const STRIDE: usize = 64;
+    #[inline(always)]
+    fn in_two_words<W: Pod + Into<u64>>(a: &[u8], b: &[u8]) -> Option<usize> {
+        let in_word = |at: usize| match read::<W>(a, at).into() ^ read::<W>(b, at).into() {
+            0 => None,
+            bits => Some(at + bits.trailing_zeros() as usize / 8),
+        };
+        in_word(0).or_else(|| in_word(a.len() - size_of::<W>()))
+    }
+
+    #[inline(always)]
+    fn in_vectors<V: Vectors>(vectors: V, a: &[u8], b: &[u8]) -> Option<usize> {
+        let (all, b) = (u32::MAX >> (32 - V::BYTES), &b[..a.len()]);
+        first_hit::<V>(
+            a.len(),
+            #[inline(always)]
+            |at| vectors.equal::<u8>(read(a, at), read(b, at)) ^ all,
+        )
+    }
+
     let length = a.len().min(b.len());
     let (a, b) = (&a[..length], &b[..length]);
-    // Two words that may overlap cover all of a short slice.
-    let in_two_words = |last: usize, difference: &dyn Fn(usize) -> u64| {
-        let (at, bits) = [(0, difference(0)), (last, difference(last))].into_iter().find(|&(_, bits)| bits != 0)?;
-        Some(at + bits.trailing_zeros() as usize / 8)
-    };
     match length {
         0..4 => a.iter().zip(b).position(|(a, b)| a != b),
-        4..8 => in_two_words(length - 4, &|at| (read::<u32>(a, at) ^ read::<u32>(b, at)).into()),
-        8..VECTOR => in_two_words(length - 8, &|at| read::<u64>(a, at) ^ read::<u64>(b, at)),
-        _ => {
-            let strides = a.as_chunks::<STRIDE>().0.iter().zip(b.as_chunks::<STRIDE>().0);
-            let equal = vectorized(
-                length / 2,
-                #[inline(always)]
-                || strides.take_while(|(a, b)| a == b).count(),
-            );
-            first_hit(length, equal * STRIDE, |at| equal_bytes::<u8>(read(a, at), read(b, at)) ^ 0xffff)
-        }
+        4..8 => in_two_words::<u32>(a, b),
+        8..Sse2::BYTES => in_two_words::<u64>(a, b),
+        _ => with_vectors!(length, |vectors| in_vectors(vectors, a, b)),
     }
 }
 
 /// Where `wanted`, a byte or a `char`, first is.
 #[inline(always)]
 pub fn position<T: Pod + Eq>(units: &[T], wanted: T) -> Option<usize> {
+    #[inline(always)]
+    fn in_vectors<V: Vectors, T: Pod>(vectors: V, bytes: &[u8], wanted: T) -> Option<usize> {
+        let pattern = vectors.repeat(wanted);
+        first_hit::<V>(
+            bytes.len(),
+            #[inline(always)]
+            |at| vectors.equal::<T>(read(bytes, at), pattern),
+        )
+    }
+
     let bytes: &[u8] = cast_slice(units);
-    if bytes.len() < VECTOR {
+    if bytes.len() < Sse2::BYTES {
         return units.iter().position(|&unit| unit == wanted);
     }
-    let pattern = repeated(wanted);
-    first_hit(bytes.len(), 0, |at| equal_bytes::<T>(read(bytes, at), pattern)).map(|at| at / size_of::<T>())
-}
-
-#[inline(always)]
-fn repeated<T: Pod>(unit: T) -> [u8; VECTOR] {
-    read(cast_slice(&[unit; VECTOR]), 0)
+    with_vectors!(bytes.len(), |vectors| in_vectors(vectors, bytes, wanted)).map(|at| at / size_of::<T>())
 }
 
 /// Where `needle` first starts. Only places at which its first and last unit both match are looked at closely.
 #[inline(always)]
 pub fn find<T: Pod + Eq, N: Copy + Into<T>>(haystack: &[T], needle: &[N]) -> Option<usize> {
-    let (Some(&first), Some(&last)) = (needle.first(), needle.last()) else { return Some(0) };
-    let (starts, unit) = (haystack.len().checked_sub(needle.len())? + 1, size_of::<T>());
-    let matches = |start: usize| haystack[start..].iter().zip(needle).all(|(&found, &wanted)| found == wanted.into());
-    if starts * unit < VECTOR {
-        return (0..starts).find(|&start| matches(start));
+    #[inline(always)]
+    fn starts_with<T: Pod + Eq, N: Copy + Into<T>>(text: &[T], needle: &[N]) -> bool {
+        text.iter().zip(needle).all(|(&found, &wanted)| found == wanted.into())
     }
-    let (bytes, to_last): (&[u8], _) = (cast_slice(haystack), (needle.len() - 1) * unit);
-    let (firsts, lasts) = (repeated::<T>(first.into()), repeated::<T>(last.into()));
-    let found = first_hit(starts * unit, 0, |at| {
-        let mut hits = equal_bytes::<T>(read(bytes, at), firsts) & equal_bytes::<T>(read(bytes, at + to_last), lasts);
-        while hits != 0 && !matches((at + hits.trailing_zeros() as usize) / unit) {
-            hits &= hits - 1;
+
+    #[inline(always)]
+    fn in_vectors<V: Vectors, T: Pod + Eq, N: Copy + Into<T>>(
+        vectors: V,
+        haystack: &[T],
+        needle: &[N],
+    ) -> Option<usize> {
+        let (bytes, last, unit): (&[u8], _, _) = (cast_slice(haystack), needle.len() - 1, size_of::<T>());
+        let (firsts, lasts) = (vectors.repeat::<T>(needle[0].into()), vectors.repeat::<T>(needle[last].into()));
+        let ends = &bytes[last * unit..];
+        let found = first_hit::<V>(
+            ends.len(),
+            #[inline(always)]
+            |at| {
+                let mut hits = vectors.equal::<T>(read(bytes, at), firsts) & vectors.equal::<T>(read(ends, at), lasts);
+                while hits != 0 && !starts_with(&haystack[(at + hits.trailing_zeros() as usize) / unit..], needle) {
+                    hits &= hits - 1;
+                }
+                hits
+            },
+        );
+        found.map(|at| at / unit)
+    }
+
+    let starts = haystack.len().checked_sub(needle.len())? + 1;
+    match starts * size_of::<T>() {
+        bytes @ Sse2::BYTES.. if !needle.is_empty() => {
+            with_vectors!(bytes, |vectors| in_vectors(vectors, haystack, needle))
         }
-        hits
-    });
-    found.map(|at| at / unit)
+        _ => (0..starts).find(|&start| starts_with(&haystack[start..], needle)),
+    }
 }
 
 /// How many leading elements satisfy `test`, which is simple enough for the compiler to apply to whole vectors.
 #[inline(always)]
 pub fn count_while<T: Copy>(units: &[T], test: impl Fn(T) -> bool) -> usize {
     const STRIDE: usize = 16;
-    let all_pass = |stride: &[T; STRIDE]| stride.iter().fold(true, |all, &unit| all & test(unit));
-    let passed = STRIDE * units.as_chunks().0.iter().take_while(|stride| all_pass(stride)).count();
-    if units.len() - passed < STRIDE && units.last_chunk().is_some_and(all_pass) {
+
+    #[inline(always)]
+    fn all_pass<T: Copy>(stride: &[T; STRIDE], test: impl Fn(T) -> bool) -> bool {
+        stride.iter().fold(true, |all, &unit| all & test(unit))
+    }
+
+    let mut passed = 0;
+    while units[passed..].first_chunk().is_some_and(
+        #[inline(always)]
+        |stride| all_pass(stride, &test),
+    ) {
+        passed += STRIDE;
+    }
+    if units.len() - passed < STRIDE && units.last_chunk().is_some_and(|stride| all_pass(stride, &test)) {
         return units.len();
     }
     passed + units[passed..].iter().take_while(|&&unit| test(unit)).count()

@@ -5,7 +5,8 @@ use cortado_runtime::jdk;
 
 use crate::argument::{Array, kernels};
 use crate::search::{count_while, find, hash, mismatch, position};
-use crate::{Rows, rows, vectorized};
+use crate::simd::vectorized;
+use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "java/lang/StringLatin1" {

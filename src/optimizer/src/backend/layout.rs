@@ -12,6 +12,10 @@ const JUMP_BONUS: f32 = 1.4;
 /// A loop that runs at least this often for each call is worth the padding that aligns it.
 const ALIGNED_LOOP: f32 = 4.0;
 
+/// The most instructions that are copied to save a jump to a return, and to give a jump its own `switch`.
+const COPIED_BEFORE_RETURN: usize = 2;
+const COPIED_BEFORE_SWITCH: usize = 16;
+
 pub struct Layout {
     /// The blocks that have code.
     pub order: Vec<BlockId>,
@@ -42,6 +46,32 @@ impl Layout {
         let aligned = loop_tops(function, &order, &edges);
         Layout { order, target, aligned }
     }
+}
+
+/// Whether `from` should go on with a copy of `target` instead of jumping there. An interpreter's loop gains most: each
+/// case then dispatches the next itself, from a place whose history the processor keeps apart.
+pub fn is_worth_copying(function: &Function, from: BlockId, target: BlockId) -> bool {
+    let frequency = |block: BlockId| function.blocks[block].frequency;
+    if frequency(from) < COLD * frequency(target).max(1.0) {
+        return false;
+    }
+    let likeliest = |&block: &BlockId| {
+        function.blocks[block].successors.iter().copied().max_by(|&a, &b| frequency(a).total_cmp(&frequency(b)))
+    };
+    let mut size = 0;
+    for block in std::iter::successors(Some(target), likeliest) {
+        let insts = &function.insts[function.blocks[block].insts.range()];
+        size += insts.len();
+        if size > COPIED_BEFORE_SWITCH || insts.iter().any(|inst| inst.kind.is_safepoint() && inst.kind != Kind::Poll) {
+            break;
+        }
+        match function.terminator(block).kind {
+            Kind::Return => return size <= COPIED_BEFORE_RETURN,
+            Kind::Switch(_) => return function.blocks[block].innermost_loop.is_some(),
+            _ => {}
+        }
+    }
+    false
 }
 
 fn thread_jumps(function: &Function, only_jumps: impl Fn(BlockId) -> bool) -> Table<BlockId, BlockId> {

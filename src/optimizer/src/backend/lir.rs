@@ -134,8 +134,8 @@ pub struct Address {
     /// The logarithm of the scale, if there is an index.
     pub shift: Option<u8>,
     pub offset: i32,
-    /// Whether the program gave the address, so that a fault there is its error and not the VM's.
-    pub is_native: bool,
+    /// What a fault of the access counts as, if the instruction has a state.
+    pub on_fault: Option<Reason>,
 }
 
 /// What to read from the flags. A comparison of floats sets the parity flag for NaN.
@@ -172,6 +172,8 @@ pub enum Kind {
 
     /// Sets the flags. A constant first operand is the right-hand side of a comparison with memory.
     Compare,
+    /// `constant`: sets the flags for a byte in memory against it.
+    CompareByte,
     /// Sets the flags from the bits that two operands have in common.
     TestBits,
     /// Sets the overflow flag from a sum, difference or product, made in a temporary.
@@ -236,7 +238,7 @@ pub struct Inst {
     /// How many general registers it needs for itself.
     pub temps: u8,
     pub clobbers: RegisterSet,
-    /// With an address, the state is where a fault of the access leads: that of a null check, unless it is native.
+    /// With an address, the state is where a fault of the access leads.
     pub state: Option<State>,
 }
 

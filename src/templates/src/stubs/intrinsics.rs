@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use cortado_classfile::{AccessFlags, BasicType};
 use cortado_heap::layout::*;
 use cortado_heap::{Mutator, Shape};
+use cortado_runtime::code::services::RawRef;
 use cortado_runtime::code::{BlobKind, Intrinsic, Memory};
 use cortado_runtime::frames::layout::SLOT_SIZE;
 use cortado_runtime::jdk::{self, foreign, invoke, lang, references};
@@ -49,7 +50,10 @@ fn emit(m: &mut Masm, intrinsic: Intrinsic) {
             m.jump_if_zero(RDI, native);
             m.mov(S32, RAX, field(RDI, STATUS_OFFSET));
             m.shift_imm(Shift::Shr, S32, RAX, HASH_SHIFT as u8);
-            m.jcc(Cond::Equal, native);
+            m.unless(Cond::NotEqual, |m| {
+                m.mov(S64, RSI, THREAD);
+                jump_to_leaf(m, first_hash as *const ());
+            });
         }
         GetClass => {
             m.load_class(RAX, RDI);
@@ -221,10 +225,17 @@ fn array_copy(m: &mut Masm, native: Label) {
     }
     m.cmp_imm(S32, count, LONGEST_COPY);
     m.jcc(Cond::Above, native);
+    let checked = m.cold(move |m| {
+        m.mov(S64, R9, THREAD);
+        m.preserving(&[from, start, to, at, count], |m| m.call_leaf(cortado_kernels::copy_checked as *const ()));
+        m.cmp_imm(S64, RAX, cortado_kernels::DECLINED as i32);
+        m.jcc(Cond::Equal, native);
+        m.ret();
+    });
     m.cmp(S32, source, target);
     m.detour(Cond::NotEqual, move |m| {
         m.test_subtype_of_any(source, target, RAX);
-        m.jcc(Cond::NotEqual, native);
+        m.jcc(Cond::NotEqual, checked);
     });
 
     m.mov(S32, R9, at);
@@ -250,6 +261,10 @@ fn array_copy(m: &mut Masm, native: Label) {
 fn jump_to_leaf(m: &mut Masm, function: *const ()) {
     m.mov_imm(RAX, function as i64);
     m.jmp_indirect(RAX);
+}
+
+extern "C" fn first_hash(object: RawRef, t: &Thread) -> u32 {
+    object.get(t).map_or(0, |object| t.identity_hash(object))
 }
 
 /// # Safety

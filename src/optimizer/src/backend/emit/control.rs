@@ -8,7 +8,8 @@ use cortado_x64::{Cond, Label, RAX, Reg};
 
 use super::moves::Storage;
 use super::{Emitter, size_of_type};
-use crate::backend::lir::Test;
+use crate::backend::layout::is_worth_copying;
+use crate::backend::lir::{BlockId, Test};
 use crate::backend::stubs::stubs;
 use crate::ir::Reason;
 
@@ -17,9 +18,17 @@ impl Emitter<'_> {
         self.labels[self.function.blocks[self.block].successors[position]]
     }
 
-    pub(super) fn jump_to(&mut self, target: Label) {
-        if self.next != Some(target) {
-            self.m.jmp(target);
+    fn successor_block(&self, position: usize) -> BlockId {
+        self.layout.target[self.function.blocks[self.block].successors[position]]
+    }
+
+    /// Ends the block by going on with a successor: by falling through, with a copy of it, or by a jump.
+    pub(super) fn go_to(&mut self, position: usize) {
+        let (target, label) = (self.successor_block(position), self.successor(position));
+        match self.next == Some(label) {
+            true => {}
+            false if is_worth_copying(self.function, self.block, target) => self.emit_block(target),
+            false => self.m.jmp(label),
         }
     }
 
@@ -35,24 +44,25 @@ impl Emitter<'_> {
     }
 
     pub(super) fn branch(&mut self, test: Test) {
-        let (if_true, if_false) = (self.successor(0), self.successor(1));
         let blocks = &self.function.blocks;
         let frequency = |position: usize| blocks[blocks[self.block].successors[position]].frequency;
-        // If neither follows, the likelier one should take one jump and not two.
-        if self.next == Some(if_true) || self.next != Some(if_false) && frequency(1) > frequency(0) {
-            self.jump_if(test.negated(), if_false);
-            self.jump_to(if_true);
-        } else {
-            self.jump_if(test, if_true);
-            self.jump_to(if_false);
-        }
+        let likelier = usize::from(frequency(1) > frequency(0));
+        let follows = (0..2).find(|&position| self.next == Some(self.successor(position)));
+        // If neither follows, the likelier one should take no jump or one, and not two.
+        let is_copied = is_worth_copying(self.function, self.block, self.successor_block(likelier));
+        let last = follows.unwrap_or(if is_copied { likelier } else { 1 - likelier });
+        self.jump_if(if last == 0 { test.negated() } else { test }, self.successor(1 - last));
+        self.go_to(last);
     }
 
     pub(super) fn switch(&mut self, table: u32) {
-        let targets = self.graph.jump_tables[table as usize].iter().map(|&position| self.successor(position as usize));
-        let (targets, label, index, temp) = (targets.collect(), self.m.label(), self.reg(0), self.temp());
-        self.m.jmp_table(label, index, temp);
-        self.jump_tables.push((label, targets));
+        if !self.jump_tables.contains_key(&table) {
+            let positions = self.graph.jump_tables[table as usize].iter();
+            let targets = positions.map(|&position| self.successor(position as usize)).collect();
+            self.jump_tables.insert(table, (self.m.label(), targets));
+        }
+        let (index, temp) = (self.reg(0), self.temp());
+        self.m.jmp_table(self.jump_tables[&table].0, index, temp);
     }
 
     pub(super) fn set_if(&mut self, test: Test) {

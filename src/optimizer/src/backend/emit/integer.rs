@@ -184,6 +184,11 @@ impl Emitter<'_> {
         }
     }
 
+    pub(super) fn compare_byte(&mut self) {
+        let (Input::Imm(constant), byte) = (self.input(0), self.access()) else { unreachable!("it is a constant") };
+        self.m.cmp_imm(S8, byte, constant);
+    }
+
     pub(super) fn test_bits(&mut self) {
         let (size, left) = (self.size(0), self.reg(0));
         if let Input::Imm(mask) = self.input(1) {

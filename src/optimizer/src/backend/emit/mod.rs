@@ -41,6 +41,7 @@ struct Emitter<'a> {
     graph: &'a Graph,
     function: &'a Function,
     allocation: &'a Allocation,
+    layout: &'a Layout,
     options: Options,
     m: Masm,
     start: Label,
@@ -58,7 +59,7 @@ struct Emitter<'a> {
     cold_paths: Vec<ColdPath<'a>>,
     /// Sixteen bytes each, with the value in both halves.
     constants: FxHashMap<u64, Label>,
-    jump_tables: Vec<(Label, Vec<Label>)>,
+    jump_tables: FxHashMap<u32, (Label, Vec<Label>)>,
 }
 
 fn method(id: MethodId) -> MethodRef {
@@ -104,6 +105,7 @@ pub fn emit(
         graph,
         function,
         allocation,
+        layout: &layout,
         options,
         start: m.here(),
         m,
@@ -117,7 +119,7 @@ pub fn emit(
         sites: Sites::new(graph, function),
         cold_paths: Vec::new(),
         constants: FxHashMap::default(),
-        jump_tables: Vec::new(),
+        jump_tables: FxHashMap::default(),
     };
     emitter.prologue();
     for (position, &block) in layout.order.iter().enumerate() {
@@ -125,6 +127,7 @@ pub fn emit(
         if layout.aligned[block] {
             emitter.m.align(LOOP_ALIGNMENT);
         }
+        emitter.m.bind(emitter.labels[block]);
         emitter.emit_block(block);
     }
     Ok(emitter.finish())
@@ -173,10 +176,10 @@ impl<'a> Emitter<'a> {
         self.m.pop(RBP);
     }
 
+    /// A block may be emitted more than once: nothing in it depends on where it stands.
     fn emit_block(&mut self, block: BlockId) {
         let (function, allocation) = (self.function, self.allocation);
         self.block = block;
-        self.m.bind(self.labels[block]);
         allocation.stored_params(function, block).for_each(|edit| self.edit(edit));
         for at in function.blocks[block].insts.range() {
             (self.at, self.inst) = (at, &function.insts[at]);
@@ -208,6 +211,7 @@ impl<'a> Emitter<'a> {
             Kind::Vector(op) => self.vector(op),
             Kind::Compare if reads_float() => self.float_compare(),
             Kind::Compare => self.integer_compare(),
+            Kind::CompareByte => self.compare_byte(),
             Kind::TestBits => self.test_bits(),
             Kind::TryArithmetic(op) => self.try_arithmetic(op),
             Kind::TestSubclass => self.test_subclass(),
@@ -227,7 +231,7 @@ impl<'a> Emitter<'a> {
             Kind::Jump => self.follow_edge(),
             Kind::Branch(test) => self.branch(test),
             Kind::Switch(table) => self.switch(table),
-            Kind::Catch => self.jump_to(self.successor(0)),
+            Kind::Catch => self.go_to(0),
             Kind::Return => self.leave_with_result(),
             Kind::Throw => self.throw(),
             Kind::Deopt(reason) => self.deoptimize(reason),
@@ -250,7 +254,7 @@ impl<'a> Emitter<'a> {
             self.m.bind(label);
             self.m.data([bits.to_le_bytes(); 2].as_flattened());
         }
-        for (label, targets) in &self.jump_tables {
+        for (label, targets) in self.jump_tables.values() {
             self.m.bind(*label);
             targets.iter().for_each(|&target| self.m.data_address(target));
         }

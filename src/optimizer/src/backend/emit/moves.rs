@@ -142,7 +142,7 @@ impl Emitter<'_> {
         };
         self.copy_all(allocation.edge_moves[edge.moves.range()].iter().map(resolve).collect());
         allocation.edits(edge.addresses).for_each(|edit| self.edit(edit));
-        self.jump_to(self.successor(0));
+        self.go_to(0);
     }
 }
 

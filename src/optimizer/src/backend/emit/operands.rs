@@ -124,8 +124,8 @@ impl Emitter<'_> {
 
     /// The address, for an access that is the next thing emitted and that may trap.
     pub(super) fn access(&mut self) -> Mem {
-        if self.inst.state.is_some() {
-            self.note_trap();
+        if let Some(reason) = self.inst.address.and_then(|address| address.on_fault) {
+            self.note_trap(reason);
         }
         self.address()
     }

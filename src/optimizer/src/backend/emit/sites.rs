@@ -45,9 +45,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Makes a trap of the next machine instruction deoptimize.
-    pub(super) fn note_trap(&mut self) {
-        let is_native = self.inst.address.is_some_and(|address| address.is_native);
-        let reason = if is_native { Reason::Interpret } else { Reason::NullCheck };
+    pub(super) fn note_trap(&mut self, reason: Reason) {
         self.sites.noted.push((self.m.offset() + 1, self.at, SiteKind::Guard(reason as u8)));
     }
 

@@ -76,12 +76,15 @@ impl Lowerer<'_> {
     pub(super) fn binary(&mut self, value: Value, op: Binary) {
         let node = &self.graph[value];
         let (mut left, mut right) = (node.args[0], node.args[1]);
-        let is_better_right = self.is_deferred(left) || self.graph[left].op.floats();
+        let is_better_right = self.is_absorbable(left) || self.graph[left].op.floats();
         if op.is_commutative() && is_better_right && self.small_constant(right).is_none() {
             (left, right) = (right, left);
         }
         if self.graph[left].ty.is_float() {
             return self.float_binary(value, op, left, right);
+        }
+        if op == Binary::And && self.load_without_sign(value, left, right) {
+            return;
         }
         if op == Binary::Add && self.address_arithmetic(value) || self.update_in_place(value, op, left, right) {
             return;
@@ -185,7 +188,7 @@ impl Lowerer<'_> {
             first: 0,
             shift: Some(shift as u8),
             offset: offset.unwrap_or(0),
-            is_native: false,
+            on_fault: None,
         });
         self.define(value, Output::Anywhere, draft);
         true

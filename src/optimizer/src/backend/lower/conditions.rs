@@ -83,15 +83,18 @@ impl Lowerer<'_> {
     }
 
     fn integer_comparison(&mut self, mut flags: Flags, mut left: Value, mut right: Value) -> (Draft, Test) {
-        let is_better_right = self.is_deferred(left) || self.graph[left].op.floats();
+        let is_better_right = self.is_absorbable(left) || self.graph[left].op.floats();
         if is_better_right && self.small_constant(right).is_none() {
             (left, right, flags) = (right, left, flags.swapped());
+        }
+        if let Some(draft) = self.narrow_comparison(flags, left, right) {
+            return (draft, Test::Is(flags));
         }
         let mut draft = Draft::new(Kind::Compare, []);
         if self.small_constant(right).is_none() {
             draft.operands.push(self.register(left));
             self.add_source(&mut draft, right, Need::RegisterOrMemory);
-        } else if self.is_deferred(left) {
+        } else if self.is_absorbable(left) {
             draft.operands.push(self.operand(right, Need::Constant));
             self.add_source(&mut draft, left, Need::RegisterOrMemory);
         } else {

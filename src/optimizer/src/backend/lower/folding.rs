@@ -1,6 +1,6 @@
 //! Use counts, and the pure nodes that their one user computes as part of itself.
 
-use crate::ir::{Binary, Block, Cond, Graph, IdSet, Op, Table, Value};
+use crate::ir::{Binary, Block, Cond, Graph, IdSet, Op, Table, Unary, Value};
 
 /// Stands for any count above one. A use in a frame state counts as this, since it needs the value itself.
 const MANY: u8 = 2;
@@ -43,6 +43,13 @@ impl Usage {
                     matches!((graph[tested].op, against), (Op::Binary(Binary::And), 0) | (Op::IsSubclass, 0 | 1));
                 (is_test && is_own(tested)).then_some(tested)
             }
+            Op::Store(access) => node.args.last().copied().filter(|&stored| {
+                let is_dropped = matches!(
+                    (graph[stored].op, access.ty.shift()),
+                    (Op::Unary(Unary::ExtendI8), 0) | (Op::Unary(Unary::ExtendI16), 0 | 1)
+                );
+                is_dropped && is_own(stored)
+            }),
             Op::Binary(Binary::Add) if node.ty.is_integer() => {
                 let adds_constant = graph.as_constant(node.args[1]).is_some_and(|bits| i32::try_from(bits).is_ok());
                 node.args.iter().copied().filter(|&operand| is_own(operand)).find(|&operand| match graph[operand].op {

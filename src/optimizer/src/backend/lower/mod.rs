@@ -24,7 +24,7 @@ use super::lir::{
 use super::order::allocation_order;
 use super::registers::RegisterSet;
 use crate::analysis::Loops;
-use crate::ir::{Block, Graph, Id, Op, State, Table, Type, Value};
+use crate::ir::{Block, Cond, Graph, Id, Op, Reason, State, Table, Type, Value};
 
 /// Keeps ratios of frequencies finite.
 const LEAST_FREQUENCY: f32 = 1e-6;
@@ -87,10 +87,17 @@ struct Lowerer<'a> {
     listed_in: Table<Value, Option<State>>,
     /// The instructions after the one being lowered.
     rest_of_block: &'a [Value],
-    /// The object, and the state of its check.
-    pending_null_check: Option<(Value, State)>,
-    /// The load, and the state of the null check that it does.
-    deferred_load: Option<(Value, Option<State>)>,
+    /// The object, and its check.
+    pending_null_check: Option<(Value, Check)>,
+    /// The load, and the check that it does by trapping.
+    deferred_load: Option<(Value, Option<Check>)>,
+}
+
+/// How a check deoptimizes when it fails.
+#[derive(Clone, Copy)]
+struct Check {
+    state: State,
+    reason: Reason,
 }
 
 /// An instruction in the making.
@@ -119,6 +126,12 @@ impl Draft {
 
     fn with_state(self, state: Option<State>) -> Draft {
         Draft { state, ..self }
+    }
+
+    /// Makes a fault at the address a failure of `check`.
+    fn trap_for(&mut self, check: Option<Check>) {
+        self.state = check.map(|check| check.state);
+        self.address.iter_mut().for_each(|address| address.on_fault = check.map(|check| check.reason));
     }
 }
 
@@ -150,6 +163,11 @@ impl Lowerer<'_> {
             Op::IsSubclass => self.is_subclass(value),
             Op::ClassOf | Op::ArrayLength | Op::Load(_) => self.load(value),
             Op::Store(access) => self.store(value, access),
+            Op::NullCheck => self.check_for_null(value, Reason::NullCheck),
+            // A guard that is never counted may fail again and again, which a trap is too slow for.
+            Op::Guard(Cond::Ne, reason) if reason != Reason::Interpret && self.is_null(node.args[1]) => {
+                self.check_for_null(value, reason)
+            }
             Op::Guard(cond, reason) => {
                 let test = self.final_test(value, cond);
                 self.push(Draft::new(Kind::Guard(test, reason), []).with_state(node.state));
@@ -169,10 +187,6 @@ impl Lowerer<'_> {
     fn lower_effect(&mut self, value: Value) {
         let node = &self.graph[value];
         let (kind, need, temps) = match node.op {
-            Op::NullCheck => {
-                self.pending_null_check = node.state.map(|state| (node.args[0], state));
-                return;
-            }
             Op::Atomic(op, access) => return self.atomic(value, op, access),
             Op::Call(target) => return self.call(value, target),
             Op::PureCall(function) | Op::Kernel(function, _) => return self.leaf_call(value, function),
@@ -248,6 +262,10 @@ impl Lowerer<'_> {
     /// The value of an integer or null constant that fits an immediate.
     fn small_constant(&self, value: Value) -> Option<i32> {
         self.graph.as_constant(value).filter(|_| !self.graph[value].ty.is_float())?.try_into().ok()
+    }
+
+    fn is_null(&self, value: Value) -> bool {
+        self.graph[value].ty == Type::Ref && self.graph.as_constant(value).is_some()
     }
 
     /// An immediate if `value` can be one, else an operand of this `need`.

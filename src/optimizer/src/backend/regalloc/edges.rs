@@ -136,7 +136,16 @@ impl Scan<'_> {
         };
         let mut unseated: SmallVec<[&Arrival; 8]> = SmallVec::new();
         for arrival in wanted {
-            if !put(arrival, &|free| exit.find(arrival.source).filter(|&register| free.contains(register))) {
+            // A parameter that goes straight back into a loop is best put where the loop has it.
+            let next = self.function.vregs[arrival.vreg].flows_into.filter(|_| arrival.vreg != arrival.source);
+            let around = self.function.blocks[self.block].innermost_loop.map(|id| self.function.loops[id].header);
+            let in_loop = around
+                .filter(|&header| header != self.block)
+                .zip(next)
+                .and_then(|(header, next)| self.out.entries[header].find(next));
+            if !put(arrival, &|free| {
+                in_loop.into_iter().chain(exit.find(arrival.source)).find(|&register| free.contains(register))
+            }) {
                 unseated.push(arrival);
             }
         }

@@ -6,11 +6,14 @@ use cortado_runtime::ClassRef;
 use cortado_runtime::jdk::lang;
 
 use super::{Builder, Rows, Site};
-use crate::ir::{Cond, Location, MethodId, Op, Range, Target, Type, Value};
+use crate::builder::arrays::element_access;
+use crate::ir::{Access, Binary, Cond, Location, MemType, MethodId, Op, Range, Reason, Target, Type, Value};
 use crate::vm::{class_id, class_of_id, element_type, field_access, value_type};
 
 /// Larger objects are cloned by a call.
 const MOST_CLONED_FIELDS: usize = 16;
+/// In bytes.
+const LONGEST_INLINE_COPY: i64 = 16;
 
 pub(super) const ROWS: &[Rows] = &[
     ("java/lang/System", &[("arraycopy", array_copy)]),
@@ -61,8 +64,32 @@ fn primitive_array(b: &Builder<'_>, array: Value) -> Option<(ClassRef, Op)> {
 fn array_copy(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let ((source, copy), (target, _)) = (primitive_array(b, site.args[0])?, primitive_array(b, site.args[2])?);
     b.speculating().filter(|()| source == target)?;
-    unless_declined(b, copy, site.args);
+    let element = element_type(source.component()?.basic_type());
+    match b.s.known_bits(site.args[4]).map(|length| length << element.shift()) {
+        Some(bytes @ 1..=LONGEST_INLINE_COPY) => copy_inline(b, site.args, element, bytes as i32)?,
+        _ => _ = unless_declined(b, copy, site.args),
+    }
     Some(Value::NONE)
+}
+
+/// Copies a first and a last word, which may overlap.
+fn copy_inline(b: &mut Builder<'_>, args: &[Value], element: MemType, bytes: i32) -> Option<()> {
+    let ([source, target], length) = ([[args[0], args[1]], [args[2], args[3]]], args[4]);
+    for [array, start] in [source, target] {
+        b.guard_not_null(array)?;
+        let whole = b.length_of(array);
+        let last_start = b.s.binary(Binary::Sub, whole, length);
+        b.guard_against(Cond::Ge, start, 0);
+        b.guard(Cond::Le, start, last_start, Reason::Intrinsic);
+    }
+    let ty = [MemType::I8, MemType::I16, MemType::I32, MemType::I64][bytes.ilog2().min(3) as usize];
+    let word = |offset: i32| Access { ty, offset: element_access(element).offset + offset, ..element_access(element) };
+    let last = bytes - (1 << ty.shift());
+    let words = [0, last].map(|offset| (word(offset), b.s.load(word(offset), &source)));
+    for &(access, value) in &words[usize::from(last == 0)..] {
+        b.store(access, &target, value);
+    }
+    Some(())
 }
 
 fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {

@@ -56,6 +56,7 @@ pub(super) const ROWS: &[Rows] = &[
     ("java/lang/Short", &[("valueOf(S", boxed)]),
     ("java/lang/Character", &[("valueOf(C", boxed)]),
     ("jdk/internal/util/Preconditions", &[("checkIndex", check_index)]),
+    ("java/lang/String", &[("checkIndex(II)V", |b, site| check_index(b, site).map(|_| Value::NONE))]),
 ];
 
 fn unary(b: &mut Builder<'_>, site: &Site<'_>, op: Unary) -> Option<Value> {

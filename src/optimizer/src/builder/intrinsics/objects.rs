@@ -32,6 +32,7 @@ pub(super) const ROWS: &[Rows] = &[
         ],
     ),
     ("java/lang/ref/PhantomReference", &[("refersTo0", refers_to)]),
+    ("java/lang/StringLatin1", &[("charAt", latin1_char_at)]),
     ("java/lang/StringUTF16", &[("getChar", get_char), ("putChar", put_char)]),
     (
         "java/lang/invoke/MethodHandleImpl",
@@ -84,6 +85,16 @@ fn keep_alive(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
 /// A character in a `byte[]`. The callers have checked the index.
 fn character() -> Access {
     Access { location: Location::Element(MemType::I8), ..element_access(MemType::U16) }
+}
+
+/// One unsigned comparison, where the library has two signed ones.
+fn latin1_char_at(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    b.speculating()?;
+    b.guard_not_null(site.args[0])?;
+    let length = b.length_of(site.args[0]);
+    b.guard(Cond::Ult, site.args[1], length, crate::ir::Reason::Intrinsic);
+    let byte = b.s.load(element_access(MemType::I8), site.args);
+    Some(b.s.binary_const(Binary::And, byte, 0xff))
 }
 
 fn get_char(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
