@@ -1,6 +1,7 @@
 //! The message of a `NullPointerException` that the VM throws: what failed, and which expression was null.
 //!
 //! A forward pass finds, for each operand, the instruction that pushed it. The expression is read back from those.
+//! As on HotSpot, the pass visits each block once, so what a loop does later on does not change the answer.
 
 use crate::descriptor::binary_name;
 use crate::mutf8::Shown;
@@ -74,7 +75,7 @@ fn method_text(code: Code<'_>, instruction: &Instruction<'_>) -> String {
     format!("{}.{}({})", class_text(code, instruction), Shown(member.name), parameters.join(", "))
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 struct State {
     /// For each operand slot, the instruction that pushed it, unless paths disagree.
     sources: Vec<Option<Bci>>,
@@ -122,9 +123,10 @@ impl<'a> Explainer<'a> {
             let mut state = states[&start].clone();
             let Some(last) = blocks.instructions(code, start).inspect(|it| state.apply(code, it)).last() else { break };
             let mut reach = |target, state: &State| {
-                let merged = states.get(&target).unwrap_or(state).merged(state);
-                if states.insert(target, merged.clone()) != Some(merged) {
-                    pending.insert(target);
+                let known = states.get(&target);
+                pending.extend(known.is_none().then_some(target));
+                if pending.contains(&target) {
+                    states.insert(target, known.unwrap_or(state).merged(state));
                 }
             };
             last.for_each_target(|target| reach(target, &state));
@@ -159,8 +161,8 @@ impl<'a> Explainer<'a> {
                 source.int().to_string()
             }
             Iaload | Aaload => {
-                let [array, index] = [inner(1, detail - 1), inner(0, detail)].map(|it| it.unwrap_or("...".to_owned()));
-                format!("{array}[{index}]")
+                let (array, index) = (inner(1, detail - 1), inner(0, detail));
+                format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             Getstatic => format!("{}.{}", class_text(self.code, &source), field()),
             Getfield => {
