@@ -18,7 +18,7 @@ use cortado_platform::Bytes;
 pub use exhaustion::library_started;
 pub use host::{describe_cause, observe};
 pub use references::{clear_referent, referent_is, register_finalizer, take_pending, wait_for_pending};
-pub use strings::intern;
+pub use strings::{find_interned, intern};
 pub use unloading::before_class_definition;
 
 use crate::{ClassRef, Handle, Ref, Thread, Throws, log, threads};

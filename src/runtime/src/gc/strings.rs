@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
 use super::heap;
+use crate::object::Chars;
 use crate::thread::Root;
 use crate::{Ref, Thread};
 
@@ -38,16 +39,25 @@ fn insert(table: &mut HashTable<Entry>, entry: Entry) {
 
 /// `String.intern`.
 pub fn intern<'t>(t: &'t Thread, string: Ref<'t>) -> Ref<'t> {
-    let chars = string.chars();
+    find_or_add(t, string.chars(), Some(string)).unwrap_or(string)
+}
+
+/// The interned string with these characters, if there is one.
+pub fn find_interned<'t>(t: &'t Thread, chars: Chars<'_>) -> Option<Ref<'t>> {
+    find_or_add(t, chars, None)
+}
+
+/// Adds `new` if it finds nothing.
+fn find_or_add<'t>(t: &'t Thread, chars: Chars<'_>, new: Option<Ref<'t>>) -> Option<Ref<'t>> {
     let whole_hash = FxBuildHasher.hash_one(chars);
     let hash = whole_hash as u32;
     let shard = &mut *SHARDS[(whole_hash >> u32::BITS) as usize % SHARD_COUNT].lock();
     let is_equal =
         |entry: &Entry| entry.hash == hash && entry.string.get(t).is_some_and(|other| other.chars() == chars);
     let found = shard.young.find(spread(hash), is_equal).or_else(|| shard.old.find(spread(hash), is_equal));
-    found.and_then(|entry| Ref::load_weak(t, entry.string.slot())).unwrap_or_else(|| {
-        insert(&mut shard.young, Entry { hash, string: Root::new(Some(string)) });
-        string
+    found.and_then(|entry| Ref::load_weak(t, entry.string.slot())).or_else(|| {
+        insert(&mut shard.young, Entry { hash, string: Root::new(Some(new?)) });
+        new
     })
 }
 

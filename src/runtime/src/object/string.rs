@@ -109,6 +109,9 @@ impl Thread {
 
     /// The interned string for modified UTF-8 `text`.
     pub fn intern_text(&mut self, text: &[u8]) -> Throws<Handle> {
+        if let Some(known) = text.is_ascii().then(|| gc::find_interned(self, Chars::Latin1(text))).flatten() {
+            return Ok(known.root(self));
+        }
         let string = self.new_string_from_mutf8(text)?;
         Ok(gc::intern(self, string.get(self)).root(self))
     }

@@ -293,7 +293,11 @@ fn split_path(path: &str) -> impl Iterator<Item = PathBuf> {
 fn first_conflict(o: &Options) -> Option<&'static str> {
     let percentages = [o.max_ram_percentage, o.min_ram_percentage, o.initial_ram_percentage.unwrap_or(0.0)];
     let collectors = [o.use_serial_gc, o.use_parallel_gc, o.use_epsilon_gc];
+    // Start scripts pass these empty, which is harmless.
+    let names_folders = |key| o.properties.get(key).is_some_and(|folders| !matches!(folders, "" | "\"\""));
     let rules = [
+        (names_folders("java.ext.dirs"), "-Djava.ext.dirs is not supported. Use -classpath instead."),
+        (names_folders("java.endorsed.dirs"), "-Djava.endorsed.dirs is not supported. Use upgradeable modules instead."),
         (o.max_heap_size.is_some_and(|limit| limit < SMALLEST_HEAP), "Too small maximum heap"),
         (
             o.max_heap_size.is_some() && o.initial_heap_size.max(o.min_heap_size) > o.max_heap_size,

@@ -7,7 +7,7 @@ use cortado_classfile::{Bci, explain_null_pointer};
 use smallvec::SmallVec;
 
 use super::Location;
-use super::element::fill_element;
+use super::element::ElementFiller;
 use crate::frames::java_frames;
 use crate::jdk::lang::{self, Throwable};
 use crate::jdk::stack::StackTraceElement;
@@ -48,9 +48,10 @@ impl Trace {
     /// A `StackTraceElement[]`.
     pub fn elements(&self, t: &mut Thread) -> Throws<Handle> {
         let class = StackTraceElement::CLASS.initialized(t)?;
+        let mut filler = ElementFiller::default();
         t.build_array(class, &self.locations, |t, &location| {
             let element = t.new_instance(class)?;
-            fill_element(t, &element, location).map(|()| Some(element))
+            filler.fill(t, &element, location).map(|()| Some(element))
         })
     }
 
@@ -104,9 +105,10 @@ pub fn fill_in_stack_trace(t: &mut Thread, throwable: &Handle) {
 /// Fills the new `StackTraceElement`s in `elements`.
 pub fn fill_stack_trace_elements(t: &mut Thread, elements: &Handle, backtrace: &Handle) -> Throws<()> {
     let locations: Vec<_> = recorded(backtrace.get(t)).take(elements.get(t).length()).collect();
+    let mut filler = ElementFiller::default();
     locations.into_iter().enumerate().try_for_each(|(position, (location, _))| {
         let element = elements.get(t).element(position).map(|element| element.root(t));
-        element.map_or(Ok(()), |element| fill_element(t, &element, location))
+        element.map_or(Ok(()), |element| filler.fill(t, &element, location))
     })
 }
 

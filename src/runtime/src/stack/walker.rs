@@ -9,7 +9,7 @@ use std::ops::Range;
 use cortado_classfile::{Bci, RefKind, VmAnnotations};
 
 use super::Location;
-use super::element::fill_element;
+use super::element::ElementFiller;
 use crate::continuations::FrozenFrames;
 use crate::frames::java_frames;
 use crate::invoke::{self, MemberFlags};
@@ -144,7 +144,7 @@ fn location_of(t: &mut Thread, info: &Handle) -> Throws<Location> {
 
 pub fn fill_element_from_frame_info(t: &mut Thread, element: &Handle, info: &Handle) -> Throws<()> {
     let location = location_of(t, info)?;
-    fill_element(t, element, location)
+    ElementFiller::default().fill(t, element, location)
 }
 
 /// Fills in the name and the descriptor of a `StackFrameInfo`, which 25 asks for lazily.
