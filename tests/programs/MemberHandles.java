@@ -47,6 +47,13 @@ public class MemberHandles {
         show(() -> LOOKUP.findStaticGetter(Plain.class, "size", long.class));
         show(() -> LOOKUP.findGetter(Plain.class, "size", int.class));
         show(() -> LOOKUP.unreflectSetter(Base.class.getDeclaredField("size")));
+        MethodHandle widest = MethodHandles.identity(long[].class).asCollector(long[].class, 127);
+        long a = 1; // 254 slots and the handle leave no room for the library's extra argument.
+        System.out.println(((long[]) widest.invokeExact(
+            a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a,
+            a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a,
+            a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a,
+            a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, a, 7L))[126]);
         try {
             MethodHandle.class.getMethod("invoke", Object[].class).invoke(MethodHandles.zero(int.class), (Object) args);
         } catch (java.lang.reflect.InvocationTargetException e) {

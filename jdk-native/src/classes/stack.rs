@@ -6,7 +6,7 @@ use cortado_runtime::native::Env;
 use cortado_runtime::stack::{self, Batch, WalkMode};
 use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws};
 
-use crate::abi::{Returned, apply, export, from_native, invoker};
+use crate::abi::{Returned, Unused, apply, export, from_native, invoker};
 
 #[apply(export)]
 fn JVM_FillInStackTrace(t: &mut Thread, throwable: &Handle) {
@@ -62,6 +62,11 @@ fn JVM_GetStackAccessControlContext(t: &mut Thread) -> Throws<Option<Handle>> {
 #[apply(export)]
 fn JVM_GetInheritedAccessControlContext(t: &Thread) -> Option<Ref<'_>> {
     t.current_object()?.read_ref(&InheritingThread::inheritedAccessControlContext)
+}
+
+#[apply(export)]
+fn JVM_SetStackWalkContinuation<'t>(_: &'t Thread, _walker: Unused, anchor: i64, _buffer: Unused, next: Ref<'t>) {
+    stack::continue_walk_in(anchor, next);
 }
 
 /// Before 25, `size` counts the frames that are wanted. From then on it is where they must end.

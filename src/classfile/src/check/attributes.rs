@@ -1,9 +1,9 @@
 //! Checks of attributes. One that means nothing where it stands is ignored.
 
 use super::{Checked, Checker};
-use crate::bytes::{Reader, index_at, u16_at};
+use crate::bytes::{Reader, Truncated, index_at, u16_at};
 use crate::mutf8::Shown;
-use crate::{AccessFlags, AttributeKind, BasicType, Code, CpIndex, FieldInfo, MethodInfo, Tag};
+use crate::{AccessFlags, AttributeKind, BasicType, ClassError, Code, CpIndex, FieldInfo, MethodInfo, Tag};
 use rustc_hash::FxHashSet;
 
 #[derive(Clone, Copy)]
@@ -48,15 +48,6 @@ fn take_rows<'a, const N: usize>(reader: &mut Reader<'a>) -> Checked<&'a [[u8; N
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn check_class_attributes(&self) -> Checked {
-        self.check_attributes(self.class.attributes().table, Place::Class)?;
-        let has_members = || self.class.attributes().find(AttributeKind::NestMembers).is_some();
-        self.require(
-            self.class.nest_host().is_none() || !has_members(),
-            "Conflicting NestHost and NestMembers attributes",
-        )
-    }
-
     /// Returns the length of the table.
     pub(super) fn check_attributes(&self, table: &'a [u8], place: Place<'a>) -> Checked<usize> {
         let mut reader = Reader::new(table);
@@ -67,14 +58,42 @@ impl<'a> Checker<'a> {
             let Some(kind) = AttributeKind::named(name, self.version).filter(|&kind| place.admits(kind)) else {
                 continue;
             };
-            let bit = 1 << kind as u32;
-            self.require(seen & bit == 0 || may_repeat(kind), format_args!("Multiple '{}' attributes", Shown(name)))?;
-            seen |= bit;
+            self.check_company(kind, seen, place)?;
+            seen |= 1 << kind as u32;
             let mut body = Reader::new(body);
-            self.check_body(kind, &mut body, place)?;
-            self.require(body.rest().is_empty(), format_args!("Wrong {} attribute length", Shown(name)))?;
+            let outcome = self.check_body(kind, &mut body, place);
+            let is_short = outcome.as_ref().is_err_and(|error| *error == Truncated.into());
+            if is_short || (outcome.is_ok() && !body.rest().is_empty()) {
+                return Err(self.wrong_length(kind, is_short));
+            }
+            outcome?;
         }
         Ok(reader.position())
+    }
+
+    /// `seen` has a bit for each kind of attribute that came earlier in the table.
+    fn check_company(&self, kind: AttributeKind, seen: u32, place: Place<'_>) -> Checked {
+        use AttributeKind::*;
+        let has = |kind| seen & 1 << kind as u32 != 0;
+        let owner = match place {
+            Place::Field(_) => " for field",
+            Place::Method(_) => " for method",
+            _ => "",
+        };
+        self.require(!has(kind) || may_repeat(kind), format_args!("Multiple {kind:?} attributes{owner}"))?;
+        let rival = if kind == NestHost { NestMembers } else { NestHost };
+        let conflicts = matches!(kind, NestHost | NestMembers) && has(rival);
+        self.require(!conflicts, format_args!("Conflicting {rival:?} and {kind:?} attributes"))
+    }
+
+    #[cold]
+    fn wrong_length(&self, kind: AttributeKind, is_short: bool) -> ClassError {
+        match (kind, is_short) {
+            (AttributeKind::Record, true) => Truncated.into(),
+            (AttributeKind::BootstrapMethods, true) => self.options.malformed("Short length on BootstrapMethods"),
+            (AttributeKind::BootstrapMethods, false) => self.options.malformed("Bad length on BootstrapMethods"),
+            _ => self.options.malformed(format_args!("Wrong {kind:?} attribute length")),
+        }
     }
 
     fn check_body(&self, kind: AttributeKind, body: &mut Reader<'a>, place: Place<'a>) -> Checked {
@@ -89,25 +108,20 @@ impl<'a> Checker<'a> {
             (SourceFile, _) => {
                 self.expect(body.index()?, Tag::Utf8, "Invalid SourceFile attribute at constant pool index")
             }
-            (NestHost, _) => {
-                self.expect(body.index()?, Tag::Class, "Nest-host class_info_index has bad constant type at")
-            }
+            (NestHost, _) => self.expect_listed(body.index()?, Tag::Class, "Nest-host class_info_index"),
             (Exceptions | NestMembers | PermittedSubclasses, _) => {
                 let is_final = kind == PermittedSubclasses && self.class.flags().is_final();
                 self.require(!is_final, "PermittedSubclasses attribute in final class")?;
-                take_rows::<2>(body)?.iter().try_for_each(|row| {
-                    let index = index_at(row, 0);
-                    let problem = format_args!("{kind:?} class_info_index {} has bad constant type", index.0);
-                    self.require(self.pool.tag(index) == Tag::Class, problem)
-                })
+                let role = match kind {
+                    Exceptions => "Exception class_info_index",
+                    NestMembers => "Nest member class_info_index",
+                    _ => "Permitted subclass class_info_index",
+                };
+                take_rows::<2>(body)?.iter().try_for_each(|row| self.expect_listed(index_at(row, 0), Tag::Class, role))
             }
             (EnclosingMethod, _) => {
                 self.expect(body.index()?, Tag::Class, "Invalid EnclosingMethod attribute with class index")?;
-                self.expect_optional(
-                    body.index()?,
-                    Tag::NameAndType,
-                    "Invalid EnclosingMethod attribute with method index",
-                )
+                self.expect_optional(body.index()?, Tag::NameAndType, "EnclosingMethod method_index")
             }
             (MethodParameters, _) => {
                 let count = usize::from(body.u8()?);
@@ -116,9 +130,13 @@ impl<'a> Checker<'a> {
             (InnerClasses, _) => self.check_inner_classes(body),
             (BootstrapMethods, _) => self.check_bootstrap_methods(body),
             (Record, _) => (0..body.u16()?).try_for_each(|_| {
-                let name = self.text(body.index()?, "Invalid name in Record attribute at constant pool index")?;
-                let descriptor =
-                    self.text(body.index()?, "Invalid descriptor in Record attribute at constant pool index")?;
+                let mut text = |role| {
+                    let index = body.index()?;
+                    let problem =
+                        format_args!("Invalid constant pool index {} for {role} in Record attribute", index.0);
+                    self.pool.try_utf8(index).ok_or_else(|| self.options.malformed(problem))
+                };
+                let (name, descriptor) = (text("name")?, text("descriptor")?);
                 self.check_field_signature(name, descriptor)?;
                 Ok(body.take(self.check_attributes(body.rest(), Place::RecordComponent)?).map(drop)?)
             }),
@@ -191,31 +209,43 @@ impl<'a> Checker<'a> {
             rows.map(|row| [0, 2, 4, 8].map(|at| u16_at(row, at)))
         };
         let name = |key: [u16; 4]| Shown(self.pool.utf8(CpIndex(key[2])));
-        let mut variables: smallvec::SmallVec<[_; 16]> = keys(AttributeKind::LocalVariableTable).collect();
-        if self.version < 49 || variables.is_empty() {
+        let distinct = |kind| {
+            let mut sorted: smallvec::SmallVec<[_; 16]> = keys(kind).collect();
+            sorted.sort_unstable();
+            match sorted.windows(2).find(|pair| pair[0] == pair[1] && self.version >= 49) {
+                Some(pair) => Err(self
+                    .options
+                    .malformed(format_args!("Duplicated {kind:?} attribute entry for '{}'", name(pair[0])))),
+                None => Ok(sorted),
+            }
+        };
+        let variables = distinct(AttributeKind::LocalVariableTable)?;
+        if variables.is_empty() {
             return Ok(());
         }
-        variables.sort_unstable();
-        if let Some(pair) = variables.windows(2).find(|pair| pair[0] == pair[1]) {
-            return self
-                .require(false, format_args!("Duplicated LocalVariableTable attribute entry '{}'", name(pair[0])));
+        match distinct(AttributeKind::LocalVariableTypeTable)?.iter().find(|key| variables.binary_search(key).is_err())
+        {
+            Some(&key) => {
+                let (name, class) = (name(key), self.options.class_name());
+                Err(ClassError::format(format!(
+                    "LVTT entry for '{name}' in class file {class} does not match any LVT entry"
+                )))
+            }
+            None => Ok(()),
         }
-        keys(AttributeKind::LocalVariableTypeTable).try_for_each(|key| {
-            let listed = variables.binary_search(&key).is_ok();
-            self.require(listed, format_args!("LVTT entry for '{}' does not match any LVT entry", name(key)))
-        })
     }
 
     fn check_inner_classes(&self, body: &mut Reader<'a>) -> Checked {
         let mut seen = FxHashSet::default();
         for row in take_rows::<8>(body)? {
             let (inner, outer) = (index_at(row, 0), index_at(row, 2));
-            self.expect(inner, Tag::Class, "inner_class_info_index has bad constant type at")?;
-            self.expect_optional(outer, Tag::Class, "outer_class_info_index has bad constant type at")?;
-            self.expect_optional(index_at(row, 4), Tag::Utf8, "inner_name_index has bad constant type at")?;
+            self.expect_listed(inner, Tag::Class, "inner_class_info_index")?;
+            self.expect_optional(outer, Tag::Class, "outer_class_info_index")?;
+            self.expect_optional(index_at(row, 4), Tag::Utf8, "inner_name_index")?;
             let in_array = outer.present().is_some_and(|outer| self.pool.class_name(outer).starts_with(b"["));
             self.require(!in_array, "Outer class is an array class in InnerClasses attribute")?;
             self.require(inner != outer, "Class is both outer and inner class")?;
+            self.refuse_module(u16_at(row, 6))?;
             self.check_class_flags(AccessFlags::of_class(u16_at(row, 6), self.version))?;
             self.require(self.version < 49 || seen.insert(row), "Duplicate entry in InnerClasses attribute")?;
         }
@@ -227,7 +257,7 @@ impl<'a> Checker<'a> {
 
     fn check_bootstrap_methods(&self, body: &mut Reader<'a>) -> Checked {
         (0..body.u16()?).try_for_each(|_| {
-            self.expect(body.index()?, Tag::MethodHandle, "bootstrap_method_index has bad constant type at")?;
+            self.expect_listed(body.index()?, Tag::MethodHandle, "bootstrap_method_index")?;
             take_rows::<2>(body)?.iter().map(|row| index_at(row, 0)).try_for_each(|argument| {
                 let problem = format_args!("argument_index {} has bad constant type", argument.0);
                 self.require(self.pool.constant(argument).is_some(), problem)

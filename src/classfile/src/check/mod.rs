@@ -14,12 +14,12 @@ type Checked<T = ()> = Result<T, ClassError>;
 
 pub(crate) fn check(class: ClassFile<'_>, options: &ParseOptions<'_>) -> Checked {
     let checker = Checker { class, pool: class.pool(), version: class.major_version(), options };
-    checker.refuse_module()?;
+    checker.refuse_module(class.raw_flags())?;
     checker.check_pool()?;
     checker.check_declaration()?;
     checker.check_fields()?;
     checker.check_methods()?;
-    checker.check_class_attributes()?;
+    checker.check_attributes(class.attributes().table, attributes::Place::Class)?;
     checker.check_bootstrap_indexes()
 }
 
@@ -41,8 +41,13 @@ impl<'a> Checker<'a> {
         self.require(self.pool.tag(index) == tag, format_args!("{problem} {}", index.0))
     }
 
-    fn expect_optional(&self, index: CpIndex, tag: Tag, problem: &str) -> Checked {
-        index.present().map_or(Ok(()), |index| self.expect(index, tag, problem))
+    /// For the indexes that attributes list.
+    fn expect_listed(&self, index: CpIndex, tag: Tag, role: &str) -> Checked {
+        self.require(self.pool.tag(index) == tag, format_args!("{role} {} has bad constant type", index.0))
+    }
+
+    fn expect_optional(&self, index: CpIndex, tag: Tag, role: &str) -> Checked {
+        index.present().map_or(Ok(()), |index| self.expect_listed(index, tag, role))
     }
 
     fn text(&self, index: CpIndex, problem: &str) -> Checked<&'a [u8]> {
@@ -58,8 +63,8 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn refuse_module(&self) -> Checked {
-        if self.version >= 53 && self.class.raw_flags() & AccessFlags::MODULE.bits() != 0 {
+    fn refuse_module(&self, flags: u16) -> Checked {
+        if self.version >= 53 && flags & AccessFlags::MODULE.bits() != 0 {
             let message = format!("{} is not a class because access_flag ACC_MODULE is set", self.options.class_name());
             return Err(ClassError::new(ErrorKind::NoClassDefFound, message));
         }

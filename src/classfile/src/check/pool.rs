@@ -21,6 +21,7 @@ impl Checker<'_> {
     fn check_text_entry(&self, index: CpIndex, tag: Tag) -> Checked {
         let number = tag as u8;
         let unsupported = format_args!("Class file version does not support constant tag {number}");
+        self.require(!matches!(tag, Tag::Module | Tag::Package), format_args!("Unknown constant tag {number}"))?;
         self.require(self.version >= tag.since(), unsupported)?;
         let first_text = || self.text(self.pool.first_index(index), BAD_INDEX);
         match tag {
@@ -39,7 +40,7 @@ impl Checker<'_> {
                 (name, descriptor @ [b'(', ..]) => self.check_method_signature(name, descriptor),
                 (name, descriptor) => self.check_field_signature(name, descriptor),
             },
-            Tag::Module | Tag::Package => self.require(false, format_args!("Unknown constant tag {number}")),
+
             _ => Ok(()),
         }
     }
@@ -88,15 +89,19 @@ impl Checker<'_> {
     pub(super) fn check_bootstrap_indexes(&self) -> Checked {
         let count = self.class.bootstrap_methods().count();
         let mut dynamic = self.entries().filter(|(_, tag)| matches!(tag, Tag::Dynamic | Tag::InvokeDynamic));
-        let problem =
-            if count == 0 { "Missing BootstrapMethods attribute" } else { "Short length on BootstrapMethods" };
+        let is_absent = self.class.attributes().find(crate::AttributeKind::BootstrapMethods).is_none();
+        let problem = if is_absent { "Missing BootstrapMethods attribute" } else { "Short length on BootstrapMethods" };
         self.require(dynamic.all(|(index, _)| self.pool.first_index(index).index() < count), problem)
     }
 
     #[cold]
     fn illegal_signature(&self, what: &str, name: &[u8], descriptor: &[u8]) -> ClassError {
+        let mut names = descriptor
+            .split_inclusive(|&byte| byte == b';')
+            .filter_map(|part| Some(&part.strip_suffix(b";")?[part.iter().position(|&byte| byte == b'L')? + 1..]));
+        let hint = if names.all(is_class_name) { "" } else { ": Class name is empty or contains illegal character" };
         let (name, class, descriptor) = (Shown(name), self.options.class_name(), Shown(descriptor));
-        ClassError::format(format!("{what} \"{name}\" in class {class} has illegal signature \"{descriptor}\""))
+        ClassError::format(format!("{what} \"{name}\" in class {class} has illegal signature \"{descriptor}\"{hint}"))
     }
 
     fn check_name(&self, what: &str, name: &[u8], forbidden: impl Fn(u8) -> bool) -> Checked {

@@ -16,7 +16,9 @@ impl<'a> Verifier<'a> {
             AconstNull => self.frame.push(Type::Null),
             Ldc | Ldc2W => {
                 let constant = self.loadable(index)?;
-                require(constant.is_wide() == (opcode == Ldc2W), "Invalid type in ldc")?;
+                if constant.is_wide() != (opcode == Ldc2W) {
+                    return Err(self.illegal_constant(index));
+                }
                 self.frame.push(constant)
             }
             Iload | Lload | Fload | Dload | Aload => {

@@ -130,6 +130,10 @@ fn describe_field(method: MethodRef, instruction: &Instruction<'_>) -> Option<Li
     Some(Linkage { initializes, ..Linkage::new(quick(field.basic_type), field.offset, mirror | fence) })
 }
 
+fn call_detail(slots: u32, dispatch: Dispatch) -> u32 {
+    slots | (dispatch as u32) << u8::BITS
+}
+
 fn describe_call(method: MethodRef, instruction: &Instruction<'_>) -> Option<Linkage> {
     let (pool, index, invoke) = (method.pool(), instruction.cp_index(), invocation(instruction.opcode));
     let call = pool.resolved_call(index, invoke)?;
@@ -149,8 +153,7 @@ fn describe_call(method: MethodRef, instruction: &Instruction<'_>) -> Option<Lin
             (bound, call.resolved.address())
         }
     };
-    let linkage =
-        Linkage::new(Quick::Invoke(dispatch, result.slots() as u8), target, slots | (dispatch as u32) << u8::BITS);
+    let linkage = Linkage::new(Quick::Invoke(dispatch, result.slots() as u8), target, call_detail(slots, dispatch));
     Some(Linkage { initializes: (invoke == Invoke::Static).then(|| call.resolved.holder()), ..linkage })
 }
 
@@ -201,7 +204,11 @@ fn link_adapter(
     if site.get() == Link::default() {
         match find(t) {
             Ok(adapter) => {
-                _ = site.set_once(Link { target: adapter.method.address(), detail: adapter.appendix.address() })
+                let direct = call_detail(adapter.method.argument_slots.into(), Dispatch::Direct);
+                _ = site.set_once(Link {
+                    target: adapter.method.address(),
+                    detail: adapter.appendix.map_or(direct, RootCell::address),
+                })
             }
             Err(thrown) => {
                 // A failure is a site with no target, and the cell of the error.
@@ -219,5 +226,7 @@ fn link_adapter(
         return Err(t.throw_again(unsafe { Low::<RootCell>::from_address(detail) }.expect("a failed site").get()));
     }
     let result = MethodDescriptor(method.pool().file.pool().descriptor(instruction.cp_index())).result().basic();
-    Ok(Linkage::new(Quick::Invoke(Dispatch::Appendix, result.slots() as u8), target, detail))
+    // No cell has so low an address.
+    let dispatch = if detail <= u16::MAX.into() { Dispatch::Direct } else { Dispatch::Appendix };
+    Ok(Linkage::new(Quick::Invoke(dispatch, result.slots() as u8), target, detail))
 }

@@ -15,7 +15,8 @@ use crate::{Arg, Handle, MethodRef, Thread, Throws, Value};
 #[derive(Clone, Copy)]
 pub struct Adapter {
     pub method: MethodRef,
-    pub appendix: &'static RootCell,
+    /// Absent only where a call of a handle has as many arguments as a method can take.
+    pub appendix: Option<&'static RootCell>,
 }
 
 /// Runs the bootstrap method of an `invokedynamic` in `caller`.
@@ -50,7 +51,7 @@ fn link(t: &mut Thread, caller: MethodRef, ask: impl FnOnce(&mut Thread, &Handle
     method.holder().initialize(t)?;
     let domain = caller.holder().domain;
     domain.keep_alive(t, method.holder().domain);
-    Ok(Adapter { method, appendix: domain.new_cell(appendix.get(t).element(0)) })
+    Ok(Adapter { method, appendix: appendix.get(t).element(0).map(|appendix| domain.new_cell(Some(appendix))) })
 }
 
 /// Serves both the plain and the volatile setter.

@@ -297,7 +297,10 @@ fn first_conflict(o: &Options) -> Option<&'static str> {
     let names_folders = |key| o.properties.get(key).is_some_and(|folders| !matches!(folders, "" | "\"\""));
     let rules = [
         (names_folders("java.ext.dirs"), "-Djava.ext.dirs is not supported. Use -classpath instead."),
-        (names_folders("java.endorsed.dirs"), "-Djava.endorsed.dirs is not supported. Use upgradeable modules instead."),
+        (
+            names_folders("java.endorsed.dirs"),
+            "-Djava.endorsed.dirs is not supported. Use upgradeable modules instead.",
+        ),
         (o.max_heap_size.is_some_and(|limit| limit < SMALLEST_HEAP), "Too small maximum heap"),
         (
             o.max_heap_size.is_some() && o.initial_heap_size.max(o.min_heap_size) > o.max_heap_size,

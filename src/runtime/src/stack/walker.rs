@@ -81,13 +81,20 @@ pub fn walk(
     Ok(result?.object())
 }
 
+/// Makes the walk at `anchor` go on with the frames of `continuation`, the parent of the one that it has finished.
+pub fn continue_walk_in(anchor: i64, continuation: Ref<'_>) {
+    with_walk(anchor, |walk| *walk = frames_of_continuation(continuation));
+}
+
+fn with_walk<T>(anchor: i64, action: impl FnOnce(&mut Walk) -> T) -> Option<T> {
+    WALKS.with_borrow_mut(|walks| walks.get_mut((anchor as usize).wrapping_sub(1)).map(action))
+}
+
 /// Returns how many frames it has filled.
 pub fn more_frames(t: &mut Thread, anchor: i64, batch: &Batch<'_>) -> Throws<usize> {
     let shows_hidden = batch.mode.contains(WalkMode::SHOW_HIDDEN) && !batch.mode.contains(WalkMode::FIND_CALLER);
-    let locations = WALKS.with_borrow_mut(|walks| {
-        let shown = walks.get_mut((anchor as usize).wrapping_sub(1))?.filter(|it| shows_hidden || it.is_shown());
-        Some(shown.take(batch.positions.len()).collect::<Vec<_>>())
-    });
+    let is_shown = |location: &Location| shows_hidden || location.is_shown();
+    let locations = with_walk(anchor, |walk| walk.filter(is_shown).take(batch.positions.len()).collect::<Vec<_>>());
     let Some(locations) = locations.filter(|_| batch.positions.end <= batch.buffer.get(t).length()) else {
         return Err(t.throw(&errors::InternalError, "doStackWalk: corrupted buffers"));
     };

@@ -106,7 +106,7 @@ impl Site {
         let method = class.methods().iter().find(|method| method.name() == ENTRY).ok_or(Unusual)?;
         let domain = self.host().domain;
         domain.keep_alive(t, class.domain);
-        Ok(Adapter { method, appendix: domain.new_cell(appendix.map(|appendix| appendix.get(t))) })
+        Ok(Adapter { method, appendix: Some(domain.new_cell(appendix.map(|appendix| appendix.get(t)))) })
     }
 }
 
