@@ -5,6 +5,7 @@ mod command;
 mod jdk_tools;
 mod jni;
 mod launch;
+mod memory;
 mod programs;
 
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ fn main() -> Result<ExitCode> {
     let mut trials = programs::trials(platforms)?;
     trials.extend(checks("command", command::CHECKS, oldest));
     trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
+    trials.extend(checks("memory", memory::CHECKS, oldest));
     trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
     for platform in platforms {
         trials.extend(checks("launch", launch::CHECKS, platform));

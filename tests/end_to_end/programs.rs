@@ -16,6 +16,11 @@ const SETTINGS: &[(&str, &str)] = &[
     ("optimizer", "-XX:BaselineThreshold=10 -XX:OptimizeThreshold=300 -Xbatch -XX:+VerifyIR"),
     ("collector", "-XX:StressGC={} -XX:+VerifyHeap"),
 ];
+/// Further settings, for a program that says `collectors: all`.
+const COLLECTORS: &[(&str, &str)] = &[
+    ("serial", "-XX:+UseSerialGC -XX:+VerifyHeap"),
+    ("parallel", "-XX:+UseParallelGC -XX:ParallelGCThreads=4 -XX:+VerifyHeap"),
+];
 const USUAL_COLLECTION_INTERVAL: i32 = 1000;
 
 /// Work that several tests need, done by the first of them.
@@ -37,7 +42,8 @@ pub fn trials(platforms: &'static [Platform]) -> Result<Vec<Trial>> {
             let stock: Shared<Outcome> = Box::leak(Box::default());
             let is_oldest = !platforms[..position].iter().any(|older| program.runs_on(older.jdk.release));
             let interval = program.number("collect-every")?.unwrap_or(USUAL_COLLECTION_INTERVAL).to_string();
-            for (setting, flags) in if is_oldest { SETTINGS } else { &SETTINGS[..1] } {
+            let collectors = if program.words("collectors").eq(["all"]) { COLLECTORS } else { &[] };
+            for (setting, flags) in SETTINGS.iter().chain(collectors).take(if is_oldest { usize::MAX } else { 1 }) {
                 let flags: Vec<_> = flags.split_whitespace().map(|flag| flag.replace("{}", &interval)).collect();
                 let check = move || {
                     share(compiled, || compile_all(runnable().filter(has_jars), platform))?;

@@ -1,5 +1,6 @@
 // Each way to run out of heap ends in an OutOfMemoryError that can be caught, and the program goes on.
 // flags: -Xmx24m
+// collectors: all
 // collect-every: 200000
 import java.lang.ref.SoftReference;
 import java.util.*;

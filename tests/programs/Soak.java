@@ -2,6 +2,7 @@
 // tables, and a cache whose entries die at every age. Each entry can say whether it is intact.
 // With a number of seconds as its argument it runs that long, and reports resident memory on standard error.
 // flags: -Xmx96m
+// collectors: all
 // collect-every: 20000
 import java.lang.invoke.MethodHandles;
 import java.lang.ref.*;

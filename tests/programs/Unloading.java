@@ -1,5 +1,6 @@
 // A class stays loaded while any one thing leads to it, and not longer.
 // flags: -Xmx64m -XX:MaxMetaspaceSize=24m
+// collectors: all
 // collect-every: 20000
 import java.lang.invoke.*;
 import java.lang.ref.*;

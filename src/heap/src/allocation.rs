@@ -67,7 +67,7 @@ impl Allocator {
         let (id, contents) = self.pool.take(space, role)?;
         space.set_rank(id, Rank::YOUNG);
         // Nobody reads these cards but the barrier, whose test then always goes the same way.
-        cards::fill(id.bounds(), Rank::YOUNG);
+        cards::dirty_all(id.bounds());
         (if role == Role::Eden { &mut self.eden } else { &mut self.survivors }).push(id);
         Some((id, contents))
     }
@@ -98,7 +98,7 @@ impl Allocator {
         };
         let start = space.used_part(id).end;
         let end = (start + wanted.max(needed)).min(id.bounds().end);
-        space.region(id).set_used(end - id.start());
+        space.set_used(id, end - id.start());
         Some((start..end, self.last_of_eden_holds))
     }
 }
@@ -187,7 +187,7 @@ impl Heap {
         }
         let id = allocator.take_old(&self.space, size)?;
         let start = self.space.used_part(id).end;
-        self.space.region(id).set_used(start + size - id.start());
+        self.space.set_used(id, start + size - id.start());
         allocator.open_old.push(id);
         allocator.taken.large += size;
         // SAFETY: the memory is ours, and the caller writes a header before the next pause.

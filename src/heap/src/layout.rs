@@ -1,8 +1,8 @@
 //! The numbers that generated code shares with the collector.
 //!
 //! ```text
-//!  base + CARD_TABLE_OFFSET      base          base + NULL_GUARD
-//!  | one card per 512 heap bytes | inaccessible | regions ...
+//!  base + SUMMARY_OFFSET   base + CARD_TABLE_OFFSET      base           base + NULL_GUARD
+//!  | one byte per region   | one card per 512 heap bytes | inaccessible | regions ...
 //!
 //!  header  | 63..32 class | 31..8 identity hash | 7 unused | 6..3 age | 2 self-forwarded | 1..0 lock |
 //!  object  | header | fields ...
@@ -40,7 +40,10 @@ pub const MAX_HASH: u32 = u32::MAX >> HASH_SHIFT;
 pub const CARD_SHIFT: u32 = 9;
 /// Where the card of the heap's first byte lies, relative to the base.
 pub const CARD_TABLE_OFFSET: i32 = -((ADDRESSABLE_BYTES >> CARD_SHIFT) as i32);
-/// What a store of a reference writes to the card of its slot.
+pub const REGION_SHIFT: u32 = 19;
+/// Where the byte lies that says whether any card of the first region is not clean.
+pub const SUMMARY_OFFSET: i32 = CARD_TABLE_OFFSET - (ADDRESSABLE_BYTES >> REGION_SHIFT) as i32;
+/// What a store of a reference writes to the card of its slot, and to the summary of its region.
 pub const CARD_DIRTY: u8 = 1;
 
 /// The size of an array of `length` elements of `1 << element_shift` bytes each.

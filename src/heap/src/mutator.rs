@@ -13,7 +13,7 @@
 //! if marking != 0 && (old = *slot) != null {
 //!     if log_room == 0 { Mutator::log_overwritten(mutator, old) } else { log[--log_room] = old }
 //! }
-//! *slot = value;  if card(slot) != CARD_DIRTY { card(slot) = CARD_DIRTY }
+//! *slot = value;  if card(slot) != CARD_DIRTY { card(slot) = summary(slot) = CARD_DIRTY }
 //! ```
 //!
 //! The test keeps threads from fighting over a cache line of cards. Neither barrier reaches a safepoint.
@@ -28,7 +28,7 @@ use cortado_platform::{Addr, Bytes};
 use parking_lot::Mutex;
 
 use crate::layout::*;
-use crate::space::{Contents, Rank, cards};
+use crate::space::{Contents, cards};
 use crate::{Kind, ObjRef, Slot};
 
 const LOG_CAPACITY: usize = 1024;
@@ -213,7 +213,7 @@ impl Default for Mutator {
 #[inline]
 pub fn dirty_cards(address: usize, size: usize) {
     if size > 0 {
-        cards::fill(Addr::new(address)..Addr::new(address + size), Rank::YOUNG);
+        cards::dirty_all(Addr::new(address)..Addr::new(address + size));
     }
 }
 

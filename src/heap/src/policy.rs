@@ -267,7 +267,7 @@ impl Policy {
         }
         let survival = ratio(tally.survived[0], sample.eden);
         self.survival[0].add(survival);
-        self.overhead.add(pause / self.last_pause_ended.elapsed().as_secs_f64());
+        self.overhead.add(pause / self.since_last_pause().as_secs_f64());
         match self.nursery {
             Nursery::InPlace { .. } if survival < LOW_SURVIVAL => self.resume_copying(SMALL_EDEN, survival),
             Nursery::InPlace { interval, .. } => {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cortado_platform::Bytes;
 
 use crate::Heap;
-use crate::space::{REGION_SIZE, Role};
+use crate::space::{REGION_SIZE, RegionId};
 
 /// Why the world was stopped.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -110,14 +110,10 @@ impl Statistics {
 impl Heap {
     pub fn usage(&self) -> Usage {
         let allocator = self.allocator.lock();
-        let mut usage = Usage::default();
-        for (_, region) in self.space.regions() {
-            *match region.role() {
-                Role::Eden => &mut usage.eden,
-                Role::Survivor => &mut usage.survivors,
-                _ => &mut usage.old,
-            } += region.used();
-        }
+        let used = |ids: &[RegionId]| ids.iter().map(|&id| self.space.region(id).used()).sum();
+        let mut usage =
+            Usage { eden: used(&allocator.eden), survivors: used(&allocator.survivors), ..Usage::default() };
+        usage.old = self.space.used() - usage.eden - usage.survivors;
         let (pool, eden) = (&allocator.pool, REGION_SIZE * allocator.eden.len());
         let promised = allocator.allowance.small.saturating_sub(eden).min(pool.available());
         usage.eden_committed = eden + promised;

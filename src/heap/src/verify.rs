@@ -94,8 +94,10 @@ impl Verifier<'_> {
         let space = &self.heap.space;
         let Some(target) = slot.load() else { return };
         let (own, needed) = (space.rank_of(holder), space.rank_of(target));
+        let is_remembered =
+            cards::rank_at(slot.address()).is_due(needed) && cards::any_in(RegionId::at(slot.address()));
         // A holder that is collected no later than its target is traced, not found through its card.
-        if needed.is_due(self.remembered) && !own.is_due(needed) && !cards::rank_at(slot.address()).is_due(needed) {
+        if needed.is_due(self.remembered) && !own.is_due(needed) && !is_remembered {
             let source = Source(slot, Some(holder));
             panic!("heap verification failed: no card remembers {target:?}, of {needed:?}; it is held by {source}");
         }

@@ -67,7 +67,7 @@ struct Destination {
 impl Destination {
     fn close(&mut self, space: &Space) -> Option<RegionId> {
         let id = self.region.take()?;
-        space.region(id).set_used(self.top - id.start());
+        space.set_used(id, self.top - id.start());
         (self.top, self.end) = (Addr::NULL, Addr::NULL);
         Some(id)
     }

@@ -152,7 +152,7 @@ impl Compaction<'_> {
             });
         }
         current.map(place);
-        part.iter().zip(used).for_each(|(&id, used)| space.region(id).set_used(used));
+        part.iter().zip(used).for_each(|(&id, used)| space.set_used(id, used));
     }
 
     #[inline(always)]

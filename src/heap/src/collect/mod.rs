@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use cortado_platform::Bytes;
+use cortado_platform::{Bytes, clock};
 
 use crate::cycle::Phase;
 use crate::policy::{Policy, Sample};
@@ -241,9 +241,10 @@ impl Pause<'_> {
                 if begins_cycle {
                     orders.tenuring_threshold = 0;
                 }
-                let start = Instant::now();
+                // Time that this thread spends preempted would not be any less with another size of eden.
+                let start = clock::thread_cpu_time();
                 let tally = heap.evacuate(&orders);
-                let (pause, workers) = (start.elapsed(), orders.workers);
+                let (pause, workers) = (clock::thread_cpu_time() - start, orders.workers);
                 policy.copied(&Sample { eden: usage.eden, survivors: usage.survivors, pause, workers }, &tally);
                 phase.advance();
                 ran_out = tally.ran_out;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::evacuator::{Evacuator, Task};
 use crate::references::{Discovered, Discovery, Trace};
-use crate::space::{Index, Rank, RegionId, Role, cards};
+use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, cards};
 use crate::work::{Claims, WorkQueue};
 use crate::{Heap, ObjRef, Scope, Slot};
 
@@ -96,9 +96,11 @@ impl Heap {
     pub(crate) fn evacuate(&self, orders: &Orders) -> Tally {
         let space = &self.space;
         let (mut collected, mut with_cards) = (Vec::new(), Vec::new());
-        for (id, region) in space.regions() {
+        for id in space.ids().filter(|&id| cards::any_in(id) || space.rank(id) != Rank::NONE) {
+            let region = space.region(id);
             if !space.rank(id).is_due(orders.last_rank) {
-                if self.has_cards(id) {
+                if cards::any_in(id) && self.has_cards(id) {
+                    cards::reset_summary(id);
                     with_cards.push((id, region.used()));
                 }
             } else if region.role() == Role::Large {
@@ -168,6 +170,8 @@ impl Heap {
                 self.space.region(id).set_role(Role::Old);
                 self.space.region(id).set_index(Index::Starts);
                 self.space.starts.clear(id);
+                // Its cards may be dirty up to the end, and all of those must be scanned.
+                self.space.set_used(id, REGION_SIZE);
             }
             self.space.starts.insert(object);
             object.set_header(object.header().with_self_forwarding(false));
@@ -205,8 +209,6 @@ impl Heap {
     }
 
     pub(super) fn clean_all_cards(&self) {
-        for (id, _) in self.space.regions().filter(|&(id, _)| self.has_cards(id)) {
-            cards::fill(id.bounds(), Rank::NONE);
-        }
+        self.space.ids().for_each(cards::clean);
     }
 }

@@ -9,11 +9,11 @@ mod table;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 
 use cortado_platform::{Addr, Bytes, Owner, Reservation, machine};
 
-use crate::layout::{ADDRESSABLE_BYTES, CARD_TABLE_OFFSET, REFERENCE_SHIFT};
+use crate::layout::{ADDRESSABLE_BYTES, CARD_TABLE_OFFSET, REFERENCE_SHIFT, SUMMARY_OFFSET};
 use crate::{Config, ObjRef, Slot, base};
 use bitmap::Bitmap;
 pub use pool::{Contents, Pool};
@@ -41,6 +41,8 @@ pub struct Space {
     end: RegionId,
     /// The first region that is not committed.
     frontier: AtomicU32,
+    /// The sum of the regions' used parts.
+    used: AtomicUsize,
     pretouch: bool,
     regions: Table<Region>,
     // These two are read for every reference that is traced, so each is a dense table of its own.
@@ -54,16 +56,19 @@ pub struct Space {
 
 impl Space {
     pub fn reserve(config: &Config) -> io::Result<Space> {
-        let card_table = Bytes::new(CARD_TABLE_OFFSET.unsigned_abs() as usize);
+        let below_base = Bytes::new(SUMMARY_OFFSET.unsigned_abs() as usize).align_up(Bytes::HUGE_PAGE);
         let with_room_for = |size: Bytes| {
             let end = RegionId::FIRST.plus(regions_for(size).next_multiple_of(GROUP)).min(END_OF_ADDRESSABLE);
-            let size = card_table + REGION_SIZE * end.index() + Bytes::PAGE;
+            let size = below_base + REGION_SIZE * end.index() + Bytes::PAGE;
             Reservation::new(Owner("Java heap"), size, Bytes::HUGE_PAGE).map(|memory| (memory, end))
         };
         // With address space to spare, a large object finds a run of regions however scattered the others are.
         let spare = if machine::address_space_limit().is_some() { 1 } else { 3 };
         let (memory, end) = with_room_for(config.max_size * spare).or_else(|_| with_room_for(config.max_size))?;
-        crate::object::set_base((memory.base() + card_table).get());
+        let base = memory.base() + below_base;
+        crate::object::set_base(base.get());
+        let summaries = base.offset(SUMMARY_OFFSET as isize);
+        memory.commit(summaries, base.offset(CARD_TABLE_OFFSET as isize) - summaries)?;
 
         let owner = Owner("collector tables");
         // SAFETY: the entries are made of atomics, and are indexed by regions of this heap.
@@ -78,6 +83,7 @@ impl Space {
             memory,
             end,
             frontier: AtomicU32::new(RegionId::FIRST.0),
+            used: AtomicUsize::new(0),
             pretouch: config.pretouch,
             regions,
             ranks,
@@ -146,10 +152,22 @@ impl Space {
         &self.regions[id.index()]
     }
 
-    /// The regions that are not free, lowest first.
+    /// The committed regions, lowest first.
+    pub fn ids(&self) -> impl Iterator<Item = RegionId> + use<> {
+        RegionId::FIRST.span(self.frontier().index() - RegionId::FIRST.index())
+    }
+
+    pub fn used(&self) -> Bytes {
+        Bytes::new(self.used.load(Relaxed))
+    }
+
+    pub fn set_used(&self, id: RegionId, used: Bytes) {
+        self.used.fetch_add(used.get().wrapping_sub(self.region(id).replace_used(used).get()), Relaxed);
+    }
+
+    /// Those of them that are not free.
     pub fn regions(&self) -> impl Iterator<Item = (RegionId, &Region)> {
-        let all = RegionId::FIRST.span(self.frontier().index() - RegionId::FIRST.index());
-        all.map(|id| (id, self.region(id))).filter(|(_, region)| region.role() != Role::Free)
+        self.ids().map(|id| (id, self.region(id))).filter(|(_, region)| region.role() != Role::Free)
     }
 
     /// The part of a region that has been filled.

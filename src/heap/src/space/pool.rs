@@ -119,7 +119,7 @@ impl Pool {
         let contents = head.span(count).map(|id| {
             let region = space.region(id);
             region.open(if id == head { Role::Large } else { Role::LargeRest }, head, count);
-            region.set_used((head.start() + size - id.start()).min(REGION_SIZE));
+            space.set_used(id, (head.start() + size - id.start()).min(REGION_SIZE));
             self.remove(id)
         });
         let contents = contents.collect();
@@ -140,7 +140,8 @@ impl Pool {
             space.region(id).set_role(Role::Free);
             space.set_rank(id, Rank::NONE);
             space.set_in_snapshot(id, false);
-            cards::fill(id.bounds(), Rank::NONE);
+            space.set_used(id, Bytes::ZERO);
+            cards::clean(id);
             self.in_use -= 1;
             self.warm.insert(id);
         }

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use cortado_platform::{Addr, Bytes};
 
-use crate::layout::{NULL_GUARD, REFERENCE_SHIFT};
+use crate::layout::{NULL_GUARD, REFERENCE_SHIFT, REGION_SHIFT};
 use crate::{ObjRef, base};
 
-const REGION_SHIFT: u32 = 19;
 pub const REGION_SIZE: Bytes = Bytes::new(1 << REGION_SHIFT);
 /// An object of this size or more has regions to itself, and never moves.
 pub const LARGE_OBJECT: Bytes = Bytes::new(REGION_SIZE.get() / 2);
@@ -29,6 +28,10 @@ impl RegionId {
     #[inline(always)]
     pub fn of(object: ObjRef) -> RegionId {
         RegionId(object.raw() >> (REGION_SHIFT - REFERENCE_SHIFT))
+    }
+
+    pub fn at(address: usize) -> RegionId {
+        RegionId(((address - base()) >> REGION_SHIFT) as u32)
     }
 
     #[inline(always)]
@@ -151,8 +154,8 @@ impl Region {
         Bytes::new(self.used.load(Relaxed) as usize)
     }
 
-    pub fn set_used(&self, used: Bytes) {
-        self.used.store(used.get() as u32, Relaxed);
+    pub(super) fn replace_used(&self, used: Bytes) -> Bytes {
+        Bytes::new(self.used.swap(used.get() as u32, Relaxed) as usize)
     }
 
     /// The size of the objects that the last marking found; for a large one, of its first region.
@@ -184,7 +187,6 @@ impl Region {
     pub fn open(&self, role: Role, head: RegionId, span: usize) {
         self.set_role(role);
         self.set_index(Index::Missing);
-        self.set_used(Bytes::ZERO);
         self.forget_live();
         self.age.store(0, Relaxed);
         self.head.store(head.0, Relaxed);

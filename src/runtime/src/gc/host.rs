@@ -103,6 +103,9 @@ impl Host for Runtime {
 
     fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
         strings::sweep(scope, visit);
+        if scope != Scope::Young {
+            native::WEAK_GLOBALS.shrink();
+        }
         native::WEAK_GLOBALS.for_each_slot(visit);
     }
 

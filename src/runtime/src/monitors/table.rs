@@ -112,8 +112,8 @@ pub fn deflate_idle(world: &World<'_>) {
             }
             !idle
         });
-        if shard.is_empty() {
-            *shard = HashTable::new();
+        if shard.len() <= shard.capacity() / 4 {
+            shard.shrink_to_fit(rehash);
         }
     }
     if freed {

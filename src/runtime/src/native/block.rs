@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
 use cortado_heap::Slot;
+use rustc_hash::FxHashMap;
 
 /// Slots follow one another up to the next multiple of this.
 pub const BLOCK_SIZE: usize = 1024;
@@ -20,7 +21,7 @@ struct Block {
 
 const _: () = assert!(size_of::<Block>() == BLOCK_SIZE && align_of::<Block>() == BLOCK_SIZE);
 
-/// A sequence of slots that only grows. A slot's position is its index in the sequence.
+/// A sequence of slots. A slot's position is its index in the sequence.
 #[derive(Default)]
 #[expect(clippy::vec_box, reason = "slots must not move when the vector grows")]
 pub struct Blocks(Vec<Box<Block>>);
@@ -42,6 +43,18 @@ impl Blocks {
             slots: [const { AtomicU32::new(0) }; SLOTS_PER_BLOCK],
         }));
         start..self.capacity()
+    }
+
+    /// Frees the blocks all of whose slots are in `free`, and takes those out of it. Positions change.
+    pub fn release(&mut self, free: &mut Vec<Slot>) {
+        let block_of = |slot: &Slot| slot.address() & !(BLOCK_SIZE - 1);
+        let mut counts: FxHashMap<usize, usize> = FxHashMap::default();
+        free.iter().for_each(|slot| *counts.entry(block_of(slot)).or_default() += 1);
+        let is_needed = |block: usize| counts.get(&block) != Some(&SLOTS_PER_BLOCK);
+        free.retain(|slot| is_needed(block_of(slot)));
+        free.shrink_to_fit();
+        self.0.retain(|block| is_needed(&raw const **block as usize));
+        self.0.iter_mut().zip(0..).for_each(|(block, number)| block.number = number);
     }
 
     pub fn slot(&self, position: usize) -> Slot {

@@ -28,6 +28,14 @@ impl GlobalPool {
         GlobalPool { kind, slots: Mutex::new((Blocks::new(), Vec::new())) }
     }
 
+    /// Gives memory back if most slots have been deleted. The world is stopped.
+    pub fn shrink(&self) {
+        let (blocks, free) = &mut *self.slots.lock();
+        if free.len() > blocks.capacity() / 2 {
+            blocks.release(free);
+        }
+    }
+
     /// Visits the slots that are not null. The world is stopped.
     pub fn for_each_slot(&self, visit: impl FnMut(Slot)) {
         let (blocks, _) = &*self.slots.lock();

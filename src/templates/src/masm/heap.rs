@@ -90,7 +90,11 @@ impl Masm {
         // Threads would otherwise fight over the table's cache lines. The cards of new objects are dirty already.
         let card = Mem::indexed(HEAP, position, 1, CARD_TABLE_OFFSET);
         self.cmp_imm(S8, card, CARD_DIRTY.into());
-        self.detour(Cond::NotEqual, move |m| m.store_imm(S8, card, CARD_DIRTY.into()));
+        self.detour(Cond::NotEqual, move |m| {
+            m.store_imm(S8, card, CARD_DIRTY.into());
+            m.shift_imm(Shift::Shr, S64, position, (REGION_SHIFT - CARD_SHIFT) as u8);
+            m.store_imm(S8, Mem::indexed(HEAP, position, 1, SUMMARY_OFFSET), CARD_DIRTY.into());
+        });
     }
 
     /// Stores a reference with both barriers. The object is not null, and the value is not memory.

@@ -1,0 +1,68 @@
+//! The options of the heap, and a machine that runs out of memory.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use cortado_tests::{Outcome, Platform, Side, run, tests_folder, tool};
+use tempfile::TempDir;
+
+use crate::Check;
+
+pub const CHECKS: &[Check] = &[("controls", controls), ("refused_commits", refused_commits)];
+
+fn compile_hoard(platform: &Platform) -> Result<TempDir> {
+    let folder = tempfile::tempdir()?;
+    let mut javac = tool(platform.jdk.home.join("bin/javac"));
+    javac.args(["-J-XX:TieredStopAtLevel=1", "-d"]).arg(folder.path()).arg(tests_folder().join("support/Hoard.java"));
+    run(&mut javac)?.with_status(0)?;
+    Ok(folder)
+}
+
+/// Runs `java` in a shell whose `ulimit -d` is `data_limit`.
+fn java(platform: &Platform, folder: &Path, data_limit: &str, arguments: &str) -> Result<Outcome> {
+    let mut shell = tool("sh");
+    shell.current_dir(folder).args(["-c", r#"ulimit -d "$0" && exec "$@""#, data_limit]);
+    run(shell.arg(platform.home(Side::Cortado).join("bin/java")).args(arguments.split_whitespace()))
+}
+
+fn controls(platform: &Platform) -> Result<()> {
+    let folder = compile_hoard(platform)?;
+    // The arguments, what the output must have, and what it must not.
+    let cases = [
+        ("-Xmn10m Hoard 40 0", "GC(2) Eden: 81", "Eden: 4"),
+        ("-Xmn12m -XX:SurvivorRatio=2 Hoard 40 0", "GC(2) Eden: 61", "Eden: 9"),
+        ("-Xmx40m -XX:NewRatio=3 Hoard 40 0", "GC(2) Eden: 81", "Eden: 4"),
+        ("-XX:MaxTenuringThreshold=0 Hoard 40 1", "GC(1) Survivor: 0K->0K", "In Place"),
+        ("-XX:PretenureSizeThreshold=500 Hoard 40 0", "finished", "GC(1) Eden: 4"),
+        ("Hoard 80 80", "Concurrent Start", "Full (Allocation"),
+        ("-XX:+UseParallelGC Hoard 80 80", "Full (Allocation", "Concurrent"),
+        ("-XX:+UseSerialGC Hoard 80 80", "Full (Allocation", "Concurrent"),
+        ("-XX:+UseEpsilonGC -Xmx32m Hoard 20 0", "finished", "Pause"),
+        ("-XX:+UseEpsilonGC -Xmx32m Hoard 40 0", "OutOfMemoryError: Java heap space", "Pause"),
+        ("-XX:+DisableExplicitGC Hoard 1 0", "finished", "Pause"),
+        ("-XX:+AlwaysPreTouch -XX:-UseTransparentHugePages -Xms16m Hoard 1 0", "(16M)", "Error"),
+        ("-XX:+ExitOnOutOfMemoryError -Xmx8m Hoard 9 9", "Terminating due to", "\njava.lang.OutOfMemoryError"),
+    ];
+    for (arguments, present, absent) in cases {
+        let Outcome { stdout, stderr, .. } =
+            java(platform, folder.path(), "unlimited", &format!("-Xlog:gc* {arguments}"))?;
+        ensure!(stdout.contains(present) && !stdout.contains(absent), "{arguments}:\n{stdout}{stderr}");
+    }
+    Ok(())
+}
+
+/// The limit on data makes the system refuse whichever commit comes to pass it.
+fn refused_commits(platform: &Platform) -> Result<()> {
+    let folder = compile_hoard(platform)?;
+    let mut caught = 0;
+    for kib in (0..100).map(|step| 4000 + step * 700) {
+        let Outcome { status, stdout, stderr, .. } =
+            java(platform, folder.path(), &kib.to_string(), "-Xmx1g Hoard 200 200")?;
+        let is_caught = status.success() && stdout.contains("the system refused to commit");
+        let is_explained = status.code() == Some(1) && !(stdout.is_empty() && stderr.is_empty());
+        ensure!(is_caught || is_explained, "with {kib} KiB: {status}\n{stdout}{stderr}");
+        caught += usize::from(is_caught);
+    }
+    ensure!(caught > 0, "the VM never started");
+    Ok(())
+}
