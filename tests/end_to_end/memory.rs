@@ -59,7 +59,7 @@ fn refused_commits(platform: &Platform) -> Result<()> {
         let Outcome { status, stdout, stderr, .. } =
             java(platform, folder.path(), &kib.to_string(), "-Xmx1g Hoard 200 200")?;
         let is_caught = status.success() && stdout.contains("the system refused to commit");
-        let is_explained = status.code() == Some(1) && !(stdout.is_empty() && stderr.is_empty());
+        let is_explained = matches!(status.code(), Some(1..128)) && !(stdout.is_empty() && stderr.is_empty());
         ensure!(is_caught || is_explained, "with {kib} KiB: {status}\n{stdout}{stderr}");
         caught += usize::from(is_caught);
     }

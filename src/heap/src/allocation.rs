@@ -10,6 +10,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use cortado_platform::{Addr, Bytes};
 
@@ -38,6 +39,8 @@ pub struct Allocator {
     pub allowance: Allowance,
     /// What has been taken of the allowance.
     pub taken: Allowance,
+    /// When a mutator first found eden full.
+    pub filled_at: Option<Instant>,
     /// The regions of eden, in order. The last is being filled.
     pub eden: Vec<RegionId>,
     last_of_eden_holds: Contents,
@@ -54,6 +57,7 @@ impl Allocator {
             pool,
             allowance: Allowance::default(),
             taken: Allowance::default(),
+            filled_at: None,
             eden: Vec::new(),
             last_of_eden_holds: Contents::Garbage,
             survivors: Vec::new(),
@@ -88,7 +92,10 @@ impl Allocator {
     fn claim(&mut self, space: &Space, needed: Bytes, wanted: Bytes) -> Option<(Range<Addr>, Contents)> {
         let id = match self.eden.last() {
             Some(&id) if space.region(id).used() + needed <= REGION_SIZE => id,
-            _ if self.taken.small >= self.allowance.small => return None,
+            _ if self.taken.small >= self.allowance.small => {
+                self.filled_at.get_or_insert_with(Instant::now);
+                return None;
+            }
             _ => {
                 let (id, contents) = self.take_young(space, Role::Eden)?;
                 self.taken.small += REGION_SIZE;

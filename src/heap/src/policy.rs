@@ -35,6 +35,8 @@ const COPYING_OVER_MARKING: f64 = 4.0;
 const HIGHEST_ASSIST_RATE: usize = 64;
 /// A pause shorter than this is not worth waking another worker for.
 const PAUSE_PER_WORKER: Duration = Duration::from_micros(400);
+/// A longer wait for the threads to stop means a busy machine, which no size of eden helps.
+const LONGEST_USUAL_STOP: Duration = Duration::from_micros(200);
 /// The old generation may grow by this much between two collections, however small it is.
 const LEAST_HEADROOM: Bytes = Bytes::mib(16);
 
@@ -84,6 +86,8 @@ pub struct Occupancy {
 pub struct Sample {
     pub eden: Bytes,
     pub survivors: Bytes,
+    /// How long it took to stop the program.
+    pub stopping: Duration,
     pub pause: Duration,
     pub workers: usize,
 }
@@ -267,7 +271,9 @@ impl Policy {
         }
         let survival = ratio(tally.survived[0], sample.eden);
         self.survival[0].add(survival);
-        self.overhead.add(pause / self.since_last_pause().as_secs_f64());
+        // Starting the threads again costs about as much as stopping them.
+        let lost = sample.pause + 2 * sample.stopping.min(LONGEST_USUAL_STOP);
+        self.overhead.add(lost.as_secs_f64() / self.since_last_pause().as_secs_f64());
         match self.nursery {
             Nursery::InPlace { .. } if survival < LOW_SURVIVAL => self.resume_copying(SMALL_EDEN, survival),
             Nursery::InPlace { interval, .. } => {

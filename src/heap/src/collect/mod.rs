@@ -223,6 +223,7 @@ impl Pause<'_> {
         let mut ran_out = false;
         self.reported(|Pause { phase, collector: Collector { policy, .. }, cause, .. }| {
             let (usage, occupancy) = (heap.usage(), heap.occupancy());
+            let stopping = heap.allocator.lock().filled_at.take().map_or(Duration::ZERO, |time| time.elapsed());
             let begins_cycle = heap.config.mode == Mode::Concurrent
                 && matches!(phase, Phase::Idle)
                 && (step == Step::BeginCycle || policy.wants_old_collection(occupancy));
@@ -245,7 +246,8 @@ impl Pause<'_> {
                 let start = clock::thread_cpu_time();
                 let tally = heap.evacuate(&orders);
                 let (pause, workers) = (clock::thread_cpu_time() - start, orders.workers);
-                policy.copied(&Sample { eden: usage.eden, survivors: usage.survivors, pause, workers }, &tally);
+                policy
+                    .copied(&Sample { eden: usage.eden, survivors: usage.survivors, stopping, pause, workers }, &tally);
                 phase.advance();
                 ran_out = tally.ran_out;
                 if orders.last_rank > Rank::YOUNG {

@@ -12,59 +12,77 @@ use cortado_platform::process;
 
 use crate::jdk::{errors, lang};
 use crate::metadata::RootCell;
-use crate::{Loader, Thread, Thrown, Throws, fatal, logging, options};
+use crate::{Handle, Loader, Thread, Thrown, Throws, fatal, logging, options};
 
 /// The status that `-XX:+ExitOnOutOfMemoryError` exits with.
 const EXIT_STATUS: i32 = 3;
 
-static SPARE_ERROR: OnceLock<&'static RootCell> = OnceLock::new();
-
-thread_local! {
-    /// This thread is making an error, so another collection would be in vain.
-    static IS_REPORTING: Cell<bool> = const { Cell::new(false) };
+/// What can run out.
+#[derive(Clone, Copy)]
+pub enum Resource {
+    Heap(Exhausted),
+    Metadata,
 }
 
-pub fn describe(what: Exhausted) -> &'static str {
-    match what {
-        Exhausted::Heap => "Java heap space",
-        Exhausted::Container => "Java heap space: the process has reached its container's memory limit",
-        Exhausted::Commit => "Java heap space: the system refused to commit more memory",
+const HEAP_LIMITS: [Exhausted; 3] = [Exhausted::Heap, Exhausted::Container, Exhausted::Commit];
+/// One for each of those.
+static SPARE_ERRORS: [OnceLock<&'static RootCell>; HEAP_LIMITS.len()] = [const { OnceLock::new() }; _];
+
+thread_local! {
+    /// This thread is making an error because the heap is at this limit, so another collection would be in vain.
+    static REPORTING: Cell<Option<Exhausted>> = const { Cell::new(None) };
+}
+
+impl Resource {
+    fn message(self) -> &'static str {
+        match self {
+            Resource::Heap(Exhausted::Heap) => "Java heap space",
+            Resource::Heap(Exhausted::Container) => {
+                "Java heap space: the process has reached its container's memory limit"
+            }
+            Resource::Heap(Exhausted::Commit) => "Java heap space: the system refused to commit more memory",
+            Resource::Metadata => "Metaspace",
+        }
     }
 }
 
 /// `System.initPhase1` has run.
 pub fn library_started(t: &mut Thread) -> Throws<()> {
-    // No constructor runs, which leaves the trace and the list of suppressed exceptions immutable.
-    let (error, message) = (errors::OutOfMemoryError.allocate(t)?, t.new_string(describe(Exhausted::Heap))?);
-    error.get(t).write_ref(t, &lang::Throwable::detailMessage, Some(message.get(t)));
-    SPARE_ERROR.get_or_init(|| Loader::boot().domain.new_cell(Some(error.get(t))));
+    for limit in HEAP_LIMITS {
+        // No constructor runs, which leaves the trace and the list of suppressed exceptions immutable.
+        let (error, message) = (errors::OutOfMemoryError.allocate(t)?, t.new_string(Resource::Heap(limit).message())?);
+        error.get(t).write_ref(t, &lang::Throwable::detailMessage, Some(message.get(t)));
+        SPARE_ERRORS[limit as usize].get_or_init(|| Loader::boot().domain.new_cell(Some(error.get(t))));
+    }
     Ok(())
 }
 
-fn throw_spare(t: &Thread) -> Thrown {
-    let spare = SPARE_ERROR.get().and_then(|cell| cell.get(t));
-    t.throw_object(&spare.unwrap_or_else(|| fatal(format_args!("there is too little memory to start"))).root(t))
+fn spare_error(t: &Thread, limit: Exhausted) -> Handle {
+    let spare = SPARE_ERRORS[limit as usize].get().and_then(|cell| cell.get(t));
+    spare.unwrap_or_else(|| fatal(format_args!("there is too little memory to start"))).root(t)
 }
 
 pub fn refuse_if_reporting(t: &Thread) -> Throws<()> {
-    if IS_REPORTING.get() { Err(throw_spare(t)) } else { Ok(()) }
+    REPORTING.get().map_or(Ok(()), |limit| Err(t.throw_object(&spare_error(t, limit))))
 }
 
 #[cold]
-pub fn throw(t: &mut Thread, message: &str) -> Thrown {
+pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
+    let message = resource.message();
     let options = options::get();
     if options.crash_on_out_of_memory_error {
         logging::write_quietly(io::stdout(), &format!("Aborting due to java.lang.OutOfMemoryError: {message}\n"));
         std::process::abort();
     }
-    if options.exit_on_out_of_memory_error {
+    // A heap that is never collected cannot recover.
+    if options.exit_on_out_of_memory_error || options.use_epsilon_gc {
         logging::write_quietly(io::stdout(), &format!("Terminating due to java.lang.OutOfMemoryError: {message}\n"));
         process::exit_immediately(EXIT_STATUS);
     }
-    if SPARE_ERROR.get().is_none() || IS_REPORTING.replace(true) {
-        return throw_spare(t);
-    }
+    let Resource::Heap(limit) = resource else { return t.throw(&errors::OutOfMemoryError, message) };
+    let spare = spare_error(t, limit);
+    REPORTING.set(Some(limit));
     let error = t.new_throwable(&errors::OutOfMemoryError, Some(message));
-    IS_REPORTING.set(false);
-    error.map_or_else(|_| throw_spare(t), |error| t.throw_object(&error))
+    REPORTING.set(None);
+    t.throw_object(&error.unwrap_or(spare))
 }

@@ -104,7 +104,7 @@ unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throw
             )
         });
         if let Err(what) = outcome {
-            return Err(exhaustion::throw(t, exhaustion::describe(what)));
+            return Err(exhaustion::throw(t, exhaustion::Resource::Heap(what)));
         }
     }
 }

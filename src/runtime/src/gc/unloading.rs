@@ -54,5 +54,5 @@ pub fn before_class_definition(t: &mut Thread, has_room: impl Fn() -> bool) -> T
         }
         collect(t, cause);
     }
-    if has_room() { Ok(()) } else { Err(exhaustion::throw(t, "Metaspace")) }
+    if has_room() { Ok(()) } else { Err(exhaustion::throw(t, exhaustion::Resource::Metadata)) }
 }
