@@ -67,7 +67,7 @@ const RULES: &[(&str, &[&str])] = &[
 ];
 
 /// A program of `folder`, compiled.
-fn built(platform: &Platform, folder: &str, name: &str) -> Result<Program> {
+pub fn built(platform: &Platform, folder: &str, name: &str) -> Result<Program> {
     static COMPILING: Mutex<()> = Mutex::new(());
     let program = Program::all_in(&tests_folder().join(folder))?.into_iter().find(|program| program.name == name);
     let program = program.with_context(|| format!("no program {name}"))?;
@@ -75,13 +75,13 @@ fn built(platform: &Platform, folder: &str, name: &str) -> Result<Program> {
     compile_all([&program], platform).map(|()| program)
 }
 
-fn launch(mut launcher: Command, platform: &Platform, program: &Program, flags: &str, steps: &str) -> Result<Outcome> {
+pub fn launch(mut launcher: Command, platform: &Platform, program: &Program, flags: &str, steps: &str) -> Result<Outcome> {
     let flags = flags.split_whitespace().chain(["--enable-native-access=ALL-UNNAMED"]);
     program.add_arguments(&mut launcher, platform, &flags.map(String::from).collect::<Vec<_>>());
     run(launcher.args(steps.split_whitespace()))
 }
 
-fn java(platform: &Platform) -> Command {
+pub fn java(platform: &Platform) -> Command {
     tool(platform.home(Side::Cortado).join("bin/java"))
 }
 
@@ -89,7 +89,7 @@ fn misuse(platform: &Platform, flags: &str, steps: &str) -> Result<Outcome> {
     launch(java(platform), platform, &built(platform, "jni", "Misuse")?, flags, steps)
 }
 
-fn holds(text: &str, parts: &[&str]) -> Result<()> {
+pub fn holds(text: &str, parts: &[&str]) -> Result<()> {
     let missing = parts.iter().find(|part| !text.contains(**part));
     ensure!(missing.is_none(), "no {:?} in:\n{text}", missing.unwrap_or(&""));
     Ok(())

@@ -7,6 +7,7 @@ mod jni;
 mod launch;
 mod memory;
 mod programs;
+mod threads;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(checks("cache", cache::CHECKS, platform));
         trials.extend(checks("tools", jdk_tools::CHECKS, platform));
         trials.extend(checks("jni", jni::CHECKS, platform));
+        trials.extend(checks("threads", threads::CHECKS, platform));
     }
     trials.push(trial("random::programs".to_owned(), || random_programs(oldest)));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
