@@ -15,7 +15,10 @@ fn outcome(platform: &Platform, name: &str, arguments: &str) -> Result<Outcome> 
 fn dump(platform: &Platform) -> Result<()> {
     let dump = outcome(platform, "Stuck", "")?.with_status(0)?.stdout;
     let section = |name: &str| dump.split("\n\n").find(|it| it.starts_with(&format!("\"{name}\" #"))).unwrap_or("");
-    holds(section("left"), &["BLOCKED", "(a Stuck$Right)\n\t- locked <", "(a Stuck$Left)", "at Stuck.lockBoth(Stuck.java:"])?;
+    holds(
+        section("left"),
+        &["BLOCKED", "(a Stuck$Right)\n\t- locked <", "(a Stuck$Left)", "at Stuck.lockBoth(Stuck.java:"],
+    )?;
     holds(section("up"), &["WAITING (parking)", "- parking to wait for", "ReentrantLock$NonfairSync"])?;
     holds(section("waiter"), &["- waiting on <", "- locked <", "(a java.lang.Class for Stuck)"])?;
     holds(&dump, &["which is held by \"right\"", "which is held by \"down\"", "Found 2 deadlocks."])

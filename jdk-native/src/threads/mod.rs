@@ -21,10 +21,6 @@ pub static NATIVES: &[NativeClass] = &[
     }),
     natives!("java/lang/Thread" {
         "holdsLock"(object) => monitors::holds,
-        "setCurrentThread"(_, thread) => virtual_threads::set_current_thread,
-        "setScopedValueCache"(cache) => virtual_threads::set_scoped_value_cache,
-        // Being passed to the VM is all that the object needs: it has escaped, so a stack walk can find it.
-        "ensureMaterializedForStackWalk"() => abi::nothing,
     }),
     natives!("jdk/internal/vm/Continuation" {
         "registerNatives"() => abi::nothing,
@@ -33,16 +29,6 @@ pub static NATIVES: &[NativeClass] = &[
         "isPinned0"(scope) => virtual_threads::pinned,
         "pin"() => continuations::pin,
         "unpin"() => continuations::unpin,
-    }),
-    // These report to JVMTI and the flight recorder, which have no listeners here.
-    natives!("java/lang/VirtualThread" {
-        "notifyJvmtiStart"() => abi::nothing,
-        "notifyJvmtiEnd"() => abi::nothing,
-        "notifyJvmtiMount"() => abi::nothing,
-        "notifyJvmtiUnmount"() => abi::nothing,
-        "notifyJvmtiHideFrames"() => abi::nothing,
-        "notifyJvmtiDisableSuspend"() => abi::nothing,
-        "postPinnedEvent"() => abi::nothing,
     }),
     natives!("jdk/internal/misc/ScopedMemoryAccess" {
         "registerNatives"() => abi::nothing,

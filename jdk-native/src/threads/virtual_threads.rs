@@ -14,14 +14,6 @@ pub fn pinned(t: &Thread, _scope: Unused) -> i32 {
     continuations::pinned(t).map_or(0, |pinned| pinned as i32)
 }
 
-pub fn set_current_thread<'t>(t: &'t Thread, thread: Ref<'t>) {
-    t.set_current_object(thread);
-}
-
-pub fn set_scoped_value_cache<'t>(t: &'t Thread, cache: Option<Ref<'t>>) {
-    t.scoped_value_cache.set(cache);
-}
-
 #[apply(export_leaf)]
 fn JVM_IsContinuationsSupported() -> bool {
     true
@@ -37,16 +29,17 @@ fn JVM_TakeVirtualThreadListToUnblock(t: &mut Thread, _class: Unused) -> Handle 
     monitors::take_threads_to_unblock(t)
 }
 
-// The JDK's libraries import these, but the rows in `NATIVES` take their calls.
+// The JDK's libraries import the rest, though intrinsics and the rows in `NATIVES` take nearly all their calls. Those
+// without a body report to JVMTI and the flight recorder, which have no listeners for virtual threads here.
 
 #[apply(export)]
 fn JVM_SetCurrentThread<'t>(t: &'t Thread, _carrier: Unused, thread: Ref<'t>) {
-    set_current_thread(t, thread);
+    t.set_current_object(thread);
 }
 
 #[apply(export)]
 fn JVM_SetScopedValueCache<'t>(t: &'t Thread, _class: Unused, cache: Option<Ref<'t>>) {
-    set_scoped_value_cache(t, cache);
+    t.scoped_value_cache.set(cache);
 }
 
 #[apply(export)]

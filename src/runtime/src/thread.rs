@@ -1,6 +1,6 @@
 //! The VM's record of one operating-system thread. Generated code keeps its address in `r15`.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomPinned;
 use std::mem::offset_of;
 use std::ptr::NonNull;
@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use cortado_heap::{Mutator, Slot};
 
 use crate::Ref;
-use crate::continuations::Mounts;
+use crate::continuations::{Mounts, RootCache};
 use crate::frames::Anchor;
 use crate::monitors::Locks;
 use crate::native::JniState;
@@ -38,6 +38,7 @@ pub struct Thread {
     pub(crate) stack: Stack,
     pub(crate) life: Life,
     pub(crate) mounts: Mounts,
+    pub(crate) root_cache: RefCell<RootCache>,
     hash_state: Cell<u32>,
     /// Tells the compiler that a `&mut Thread` is not the only way to this memory.
     shared: PhantomPinned,
@@ -80,6 +81,7 @@ impl Thread {
             hash_state: Cell::new((life.serial as u32).wrapping_mul(0x9e37_79b9) ^ 0x2545_f491 | 1),
             life,
             mounts: Mounts::default(),
+            root_cache: RefCell::default(),
             shared: PhantomPinned,
         })
     }

@@ -115,6 +115,7 @@ pub unsafe fn free(blob: &'static Blob) {
     let (cache, footprint) = (cache(), footprint(blob.size));
     // SAFETY: the caller's promise.
     unsafe { cache.code.write(Addr::new((blob.start + footprint - TRAILER) as usize), &[0; TRAILER as usize]) };
+    crate::continuations::code_has_changed();
     cache.space.lock().give_back(blob.start, footprint);
     IS_FULL.store(false, Release);
     // SAFETY: `install` leaked it, and the caller has the last reference.

@@ -57,6 +57,13 @@ intrinsics! {
         b"currentThread" => CurrentThread;
         b"currentCarrierThread" => CurrentCarrierThread;
         b"scopedValueCache" => ScopedValueCache;
+        b"setCurrentThread" => SetCurrentThread;
+        b"setScopedValueCache" => SetScopedValueCache;
+        b"ensureMaterializedForStackWalk" => LetEscape;
+    }
+    b"java/lang/VirtualThread" {
+        b"notifyJvmtiStart" | b"notifyJvmtiEnd" | b"notifyJvmtiMount" | b"notifyJvmtiUnmount"
+            | b"notifyJvmtiHideFrames" | b"notifyJvmtiDisableSuspend" => NotifyJvmti;
     }
     b"java/lang/Class" {
         b"isInstance" => IsInstance;

@@ -2,26 +2,28 @@
 //!
 //! ```text
 //!   words       long[]     | the frames, newest first | a u32 offset for each reference |
-//!   references  Object[]   | the references in the frames, and whatever keeps their classes loaded |
+//!   references  Object[]   | the references in the frames | whatever keeps their classes loaded |
 //! ```
 //!
 //! A saved frame pointer is kept as an offset into the words. The arrays are used again while they are large enough.
 
 use std::ptr;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_heap::Slot;
+use cortado_classfile::BasicType;
+use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
+use cortado_heap::{ObjRef, Slot, dirty_cards};
 use cortado_platform::{Addr, Bytes};
 use smallvec::SmallVec;
 
+use super::root_cache::Epoch;
 use crate::code::BlobKind;
 use crate::frames::{self, Frames, Link};
 use crate::jdk::threads::{Continuation, StackChunk};
 use crate::jdk::{JdkField, lang};
 use crate::object::Object;
 use crate::{Class, ClassRef, Handle, Ref, Thread, Throws};
-
-/// The offset of a reference that belongs in no frame.
-const NOWHERE: u32 = u32::MAX;
 
 /// A `jdk.internal.vm.StackChunk`.
 #[derive(Clone, Copy)]
@@ -34,7 +36,12 @@ pub(super) struct Extent {
     size: Bytes,
     /// How the oldest frame returns to the entry frame.
     entry: Link,
-    references: SmallVec<[Slot; 64]>,
+    /// From `start` to each reference that is not null.
+    offsets: SmallVec<[u32; 48]>,
+    /// The root cells that keep the frames' classes loaded.
+    holders: SmallVec<[Slot; 2]>,
+    /// In which all the frames' code is valid, if there is one.
+    epoch: Option<Epoch>,
 }
 
 /// A continuation whose frames are both in the heap and still on the stack.
@@ -46,53 +53,71 @@ pub(super) struct Frozen {
 
 impl Extent {
     /// Walks to the entry frame of the mount at `anchor`. `None` if Rust or C frames lie in between.
+    #[inline]
     pub fn measure(t: &Thread, anchor: Addr) -> Option<Extent> {
-        let start = t.anchor.0.get();
-        let mut references = SmallVec::new();
+        let (start, mut cache) = (t.anchor.0.get(), t.root_cache.borrow_mut());
+        let (mut offsets, mut holders, mut epoch) = (SmallVec::new(), SmallVec::new(), Some(cache.refresh()));
         for frame in frames::frames(t) {
             if matches!(frame.blob.kind, BlobKind::Entry) {
-                let entry = Link { fp: frame.fp, pc: frame.pc };
-                return (frame.previous_anchor() == anchor).then(|| Extent {
+                let (size, entry) = (frame.sp - start, Link { fp: frame.fp, pc: frame.pc });
+                return (frame.previous_anchor() == anchor).then_some(Extent {
                     start,
-                    size: frame.sp - start,
+                    size,
                     entry,
-                    references,
+                    offsets,
+                    holders,
+                    epoch,
                 });
             }
-            frame.blob.mark_frozen();
-            frame.visit_roots(&mut |slot| references.push(slot));
-            frame.visit_classes(&mut |class| references.extend(class.domain.keep_alive_slot()));
+            let is_valid = cache.visit(&frame, |slot| match Addr::new(slot.address()) {
+                _ if slot.load().is_none() => {}
+                place if (start..anchor).contains(&place) => offsets.push((place - start).get() as u32),
+                _ if holders.last() == Some(&slot) => {}
+                _ => holders.push(slot),
+            });
+            epoch = epoch.filter(|_| is_valid);
         }
         None
     }
 
     fn words(&self) -> usize {
-        self.size / Bytes::WORD + self.references.len().div_ceil(2)
+        self.size / Bytes::WORD + self.offsets.len().div_ceil(2)
+    }
+
+    fn references(&self) -> usize {
+        self.offsets.len() + self.holders.len()
     }
 }
 
 /// Copies the running continuation's frames to its chunk.
-pub(super) fn freeze(t: &mut Thread, extent: Extent) -> Throws<Frozen> {
+pub(super) fn freeze(t: &mut Thread, extent: &Extent) -> Throws<Frozen> {
     let continuation = super::current(t).expect("a mounted continuation is its carrier's").root(t);
     let chunk = match Chunk::of(continuation.get(t)) {
         Some(chunk) => chunk.0.root(t),
         None => StackChunk::CLASS.allocate(t)?,
     };
-    let longs = Class::primitive_array(cortado_classfile::BasicType::Long);
-    provide(t, &chunk, &StackChunk::vm_words, longs, extent.words())?;
-    let objects = lang::JavaObject::CLASS.get().array_class(t)?;
-    provide(t, &chunk, &StackChunk::vm_references, objects, extent.references.len())?;
+    provide(t, &chunk, &StackChunk::vm_words, extent.words(), |_| Ok(Class::primitive_array(BasicType::Long)))?;
+    provide(t, &chunk, &StackChunk::vm_references, extent.references(), |t| {
+        lang::JavaObject::CLASS.get().array_class(t)
+    })?;
     continuation.get(t).write_ref(t, &Continuation::tail, Some(chunk.get(t)));
-    Chunk(chunk.get(t)).fill(t, &extent);
+    Chunk(chunk.get(t)).fill(extent);
     Ok(Frozen { chunk, entry: extent.entry })
 }
 
 /// Sees to it that `field` holds an array of at least `length`, and not one that is wastefully long.
 #[inline]
-fn provide(t: &mut Thread, chunk: &Handle, field: &JdkField<Object>, class: ClassRef, length: usize) -> Throws<()> {
+fn provide(
+    t: &mut Thread,
+    chunk: &Handle,
+    field: &JdkField<Object>,
+    length: usize,
+    class: fn(&mut Thread) -> Throws<ClassRef>,
+) -> Throws<()> {
     const SLACK: usize = 64;
     let suits = |array: Ref<'_>| (length..=4 * length + SLACK).contains(&array.length());
     if !chunk.get(t).read_ref(field).is_some_and(suits) {
+        let class = class(t)?;
         let array = t.new_array(class, length.try_into().unwrap_or(i32::MAX))?;
         chunk.get(t).write_ref(t, field, Some(array.get(t)));
     }
@@ -108,7 +133,8 @@ impl Frozen {
 
     /// Goes on with the frames on the stack after all.
     pub fn stay(self, t: &Thread) {
-        Chunk(self.chunk.get(t)).clear(t);
+        // SAFETY: `freeze` has filled the chunk.
+        unsafe { Chunk(self.chunk.get(t)).clear(t) }
     }
 }
 
@@ -134,54 +160,61 @@ impl<'t> Chunk<'t> {
         self.0.write(&StackChunk::vm_monitors, count as i32);
     }
 
-    fn reference_count(self) -> usize {
-        self.0.read(&StackChunk::vm_reference_count) as usize
-    }
-
+    /// # Safety
+    /// The chunk has frames, or its arrays have room for what its fields say.
     #[inline]
-    fn array(self, field: &JdkField<Object>) -> Ref<'t> {
-        self.0.read_ref(field).expect("a chunk with frames has its arrays")
+    unsafe fn contents(self) -> Contents {
+        let elements = |field: &JdkField<Object>| {
+            let array = self.0.read_ref(field).expect("a chunk with frames has its arrays");
+            Addr::of(array.raw().field::<u8>(ARRAY_ELEMENTS_OFFSET))
+        };
+        let (frames, count) = (elements(&StackChunk::vm_words), |field| self.0.read::<i32>(field) as usize);
+        Contents {
+            frames,
+            offsets: ptr::slice_from_raw_parts_mut(
+                (frames + self.size()).as_ptr(),
+                count(&StackChunk::vm_offset_count),
+            ),
+            references: ptr::slice_from_raw_parts_mut(
+                elements(&StackChunk::vm_references).as_ptr(),
+                count(&StackChunk::vm_reference_count),
+            ),
+        }
     }
 
-    /// Where the frames start, and where the offsets of the references do.
-    #[inline]
-    fn contents(self) -> (Addr, *mut u32) {
-        let start = Addr::of(self.array(&StackChunk::vm_words).elements::<i64>().as_ptr());
-        (start, (start + self.size()).as_ptr())
-    }
-
-    fn fill(self, t: &Thread, extent: &Extent) {
+    fn fill(self, extent: &Extent) {
         self.0.write(&StackChunk::bottom, (extent.size / Bytes::WORD) as i32);
-        self.0.write(&StackChunk::vm_reference_count, extent.references.len() as i32);
-        let ((copy, offsets), references) = (self.contents(), self.array(&StackChunk::vm_references));
-        let on_stack = extent.start..extent.start + extent.size;
-        // SAFETY: the array has room for the frames and an offset for each reference.
+        self.0.write(&StackChunk::vm_offset_count, extent.offsets.len() as i32);
+        self.0.write(&StackChunk::vm_reference_count, extent.references() as i32);
+        self.0.write(&StackChunk::vm_epoch, extent.epoch.map_or(-1, |epoch| i64::from(epoch.0)));
+        // SAFETY: `freeze` has provided the arrays, and the extent names only roots. The elements are null, so there
+        // is nothing for a concurrent marking to be told.
         unsafe {
-            ptr::copy_nonoverlapping(extent.start.as_ptr::<u8>(), copy.as_ptr(), extent.size.get());
-            relink(copy, extent.size, extent.start, Addr::NULL);
-            for (index, &slot) in extent.references.iter().enumerate() {
-                let place = Some(Addr::new(slot.address())).filter(|place| on_stack.contains(place));
-                offsets.add(index).write(place.map_or(NOWHERE, |place| (place - extent.start).get() as u32));
-                references.set_element(t, index, Ref::load(t, slot));
+            let Contents { frames, offsets, references } = self.contents();
+            ptr::copy_nonoverlapping(extent.start.as_ptr::<u8>(), frames.as_ptr(), extent.size.get());
+            relink(frames, extent.size, extent.start, Addr::NULL);
+            (*offsets).copy_from_slice(&extent.offsets);
+            let in_frames = extent.offsets.iter().map(|&offset| Slot::at(extent.start.get() + offset as usize));
+            for (element, root) in (*references).iter().zip(in_frames.chain(extent.holders.iter().copied())) {
+                element.store(ObjRef::raw_or_null(root.load()), Relaxed);
             }
+            dirty_cards(Addr::of(references).get(), size_of_val(&*references));
         }
     }
 
     /// Rebuilds the frames at `start`, all but the link of the oldest.
     ///
     /// # Safety
-    /// There is room for [`Chunk::size`] bytes at `start`.
+    /// The chunk has frames, and there is room for [`Chunk::size`] bytes at `start`.
+    #[inline]
     unsafe fn copy_to(self, start: Addr) {
-        let ((copy, offsets), references) = (self.contents(), self.array(&StackChunk::vm_references));
         // SAFETY: the caller's promise, and `fill` has written the offsets.
         unsafe {
-            ptr::copy_nonoverlapping(copy.as_ptr::<u8>(), start.as_ptr(), (self.size() - Bytes::of::<Link>()).get());
+            let Contents { frames, offsets, references } = self.contents();
+            ptr::copy_nonoverlapping(frames.as_ptr::<u8>(), start.as_ptr(), (self.size() - Bytes::of::<Link>()).get());
             relink(start, self.size(), Addr::NULL, start);
-            for (index, reference) in references.references().take(self.reference_count()).enumerate() {
-                match offsets.add(index).read() {
-                    NOWHERE => {}
-                    offset => (start + Bytes::new(offset as usize)).write(Ref::bits(reference)),
-                }
+            for (&offset, element) in (*offsets).iter().zip(&*references) {
+                (start + Bytes::new(offset as usize)).write(element.load(Relaxed));
             }
         }
     }
@@ -194,18 +227,33 @@ impl<'t> Chunk<'t> {
         // SAFETY: the caller's promise. The frames are complete once they are copied, and on the caller's own stack.
         unsafe {
             self.copy_to(start);
-            let end = start + self.size();
-            Frames::callers_of(start).take_while(|frame| frame.sp < end).for_each(|frame| frame.redirect_if_invalid());
+            if self.0.read(&StackChunk::vm_epoch) != i64::from(Epoch::now().0) {
+                let frames = Frames::callers_of(start).take_while(|frame| frame.sp < start + self.size());
+                frames.for_each(|frame| frame.redirect_if_invalid());
+            }
+            self.clear(t);
         }
-        self.clear(t);
     }
 
-    /// The barriers of these stores tell a concurrent marking of the references that have gone to a stack.
-    fn clear(self, t: &Thread) {
-        let references = self.array(&StackChunk::vm_references);
-        (0..self.reference_count()).for_each(|index| references.set_element(t, index, None));
+    /// # Safety
+    /// The chunk has frames.
+    unsafe fn clear(self, t: &Thread) {
+        // SAFETY: the caller's promise.
+        for element in unsafe { &*self.contents().references } {
+            // A concurrent marking must hear of the references that have gone to a stack.
+            // SAFETY: an element of an array holds a current reference.
+            t.mutator.keep_alive(unsafe { ObjRef::from_raw(element.load(Relaxed)) });
+            element.store(0, Relaxed);
+        }
         self.0.write(&StackChunk::bottom, 0);
     }
+}
+
+/// The used parts of a chunk's arrays, until the next safepoint.
+struct Contents {
+    frames: Addr,
+    offsets: *mut [u32],
+    references: *const [AtomicU32],
 }
 
 /// Changes the saved frame pointers in the frames at `block` from pointing into a block at `old` to one at `new`.

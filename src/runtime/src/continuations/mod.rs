@@ -15,6 +15,7 @@
 
 mod chunk;
 mod preempt;
+mod root_cache;
 pub mod scoped_values;
 
 pub use chunk::FrozenFrames;
@@ -22,6 +23,7 @@ use chunk::{Chunk, Extent};
 use cortado_platform::Addr;
 pub(crate) use preempt::awaited;
 pub use preempt::{enter_monitor, wait};
+pub(crate) use root_cache::{RootCache, code_has_changed};
 
 use crate::frames::{self, Frames};
 use crate::jdk::errors;
@@ -105,6 +107,7 @@ fn current(t: &Thread) -> Option<Ref<'_>> {
 }
 
 /// Finds the running continuation's frames, if they can leave the stack.
+#[inline]
 fn measure(t: &Thread) -> Result<Extent, Pinned> {
     let mount = t.mounts.innermost.ok_or(Pinned::NativeFrame)?;
     if mount.pins > 0 {
@@ -127,7 +130,7 @@ pub fn pinned(t: &Thread) -> Option<Pinned> {
 /// `Continuation.doYield`. On success the caller of this native method goes on only when it is resumed.
 pub fn yield_now(t: &mut Thread) -> Throws<Result<(), Pinned>> {
     match measure(t) {
-        Ok(extent) => chunk::freeze(t, extent).map(|frozen| frozen.leave(t)).map(Ok),
+        Ok(extent) => chunk::freeze(t, &extent).map(|frozen| frozen.leave(t)).map(Ok),
         Err(pinned) => Ok(Err(pinned)),
     }
 }

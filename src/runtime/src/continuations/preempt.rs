@@ -49,7 +49,7 @@ fn freeze_virtual(t: &mut Thread) -> Option<Frozen> {
     // In any other state the library is in the middle of a transition of its own.
     object::virtual_state(virtual_thread(t)).filter(|&state| state == VirtualState::Running as i32)?;
     let extent = measure(t).ok()?;
-    chunk::freeze(t, extent).inspect_err(|_| t.exception.set(None)).ok()
+    chunk::freeze(t, &extent).inspect_err(|_| t.exception.set(None)).ok()
 }
 
 fn suspend(t: &Thread, chunk: Chunk<'_>, object: Ref<'_>, claim: Claim, state: VirtualState) {

@@ -182,6 +182,20 @@ impl Frame {
         }
     }
 
+    /// A number that frames share only if they have stopped at the same place, with the same layout.
+    #[inline]
+    pub fn place(&self) -> u64 {
+        // SAFETY: these kinds of frame have those fields. Each address is in low space, so the kinds cannot collide.
+        let [high, low]: [u32; 2] = unsafe {
+            match self.blob.kind {
+                BlobKind::Interpreter => [field(self.fp, layout::STREAM), field(self.fp, layout::OPERAND_TOP)],
+                BlobKind::Native => [field(self.fp, layout::NATIVE_METHOD), 0],
+                _ => [0, self.pc as u32],
+            }
+        };
+        u64::from(high) << u32::BITS | u64::from(low)
+    }
+
     /// The thread's anchor at the time of the call that made this entry frame.
     #[inline]
     pub fn previous_anchor(&self) -> Addr {

@@ -33,6 +33,7 @@ pub(super) fn unload(is_alive: &dyn Fn(ObjRef) -> bool) {
     let has_live_holder = |domain: &Domain| is_root(domain) || domain.holder().slot().load().is_some_and(is_alive);
     // SAFETY: the collector calls this in a pause, at the end of a marking.
     unsafe { metadata::unload_dead_domains(has_live_holder, |dead| code::forget_domains(dead)) };
+    crate::continuations::code_has_changed();
     raise_threshold();
 }
 

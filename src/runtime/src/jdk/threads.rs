@@ -53,7 +53,10 @@ super::jdk_table! {
         field bottom: i32, in 21..=25;
         injected vm_words: Object;
         injected vm_references: Object;
+        injected vm_offset_count: i32;
         injected vm_reference_count: i32;
+        /// In which all the frames' code was valid, or -1.
+        injected vm_epoch: i64;
         injected vm_monitors: i32;
         /// The object whose lock the thread needs before it goes on. The next three are its claim.
         injected vm_awaited: Object;

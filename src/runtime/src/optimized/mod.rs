@@ -63,6 +63,7 @@ impl OptimizedCode {
     /// Says that no frame may go on in this code. [`redirect_invalid_frames`] then sees to it.
     pub fn invalidate(&self) {
         self.is_invalid.store(true, Release);
+        crate::continuations::code_has_changed();
     }
 
     pub fn is_invalid(&self) -> bool {

@@ -1,8 +1,8 @@
 //! A permit that one thread waits for and any thread gives.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 use cortado_platform::clock::{self, Deadline};
@@ -12,24 +12,35 @@ const EMPTY: u32 = 0;
 const GIVEN: u32 = 1;
 const SLEEPING: u32 = 2;
 
-/// About what it costs to sleep and be woken. Spinning for longer cannot pay.
-const SPIN_TIME: Duration = Duration::from_micros(20);
+/// Long enough for a partner that has just been woken to answer, after which neither needs to sleep again.
+const SPIN_TIME: Duration = Duration::from_micros(50);
 /// A wait shorter than this might have ended during a spin, had both sides not been busy sleeping and waking.
-const SHORT_WAIT: Duration = Duration::from_micros(100);
+const SHORT_WAIT: Duration = Duration::from_micros(200);
+/// After spins in vain, as when both threads share a processor, at most this many short waits go without one.
+const LONGEST_BREAK: u32 = 256;
+/// Reading the clock costs as much as a few pauses.
+const PAUSES_PER_READING: usize = 16;
 
 /// Spinning helps only if the awaited thread can run meanwhile.
 pub(crate) static SPINNING_PAYS: LazyLock<bool> = LazyLock::new(|| machine::processors() > 1);
 
-/// Permits do not add up. The waiter spins before it sleeps only if its last wait was short.
-#[derive(Default)]
+/// Permits do not add up. The waiter spins before it sleeps for as long as that keeps paying.
 pub(crate) struct Event {
     word: AtomicU32,
-    last_wait_was_short: AtomicBool,
+    /// How many more short waits must pass before the next spin. Only the waiter uses this and the next.
+    break_left: AtomicU32,
+    break_length: AtomicU32,
+}
+
+impl Default for Event {
+    fn default() -> Event {
+        Event::new()
+    }
 }
 
 impl Event {
     pub const fn new() -> Event {
-        Event { word: AtomicU32::new(EMPTY), last_wait_was_short: AtomicBool::new(false) }
+        Event { word: AtomicU32::new(EMPTY), break_left: AtomicU32::new(1), break_length: AtomicU32::new(1) }
     }
 
     pub fn give(&self) {
@@ -45,18 +56,39 @@ impl Event {
 
     /// Waits for the permit and takes it. Returns false if the deadline came first.
     pub fn take(&self, deadline: Deadline) -> bool {
+        if self.try_take() {
+            return true;
+        }
         let start = clock::monotonic();
-        if self.last_wait_was_short.load(Relaxed) && *SPINNING_PAYS {
-            while self.word.load(Relaxed) == EMPTY && clock::monotonic() - start < SPIN_TIME {
-                std::hint::spin_loop();
-            }
+        if self.break_left.load(Relaxed) == 0 && *SPINNING_PAYS && self.spin(start) {
+            return true;
         }
         if self.word.compare_exchange(EMPTY, SLEEPING, SeqCst, SeqCst).is_ok() {
             while self.word.load(Acquire) == SLEEPING && futex::wait(&self.word, SLEEPING, deadline) {}
         }
         let given = self.word.swap(EMPTY, SeqCst) == GIVEN;
-        self.last_wait_was_short.store(given && clock::monotonic() - start < SHORT_WAIT, Relaxed);
+        if given && clock::monotonic() - start < SHORT_WAIT {
+            self.break_left.store(self.break_left.load(Relaxed).saturating_sub(1), Relaxed);
+        }
         given
+    }
+
+    /// Each spin in vain doubles the break before the next, and each success shortens it.
+    fn spin(&self, start: Duration) -> bool {
+        let pause_and_take = |_| {
+            std::hint::spin_loop();
+            self.try_take()
+        };
+        let length = self.break_length.load(Relaxed);
+        while clock::monotonic() - start < SPIN_TIME {
+            if (0..PAUSES_PER_READING).any(pause_and_take) {
+                self.break_length.store((length - 1).max(1), Relaxed);
+                return true;
+            }
+        }
+        self.break_left.store(length, Relaxed);
+        self.break_length.store((length * 2).min(LONGEST_BREAK), Relaxed);
+        false
     }
 }
 

@@ -45,7 +45,8 @@ fn emit(m: &mut Masm, intrinsic: Intrinsic) {
         ArrayCopy => return array_copy(m, native),
         Unsafe(memory, held) => access(m, memory, held, native),
         FullFence => m.store_load_fence(),
-        OrderingFence => {}
+        // No agent listens to virtual threads, and a call is all that it takes for an object to escape.
+        OrderingFence | NotifyJvmti | LetEscape => {}
         HashCode | IdentityHashCode => {
             m.jump_if_zero(RDI, native);
             m.mov(S32, RAX, field(RDI, STATUS_OFFSET));
@@ -62,6 +63,8 @@ fn emit(m: &mut Masm, intrinsic: Intrinsic) {
         CurrentThread => m.mov(S32, RAX, thread(Thread::CURRENT_THREAD_OFFSET)),
         CurrentCarrierThread => m.mov(S32, RAX, thread(Thread::CARRIER_THREAD_OFFSET)),
         ScopedValueCache => m.mov(S32, RAX, thread(Thread::SCOPED_VALUE_CACHE_OFFSET)),
+        SetCurrentThread => m.store(S32, thread(Thread::CURRENT_THREAD_OFFSET), RSI),
+        SetScopedValueCache => m.store(S32, thread(Thread::SCOPED_VALUE_CACHE_OFFSET), RDI),
         IsInstance | IsAssignableFrom | IsArray | IsInterface | IsPrimitive | GetSuperclass => {
             class_query(m, intrinsic, native);
         }

@@ -24,6 +24,15 @@ pub(super) const ROWS: &[Rows] = &[
         ],
     ),
     (
+        "java/lang/VirtualThread",
+        &[
+            ("notifyJvmtiMount", nothing),
+            ("notifyJvmtiUnmount", nothing),
+            ("notifyJvmtiHideFrames", nothing),
+            ("notifyJvmtiDisableSuspend", nothing),
+        ],
+    ),
+    (
         "java/lang/ref/Reference",
         &[
             ("get0", |b, site| Some(referent(b, site.args[0], Barrier::KeepAlive))),
@@ -42,6 +51,10 @@ pub(super) const ROWS: &[Rows] = &[
         ],
     ),
 ];
+
+fn nothing(_: &mut Builder<'_>, _: &Site<'_>) -> Option<Value> {
+    Some(Value::NONE)
+}
 
 /// The hash is in the header, once the library's method has been called for the object.
 fn identity_hash(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
