@@ -5,6 +5,7 @@
 //! the VM.
 
 mod abi;
+mod agents;
 mod check;
 mod classes;
 mod foreign;

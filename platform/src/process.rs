@@ -14,6 +14,16 @@ pub fn raise_open_file_limit() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
+/// Whether this user may control the process: its own, or root.
+pub fn trusts_user(user: u32) -> bool {
+    user == 0 || user == rustix::process::geteuid().as_raw()
+}
+
+/// The user at the other end of a local socket.
+pub fn peer_user(socket: &std::os::unix::net::UnixStream) -> std::io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(socket)?.uid.as_raw())
+}
+
 /// The memory that is resident now, if `/proc` is there to say.
 pub fn resident_size() -> Option<Bytes> {
     Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)

@@ -18,7 +18,9 @@ fn java(platform: &Platform, folder: &Path, arguments: &str) -> Result<Outcome> 
 
 fn compile(platform: &Platform, folder: &Path, source: &Path) -> Result<()> {
     let mut command = tool(platform.jdk.home.join("bin/javac"));
-    run(command.current_dir(folder).args(["-J-XX:TieredStopAtLevel=1", "-d", "."]).arg(source))?.with_status(0).map(drop)
+    run(command.current_dir(folder).args(["-J-XX:TieredStopAtLevel=1", "-d", "."]).arg(source))?
+        .with_status(0)
+        .map(drop)
 }
 
 fn logged(outcome: Outcome, text: &str) -> Result<Outcome> {
@@ -44,7 +46,11 @@ fn boot_layer(platform: &Platform) -> Result<()> {
     }
     logged(java(platform, folder, "BootLayer")?, "damaged")?.with_status(0)?;
 
-    let cortado = |action| run(tool(build_folder().join("cortado")).env("CORTADO_CACHE_DIR", folder.join("a cache")).args(["cache", action]));
+    let cortado = |action| {
+        run(tool(build_folder().join("cortado"))
+            .env("CORTADO_CACHE_DIR", folder.join("a cache"))
+            .args(["cache", action]))
+    };
     ensure!(cortado("show")?.stdout.contains("modules       2 items") && cortado("clear")?.stdout.contains("is empty"));
     fs::remove_dir(folder.join("a cache"))?;
     fs::write(folder.join("a cache"), "not a folder")?;
@@ -55,10 +61,18 @@ fn boot_layer(platform: &Platform) -> Result<()> {
 fn changed_hierarchy(platform: &Platform) -> Result<()> {
     let temporary = tempfile::tempdir()?;
     let (folder, source) = (temporary.path(), temporary.path().join("Main.java"));
-    let user = |n| format!("class User{n} {{ static Number get() {{ System.out.print(\"{}\"); return new Value(); }} }}", " ".repeat(500));
+    let user = |n| {
+        format!(
+            "class User{n} {{ static Number get() {{ System.out.print(\"{}\"); return new Value(); }} }}",
+            " ".repeat(500)
+        )
+    };
     let (users, calls): (String, String) = (0..20).map(|n| (user(n), format!("User{n}.get();"))).unzip();
     let value = "class Value extends java.util.concurrent.atomic.AtomicLong {}";
-    fs::write(&source, format!("{users} {value} class Main {{ public static void main(String[] args) {{ {calls} }} }}"))?;
+    fs::write(
+        &source,
+        format!("{users} {value} class Main {{ public static void main(String[] args) {{ {calls} }} }}"),
+    )?;
     compile(platform, folder, &source)?;
     logged(java(platform, folder, "Main")?, "wrote classes")?.with_status(0)?;
     logged(java(platform, folder, "Main")?, "hit classes")?.with_status(0)?;

@@ -66,6 +66,7 @@ fn options(platform: &Platform) -> Result<()> {
         ("-Xmx64M -XX:+PrintFlagsFinal", 0, "= 67108864"),
         ("-XX:+UseG1GC -XX:MaxRAMPercentage=50 -XX:TieredStopAtLevel=1 -Xshare:auto", 0, "p=null"),
         ("-verbose:class", 0, "[info][class,load] Report source: file:"),
+        ("-XX:MaxRAM=1g -XX:MaxRAMPercentage=50 -XX:+PrintFlagsFinal", 0, "= 536870912"),
         ("-XX:+UseSerialGc", 1, "Did you mean 'UseSerialGC'?"),
         ("-Xmx12q", 1, "Invalid maximum heap size: -Xmx12q"),
         ("-XX:StartFlightRecording", 1, "Cortado has no flight recorder"),
@@ -74,6 +75,9 @@ fn options(platform: &Platform) -> Result<()> {
         let mut command = cortado_java(platform, folder, &format!("{flags} -cp classes Report p assertions"));
         says(run(&mut command)?, status, text)?;
     }
+    let mut exhausted = cortado_java(platform, folder, "-Xmx8m -XX:+ExitOnOutOfMemoryError");
+    exhausted.args(["-XX:OnOutOfMemoryError=echo told $((6 * 7))", "-cp", "classes", "Report", "exhaust"]);
+    says(run(&mut exhausted)?, 3, "told 42")?;
     for (variable, winner) in [("JAVA_TOOL_OPTIONS", "p=line"), ("_JAVA_OPTIONS", "p=variable")] {
         let mut command = cortado_java(platform, folder, "-Dp=line -cp classes Report p");
         says(run(command.env(variable, "-Dp=variable"))?, 0, winner)?;

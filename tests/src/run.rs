@@ -29,12 +29,15 @@ pub fn tool(program: impl AsRef<Path>) -> Command {
     command
 }
 
-/// Runs a command with no input, and with none of the caller's Java settings unless the command sets them itself.
+/// Runs a command with no input, and with none of the caller's Java settings or caches unless the command sets them itself.
 pub fn run(command: &mut Command) -> Result<Outcome> {
     for variable in ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME"] {
         if command.get_envs().all(|(name, _)| name != variable) {
             command.env_remove(variable);
         }
+    }
+    if command.get_envs().all(|(name, _)| name != "XDG_CACHE_HOME") {
+        command.env("XDG_CACHE_HOME", crate::build_folder().join("work/cache"));
     }
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.env("LC_ALL", "C.UTF-8").stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

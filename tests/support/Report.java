@@ -7,6 +7,7 @@ public class Report {
             switch (request) {
                 case "assertions" -> System.out.println("assertions=" + Report.class.desiredAssertionStatus());
                 case "collect" -> System.gc();
+                case "exhaust" -> System.out.println(new long[100_000_000].length);
                 case "exit" -> System.exit(42);
                 case "child" -> {
                     String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();

@@ -91,8 +91,8 @@ accessors! {
     JVM_ConstantPoolGetMethodAt -> Option<Handle> { member(t, class, index, METHODS, true) }
     JVM_ConstantPoolGetMethodAtIfLoaded -> Option<Handle> { member(t, class, index, METHODS, false) }
     JVM_ConstantPoolGetStringAt -> Option<Handle> {
-        let (_, index) = entry(t, class, index, &[Tag::String])?;
-        Ok(invoke::load_constant(t, class, index)?.object())
+        let (pool, index) = entry(t, class, index, &[Tag::String])?;
+        Ok(invoke::load_constant(t, pool, index)?.object())
     }
     JVM_ConstantPoolGetUTF8At -> Handle {
         let (pool, index) = entry(t, class, index, &[Tag::Utf8])?;

@@ -153,9 +153,11 @@ fn start() -> Result<&'static mut Thread, BootError> {
     check::install(&mut host).map_err(BootError)?;
     native::install(host);
     boot::prepare()?;
+    options::print_listings();
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
     cortado_optimizer::install();
     let t = boot::start()?;
+    crate::agents::start(t).map_err(BootError)?;
     crate::management::start_agent(t).map_err(|_| BootError("Could not start the management agent".into()))?;
     Ok(t)
 }
@@ -173,12 +175,14 @@ pub(super) extern "C" fn destroy(_vm: *const c_void) -> i32 {
     // SAFETY: the thread has no Java frames, and JNI forbids using it afterwards.
     unsafe { threads::shut_down(t) };
     check::finish();
+    crate::agents::stop_listening();
     *STAGE.lock() = Stage::Over;
     OK
 }
 
 /// Java code is about to end the process with `status`.
 pub fn before_exit(status: i32) {
+    crate::agents::stop_listening();
     check::finish();
     if let Some(hook) = EXIT_HOOK.get() {
         hook(status);

@@ -23,7 +23,7 @@ struct Functions {
     destroy: extern "C" fn(*const c_void) -> i32,
     attach: Attach,
     detach: extern "C" fn(*const c_void) -> i32,
-    get_env: extern "C" fn(*const c_void, &mut Option<Env>, i32) -> i32,
+    get_env: extern "C" fn(*const c_void, &mut usize, i32) -> i32,
     attach_as_daemon: Attach,
 }
 

@@ -63,12 +63,14 @@ pub fn outside_java_frames(env: Env) -> Option<&'static mut Thread> {
     Some(t)
 }
 
-pub(super) extern "C" fn get_env(_vm: *const c_void, env: &mut Option<Env>, version: i32) -> i32 {
-    let current = Env::current();
-    *env = current.filter(|_| jni::is_supported(version));
-    match (current, *env) {
-        (None, _) => DETACHED,
-        (_, None) => BAD_VERSION,
-        _ => OK,
-    }
+/// Gives a `JNIEnv` or a `jvmtiEnv`, as the version says.
+pub(super) extern "C" fn get_env(_vm: *const c_void, interface: &mut usize, version: i32) -> i32 {
+    *interface = 0;
+    let Some(env) = Env::current() else { return DETACHED };
+    let found = match jni::is_supported(version) {
+        true => Some(env.address()),
+        false => crate::agents::new_environment(version).map(|it| std::ptr::from_ref(it) as usize),
+    };
+    *interface = found.unwrap_or(0);
+    if found.is_some() { OK } else { BAD_VERSION }
 }

@@ -142,7 +142,7 @@ fn JVM_SupportsCX8() -> bool {
     cfg!(target_has_atomic = "64")
 }
 
-/// No agent can be loaded into a running VM, so there is never anything to warn of.
+/// HotSpot warns that it may one day refuse such agents. Cortado has no such plan.
 #[apply(export_leaf)]
 fn JVM_PrintWarningAtDynamicAgentLoad() -> bool {
     false

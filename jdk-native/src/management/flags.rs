@@ -2,7 +2,7 @@
 
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::options::{self, FlagValue, Origin};
-use cortado_runtime::{Handle, Thread, Throws, gc};
+use cortado_runtime::{Handle, Thread, Throws};
 
 use crate::abi::CArray;
 
@@ -41,22 +41,19 @@ pub fn fill(t: &mut Thread, names: Option<&Handle>, records: CArray<'_, FlagReco
     let mut found = 0;
     for (index, flag) in flags.into_iter().take(count as usize).enumerate() {
         found += usize::from(flag.is_some());
-        records.write(index, &[flag.map_or(Ok(FlagRecord::default()), |flag| record(t, flag))?]);
+        records.write(index, &[flag.map_or(Ok(FlagRecord::default()), |flag| record(t, flag.settled()))?]);
     }
     Ok(found)
 }
 
-fn record(t: &mut Thread, mut flag: FlagValue<'_>) -> Throws<FlagRecord> {
-    const ERGONOMIC: u32 = 6;
-    let mut origin = match flag.origin {
+fn record(t: &mut Thread, flag: FlagValue<'_>) -> Throws<FlagRecord> {
+    let origin = match flag.origin {
         Origin::Default => 1,
         Origin::CommandLine => 2,
         Origin::Environment => 4,
         Origin::File => 5,
+        Origin::Adapted => 6,
     };
-    if let Some(chosen) = adapted_value(flag.name).filter(|_| flag.origin == Origin::Default) {
-        (flag.text, origin) = (chosen.to_string(), ERGONOMIC);
-    }
     let mut local_string = |text: &str| {
         let string = t.new_string(text)?;
         Ok(t.jni.locals.add(Some(string.get(t).raw())).0)
@@ -68,18 +65,6 @@ fn record(t: &mut Thread, mut flag: FlagValue<'_>) -> Throws<FlagRecord> {
         _ => (Kind::Text, local_string(&flag.text)?),
     };
     Ok(FlagRecord { name: local_string(flag.name)?, value, kind: kind as u32, origin, ..Default::default() })
-}
-
-/// What the VM has settled on for a flag that the user may leave open.
-fn adapted_value(flag: &str) -> Option<usize> {
-    let config = gc::heap().config();
-    match flag {
-        "MaxHeapSize" => Some(config.max_size.get()),
-        "InitialHeapSize" => Some(config.initial_size.get()),
-        "ParallelGCThreads" => Some(config.workers),
-        "MaxGCPauseMillis" => Some(config.pause_goal.as_millis() as usize),
-        _ => None,
-    }
 }
 
 pub fn set(t: &mut Thread) -> Throws<()> {

@@ -30,6 +30,7 @@ pub fn install() -> io::Result<()> {
         let stubs = Stubs {
             first_call: Stub::FirstCall.address(),
             native_entry: Stub::NativeEntry.address(),
+            forward: Stub::Forward.address(),
             enter_java: Stub::EnterJava.address(),
             throw_null: Service::ThrowNull.address(),
             throw_pending: Stub::ThrowPending.address(),

@@ -42,7 +42,7 @@ fn is_forced(method: MethodRef) -> bool {
 impl Builder<'_> {
     /// Whether a call of `method` here would be inlined.
     pub(super) fn is_inlinable(&self, method: MethodRef) -> bool {
-        self.vm.intrinsic(method).is_some() || self.decide(method).is_ok()
+        self.vm.intrinsic(method).is_some() || self.decide(method.current()).is_ok()
     }
 
     /// Why the method is inlined here, or why not.
@@ -87,9 +87,11 @@ impl Builder<'_> {
     }
 
     pub(super) fn try_inline(&mut self, method: MethodRef, invocation: &Invocation) -> Option<Outcomes> {
+        let method = method.current();
         let decision = self.decide(method).and_then(|why| Ok((why, self.vm.flow(method).ok_or("has subroutines")?)));
         let (why, flow) = decision.inspect_err(|why| self.log_inlining(method, format_args!("called, {why}"))).ok()?;
         self.log_inlining(method, format_args!("inlined, {why}"));
+        self.vm.use_body(method);
         let callee = Scope::new(MethodData::of(method), flow, Some(self.state_in_call()));
         self.callers.push(std::mem::replace(&mut self.scope, callee));
         self.pass_arguments(&invocation.args);

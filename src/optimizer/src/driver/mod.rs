@@ -39,7 +39,10 @@ fn heat(data: &MethodData) -> u32 {
 }
 
 fn is_wanted(data: &MethodData) -> bool {
-    !data.optimization.is_refused() && cortado_runtime::boot::has_reached(cortado_runtime::boot::Phase::CanThrow)
+    let is_current = data.method().code.successor().is_none();
+    is_current
+        && !data.optimization.is_refused()
+        && cortado_runtime::boot::has_reached(cortado_runtime::boot::Phase::CanThrow)
 }
 
 /// Makes sure that a threshold below the usual period of the counters is noticed in time.

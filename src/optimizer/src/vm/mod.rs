@@ -81,6 +81,7 @@ impl Vm {
         let (constants, boxes) = Default::default();
         let (thread, lent) = (RefCell::new(NonNull::from(&mut *t)), RefCell::new(std::mem::take(knowledge)));
         let vm = Vm { thread, knowledge: lent, constants, boxes, findings: findings.into() };
+        vm.use_body(root);
         let result = work(&vm);
         t.leave_native();
         *knowledge = vm.knowledge.into_inner();
@@ -102,6 +103,13 @@ impl Vm {
     pub fn use_class(&self, class: ClassRef) {
         if !class.domain.is_permanent() {
             self.in_heap(|t| self.findings.borrow_mut().hold(t, class));
+        }
+    }
+
+    /// Notes that the code contains the bytecode of `method`.
+    pub fn use_body(&self, method: MethodRef) {
+        if cortado_runtime::speculation::may_redefine() {
+            self.assume(Assumption::NeverReplaced(method));
         }
     }
 

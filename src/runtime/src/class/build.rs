@@ -117,21 +117,9 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
     let holder = place.future_class();
 
     let (layout, fields) = lay_out_fields(plan, holder);
+    let pool = Low::new(arena.allocate(ConstantPool::new(file, holder, plan.fingerprint)));
     let methods = arena.build(file.method_count(), |position| {
-        let info = file.method(position);
-        Method {
-            code: crate::code::MethodCode::default(),
-            native: Default::default(),
-            holder,
-            hash: info.hash(),
-            vtable_index: order.indexes[position],
-            index: position as u16,
-            flags: info.flags(),
-            annotations: info.annotations(),
-            argument_slots: info.argument_slots() as u8,
-            result_type: info.basic_type(),
-            is_overridden: Default::default(),
-        }
+        Method::new(file.method(position), position, holder, pool, order.indexes[position])
     });
 
     let mut vtable: SmallVec<[_; 64]> = SmallVec::from_slice(superclass.map_or(&[], |class| class.vtable()));
@@ -151,7 +139,7 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
         state: AtomicU8::new(State::Loaded as u8),
         flags: file.flags(),
         superclass: superclass.map(Low::new),
-        pool: Some(Low::new(arena.allocate(ConstantPool::new(file, holder, plan.fingerprint)))),
+        pool: Some(pool),
         traits: plan.traits | derived_traits(plan),
         layout,
         interfaces: all_interfaces(plan),

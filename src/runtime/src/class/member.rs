@@ -32,6 +32,8 @@ pub struct Method {
     pub code: crate::code::MethodCode,
     pub native: crate::native::Binding,
     pub(super) holder: Low<Class>,
+    /// The holder's own, unless this is the new body of a redefined method.
+    pool: Low<ConstantPool>,
     pub(super) hash: u32,
     pub(super) vtable_index: u32,
     /// Among the methods of the holder: the `slot` of reflection.
@@ -97,9 +99,38 @@ impl Method {
     /// What that word holds for a method that is in no vtable.
     pub const NO_VTABLE_INDEX: u32 = u32::MAX;
 
+    pub(super) fn new(
+        info: MethodInfo<'_>,
+        position: usize,
+        holder: Low<Class>,
+        pool: Low<ConstantPool>,
+        vtable_index: u32,
+    ) -> Method {
+        Method {
+            code: Default::default(),
+            native: Default::default(),
+            holder,
+            pool,
+            hash: info.hash(),
+            vtable_index,
+            index: position as u16,
+            flags: info.flags(),
+            annotations: info.annotations(),
+            argument_slots: info.argument_slots() as u8,
+            result_type: info.basic_type(),
+            is_overridden: Default::default(),
+        }
+    }
+
     #[inline]
     pub fn address(&'static self) -> u32 {
         Low::new(self).address()
+    }
+
+    /// What a call of this method runs: itself, unless an agent has replaced its body.
+    #[inline]
+    pub fn current(&'static self) -> MethodRef {
+        self.code.successor().unwrap_or(self)
     }
 
     #[inline]
@@ -109,7 +140,7 @@ impl Method {
 
     #[inline]
     pub fn pool(&self) -> &'static ConstantPool {
-        self.holder().pool().expect("a class with methods has a pool")
+        self.pool.get()
     }
 
     #[inline]

@@ -12,6 +12,7 @@ mod layout;
 mod lookup_table;
 mod member;
 mod nest;
+mod redefine;
 mod vtable;
 
 use std::fmt;
@@ -29,6 +30,7 @@ pub use hierarchy::DISPLAY_DEPTH;
 pub use initialize::State;
 pub use lookup_table::{Entry as LookupEntry, LookupTable};
 pub use member::{Field, FieldRef, Method, MethodRef};
+pub use redefine::{Refusal, redefine};
 
 use crate::linking::ConstantPool;
 use crate::loading::{Module, Package};

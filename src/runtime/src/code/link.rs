@@ -183,7 +183,7 @@ fn resolve(t: &mut Thread, method: MethodRef, instruction: &Instruction<'_>, sit
             }
         }
         _ => {
-            let value = invoke::load_constant(t, method.holder(), index)?;
+            let value = invoke::load_constant(t, method.pool(), index)?;
             let held = pool.file.pool().constant(index).expect("a verified ldc").basic_type();
             if !held.is_reference() {
                 return Ok(Linkage::constant(instruction, held, value.as_arg().bits(t)));

@@ -18,12 +18,14 @@ use crate::{Method, MethodRef};
 pub struct MethodCode {
     entry: AtomicU64,
     data: AtomicLow<MethodData>,
+    successor: AtomicLow<Method>,
 }
 
 impl MethodCode {
     /// From the start of the `Method`.
     pub const ENTRY_OFFSET: i32 = (offset_of!(Method, code) + offset_of!(MethodCode, entry)) as i32;
     pub const DATA_OFFSET: i32 = (offset_of!(Method, code) + offset_of!(MethodCode, data)) as i32;
+    pub const SUCCESSOR_OFFSET: i32 = (offset_of!(Method, code) + offset_of!(MethodCode, successor)) as i32;
 
     /// Where calls go.
     pub fn entry(&self) -> u32 {
@@ -39,6 +41,16 @@ impl MethodCode {
         self.entry.store(entry.into(), Release);
     }
 
+    /// The newest body, if an agent has replaced this one.
+    #[inline]
+    pub fn successor(&self) -> Option<MethodRef> {
+        self.successor.get()
+    }
+
+    pub(crate) fn set_successor(&self, successor: MethodRef) {
+        self.successor.set(Some(successor));
+    }
+
     /// `None` until the method has run or been inlined, and for methods without bytecode.
     #[inline]
     pub fn data(&self) -> Option<&'static MethodData> {
@@ -48,7 +60,11 @@ impl MethodCode {
 
 impl Default for MethodCode {
     fn default() -> MethodCode {
-        MethodCode { entry: AtomicU64::new(stubs().first_call.into()), data: AtomicLow::empty() }
+        MethodCode {
+            entry: AtomicU64::new(stubs().first_call.into()),
+            data: AtomicLow::empty(),
+            successor: AtomicLow::empty(),
+        }
     }
 }
 

@@ -63,6 +63,8 @@ pub struct Stubs {
     pub first_call: u32,
     /// The entry of a native method that has none of its own.
     pub native_entry: u32,
+    /// The entry of a method whose body has been replaced.
+    pub forward: u32,
     /// See [`frames::call`](crate::frames::call).
     pub enter_java: u32,
     /// Called, throws `NullPointerException`.

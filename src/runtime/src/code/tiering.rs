@@ -73,8 +73,23 @@ pub(super) fn start_counting(data: &MethodData) {
 
 /// Where calls of a method go when it has no optimized code.
 pub fn unoptimized_entry(method: MethodRef) -> u32 {
+    if method.code.successor().is_some() {
+        return super::stubs().forward;
+    }
     let baseline = method.code.data().and_then(MethodData::baseline);
     baseline.map_or_else(|| generator().first_entry(method), |blob| blob.start)
+}
+
+/// Has every method start again without its baseline code. Frames may still run that, so it is never freed.
+pub(crate) fn discard_baseline_code() {
+    crate::metadata::for_each_domain(|domain| {
+        for data in domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|it| it.code.data()) {
+            if let Some(blob) = data.replace_baseline(None) {
+                data.method().code.replace_entry(blob.start, super::stubs().first_call);
+                start_counting(data);
+            }
+        }
+    });
 }
 
 /// Chooses the entry of a method that is called for the first time.

@@ -66,10 +66,29 @@ pub fn refuse_if_reporting(t: &Thread) -> Throws<()> {
     REPORTING.get().map_or(Ok(()), |limit| Err(t.throw_object(&spare_error(t, limit))))
 }
 
+/// What the options ask for when memory first runs out.
+fn tell_operator(message: &str) {
+    let options = options::get();
+    let say =
+        |text: &str| logging::write_quietly(io::stdout(), &format!("java.lang.OutOfMemoryError: {message}\n{text}\n"));
+    if options.asks_for_heap_dump {
+        say("Not dumping the heap: Cortado has no heap dumps");
+    }
+    if let Some(command) = &options.on_out_of_memory_error {
+        let command = command.replace("%p", &std::process::id().to_string());
+        say(&format!("Executing /bin/sh -c \"{command}\""));
+        if let Err(error) = std::process::Command::new("/bin/sh").args(["-c", &command]).status() {
+            say(&format!("The command could not be started: {error}"));
+        }
+    }
+}
+
 #[cold]
 pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
     let message = resource.message();
     let options = options::get();
+    static FIRST: std::sync::Once = std::sync::Once::new();
+    t.blocking(|| FIRST.call_once(|| tell_operator(message)));
     if options.crash_on_out_of_memory_error {
         logging::write_quietly(io::stdout(), &format!("Aborting due to java.lang.OutOfMemoryError: {message}\n"));
         std::process::abort();

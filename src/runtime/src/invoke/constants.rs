@@ -9,8 +9,7 @@ use crate::linking::{ConstantPool, check_class_access};
 use crate::{Arg, ClassRef, Handle, Text, Thread, Throws, Value, reflect};
 
 /// The value of a loadable constant. Afterwards the pool has it resolved.
-pub fn load_constant(t: &mut Thread, class: ClassRef, index: CpIndex) -> Throws<Value> {
-    let pool = class.pool().expect("a class with constants has a pool");
+pub fn load_constant(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Value> {
     let constant = pool.file.pool().constant(index).expect("a loadable constant");
     let cell = match constant {
         Constant::Integer(value) => return Ok(Value::Int(value)),
@@ -20,7 +19,7 @@ pub fn load_constant(t: &mut Thread, class: ClassRef, index: CpIndex) -> Throws<
         Constant::Class(_) => pool.resolve_class(t, index)?.mirror_cell(),
         Constant::String(_) => pool.resolve_string(t, index)?,
         Constant::MethodType(descriptor) => {
-            pool.resolve_object(t, index, |t| method_type(t, class, descriptor).map(Some))?
+            pool.resolve_object(t, index, |t| method_type(t, pool.holder(), descriptor).map(Some))?
         }
         Constant::MethodHandle(kind, member) => {
             pool.resolve_object(t, index, |t| method_handle(t, pool, kind, member))?
@@ -40,7 +39,7 @@ pub fn load_constant(t: &mut Thread, class: ClassRef, index: CpIndex) -> Throws<
 /// A constant as an object: a primitive one is boxed.
 fn load_boxed(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Option<Handle>> {
     let basic_type = pool.file.pool().constant(index).expect("a loadable constant").basic_type();
-    let value = load_constant(t, pool.holder(), index)?;
+    let value = load_constant(t, pool, index)?;
     reflect::boxed(t, basic_type, value)
 }
 

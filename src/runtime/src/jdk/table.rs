@@ -159,7 +159,7 @@ impl JdkMethod {
 
     #[inline]
     pub fn is(&self, method: MethodRef) -> bool {
-        self.loaded() == Some(method)
+        self.loaded().is_some_and(|this| this.current() == method.current())
     }
 
     /// The method, with its class initialized.

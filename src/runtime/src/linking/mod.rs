@@ -15,4 +15,4 @@ pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve
 pub use pool::ConstantPool;
 pub use select::Selector;
 pub use verify::lend_to_verifier;
-pub(crate) use verify::verify;
+pub(crate) use verify::{verify, verify_replacement};

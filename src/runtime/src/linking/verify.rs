@@ -39,6 +39,22 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
     check_subroutines(t, class)
 }
 
+/// The same for new bytes of a linked class. `libverify` can read only a class's own file, so the agent is trusted
+/// with code that has no stack maps.
+pub(crate) fn verify_replacement(t: &mut Thread, class: ClassRef, file: ClassFile<'static>) -> Throws<()> {
+    if file.major_version() > FIRST_VERSION_WITH_STACK_MAPS {
+        return match cortado_classfile::verify(file, &mut Loaded { t, class, file }) {
+            Ok(()) => Ok(()),
+            Err(Rejection::LoadFailed) => t.check_exception(),
+            Err(Rejection::Invalid(error)) => Err(t.throw_class_error(&error)),
+        };
+    }
+    match file.methods().all(|method| method.code().is_none() || FrameMaps::try_of(method).is_some()) {
+        true => Ok(()),
+        false => Err(t.throw(&errors::VerifyError, format_args!("Inconsistent frames in {class}"))),
+    }
+}
+
 /// The classes that the loader of `class` gives.
 struct Loaded<'a> {
     t: &'a mut Thread,

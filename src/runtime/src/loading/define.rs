@@ -6,6 +6,7 @@ use cortado_classfile::descriptor::{binary_name, package_of};
 use cortado_classfile::{ClassFile, ParseOptions};
 
 use super::supertypes::{check_supertypes, load_supertypes};
+use super::transform::{self, Round, Subject, Transformed};
 use super::{Loader, constraints, unload};
 use crate::cache::Fingerprint;
 use crate::class::{Blueprint, Traits, build};
@@ -84,6 +85,11 @@ impl Loader {
         let Definition { name, bytes, source, protection_domain, hidden } = definition;
         t.check_stack()?;
         reserve_metadata(t)?;
+        let subject = Subject { loader: self, name, protection_domain, redefined: None };
+        let Transformed { bytes, starting_point } = match hidden {
+            Some(_) => Transformed::unchanged(bytes),
+            None => Transformed::new(t, subject, Round::Once, bytes)?,
+        };
         let traits = self.traits_of_new_class(t, hidden, origin);
         let is_trusted = traits.contains(Traits::TRUSTED);
         let fingerprint = if is_trusted { None } else { Fingerprint::of(&bytes) };
@@ -112,6 +118,9 @@ impl Loader {
         })?;
         create_mirror(t, class, protection_domain, hidden.and_then(|hidden| hidden.class_data))?;
 
+        if let Some(bytes) = starting_point {
+            transform::set_starting_point(class, bytes);
+        }
         if let Some(hidden) = hidden {
             class.join_nest(t, hidden.nest_host.unwrap_or(class));
         }
@@ -132,7 +141,7 @@ impl Loader {
         traits
     }
 
-    fn parse(
+    pub(crate) fn parse(
         &self,
         t: &mut Thread,
         bytes: &[u8],

@@ -9,6 +9,7 @@ mod loader;
 mod module;
 mod shelf;
 mod supertypes;
+pub mod transform;
 mod unload;
 
 pub use boot_path::append_to_boot_path;

@@ -11,7 +11,6 @@ const MISSING_SERVICES: &[(&str, &str)] = &[
     ("-agentlib:", "support for native agents (JVMTI)"),
     ("-agentpath:", "support for native agents (JVMTI)"),
     ("-Xrun", "support for native agents (JVMTI)"),
-    ("-javaagent:", "support for Java agents"),
     ("-XX:StartFlightRecording", "flight recorder"),
     ("-XX:+EnableJVMCI", "compiler interface (JVMCI)"),
     ("-XX:+UseJVMCICompiler", "compiler interface (JVMCI)"),

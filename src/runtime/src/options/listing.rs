@@ -13,6 +13,8 @@ pub enum Origin {
     CommandLine,
     Environment,
     File,
+    /// The VM's own choice for this machine.
+    Adapted,
 }
 
 /// A flag and its value.
@@ -35,8 +37,23 @@ const LAYOUT_FACTS: &[(&str, &str, &str)] = &[
     ("UseG1GC", "bool", "false"),
     ("UseZGC", "bool", "false"),
     ("UseShenandoahGC", "bool", "false"),
-    ("HeapDumpOnOutOfMemoryError", "bool", "false"),
 ];
+
+impl FlagValue<'_> {
+    /// With the value that the VM has settled on, if the user has left that open. The heap must exist.
+    pub fn settled(self) -> Self {
+        let config = crate::gc::heap().config();
+        let chosen = match self.name {
+            _ if self.origin != Origin::Default => return self,
+            "MaxHeapSize" => config.max_size.get(),
+            "InitialHeapSize" => config.initial_size.get(),
+            "ParallelGCThreads" => config.workers,
+            "MaxGCPauseMillis" => config.pause_goal.as_millis() as usize,
+            _ => return self,
+        };
+        FlagValue { text: chosen.to_string(), origin: Origin::Adapted, ..self }
+    }
+}
 
 impl Options {
     /// Every flag that has a meaning here.
@@ -64,7 +81,9 @@ impl Options {
     }
 }
 
-pub(super) fn print_requested(options: &Options) {
+/// Prints the listings that the options ask for. The heap must exist.
+pub fn print_listings() {
+    let options = super::get();
     let mut out = String::new();
     if options.print_command_line_flags {
         for (name, text, _) in &options.given {
@@ -77,7 +96,7 @@ pub(super) fn print_requested(options: &Options) {
         out.push('\n');
     }
     if options.print_flags_final {
-        let mut flags: Vec<_> = options.flags().collect();
+        let mut flags: Vec<_> = options.flags().map(FlagValue::settled).collect();
         flags.sort_by_key(|flag| flag.name);
         out.push_str("[Global flags]\n");
         for FlagValue { name, kind, text, origin } in flags {
@@ -86,6 +105,7 @@ pub(super) fn print_requested(options: &Options) {
                 Origin::CommandLine => "command line",
                 Origin::Environment => "environment",
                 Origin::File => "config file",
+                Origin::Adapted => "ergonomic",
             };
             _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{product}} {{{origin}}}");
         }

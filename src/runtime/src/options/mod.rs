@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 pub use assertions::{AssertionRule, Assertions};
 pub use error::OptionError;
 pub use jni::{JniBuffers, JniErrors};
-pub use listing::{FlagValue, Origin};
+pub use listing::{FlagValue, Origin, print_listings};
 pub use properties::Properties;
 pub use table::Options;
 pub use value::{Mode, Verification, parse_size};
@@ -37,12 +37,11 @@ pub fn get() -> &'static Options {
     OPTIONS.get_or_init(Options::default)
 }
 
-/// Parses the options of `JNI_CreateJavaVM` together with the environment's, opens the logs, and prints the
-/// listings that were asked for. Must precede the first [`get`].
+/// Parses the options of `JNI_CreateJavaVM` together with the environment's, and opens the logs.
+/// Must precede the first [`get`].
 pub fn initialize(arguments: &[String], ignore_unrecognized: bool) -> Result<&'static Options, OptionError> {
     let options = Parser::parse(&sources::gather(arguments)?, ignore_unrecognized)?;
     logging::start(&options.logs)?;
     OPTIONS.set(options).map_err(|_| OptionError::AlreadyParsed)?;
-    listing::print_requested(get());
     Ok(get())
 }

@@ -53,6 +53,7 @@ static STANDARD: &[(&str, Action)] = &[
     ("-Xverify:remote", Set(|o| o.verification = Verification::Remote)),
     ("-Xverify:none", Set(|o| o.verification = Verification::None)),
     ("-Xbootclasspath/a:*", Run(Parser::append_to_boot_class_path)),
+    ("-javaagent:*", Run(Parser::add_agent)),
     ("-Xlog", Means(&["-Xlog:all"])),
     ("-Xlog:*", Run(Parser::log)),
     ("-Xloggc:*", Means(&["-Xlog:gc:file={}"])),
@@ -218,6 +219,11 @@ impl Parser {
     fn add_numbered(&mut self, family: &str, value: &str) {
         let number = self.options.properties.keys().filter(|key| key.starts_with(family)).count();
         self.options.properties.set(format!("{family}.{number}"), value);
+    }
+
+    fn add_agent(&mut self, agent: &str) -> Outcome {
+        self.options.java_agents.push(agent.to_owned());
+        Ok(())
     }
 
     fn assert(&mut self, target: &str, enabled: bool) -> Outcome {

@@ -61,6 +61,8 @@ options! {
         pub module_patches: Vec<(String, Vec<PathBuf>)>,
         /// The options as given, without those that the launcher adds: `RuntimeMXBean.getInputArguments`.
         pub arguments: Vec<String>,
+        /// `-javaagent`: each as `JAR[=OPTIONS]`.
+        pub java_agents: Vec<String>,
         pub(super) logs: Vec<LogRequest>,
         /// Every flag that was set, HotSpot's accepted ones too, with its text.
         pub(super) given: Vec<(String, String, Origin)>,
@@ -98,6 +100,8 @@ options! {
         "ClassUnloading" class_unloading: bool = true, "Unload the classes of unreachable loaders (-Xnoclassgc)";
         "ExitOnOutOfMemoryError" exit_on_out_of_memory_error: bool = false, "Exit with status 3 when memory runs out";
         "CrashOnOutOfMemoryError" crash_on_out_of_memory_error: bool = false, "Abort when memory runs out";
+        "OnOutOfMemoryError" on_out_of_memory_error: Option<String> = None, "Shell command to run when memory first runs out; %p is the process id";
+        "HeapDumpOnOutOfMemoryError" asks_for_heap_dump: bool = false, "Accepted, with a warning when the dump would be due";
         "StressGC" stress_gc: Option<u32> = None, "Collect at every Nth allocation";
         "VerifyHeap" verify_heap: bool = false, "Check the heap before and after each collection";
 
@@ -112,6 +116,8 @@ options! {
 
         // The JNI checker. Each of these turns it on.
         "LinkCallSitesDirectly" link_directly: bool = true, "Write lambdas, concatenations and record methods in the VM";
+        "DisableAttachMechanism" disable_attach: bool = false, "Do not let tools such as jstack attach";
+        "EnableDynamicAgentLoading" enable_dynamic_agent_loading: bool = true, "Let an attached tool load a Java agent";
         "CheckJNICalls" check_jni: bool = false, "Check the use of JNI (-Xcheck:jni)";
         "JNIErrors" jni_errors: Option<JniErrors> = None, "What a JNI error does: stop (the default), continue or throw";
         "JNIReport" jni_report: Option<PathBuf> = None, "File to write the checker's findings to, as JSON";
@@ -130,6 +136,7 @@ options! {
         "ReservedCodeCacheSize" reserved_code_cache_size: Option<Bytes> = None, "Limit of generated code";
         "ImplicitNullChecks" implicit_null_checks: bool = true, "Let null checks trap instead of testing";
         "UseAVX" use_avx: u32 = 2, "Below 2, optimized code keeps to SSE2";
+        "OmitStackTraceInFastThrow" bare_exceptions: bool = true, "Let a check that fails often in optimized code throw with no message or trace";
         "Inline" inline: bool = true, "Inline calls";
         "DoEscapeAnalysis" escape_analysis: bool = true, "Replace objects that do not escape by their fields";
         "UseSuperWord" vectorize: bool = true, "Vectorize loops";

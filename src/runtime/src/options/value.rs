@@ -91,6 +91,19 @@ scalar_values! {
     f64, "double", 0.0, |text: &str| text.parse().ok().filter(|n: &f64| n.is_finite()), |n| format!("{n:.6}");
 }
 
+impl Value for Option<String> {
+    fn kind(&self) -> &'static str {
+        "ccstr"
+    }
+    fn assign(&mut self, text: &str) -> Option<()> {
+        *self = Some(text.to_owned()).filter(|text| !text.is_empty());
+        Some(())
+    }
+    fn text(&self) -> String {
+        self.clone().unwrap_or_default()
+    }
+}
+
 /// A list, separated by commas. Repeating the flag extends it.
 impl Value for Vec<String> {
     fn kind(&self) -> &'static str {

@@ -13,6 +13,8 @@ mod hierarchy;
 mod history;
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_classfile::Bci;
 use parking_lot::Mutex;
@@ -41,6 +43,8 @@ pub enum Assumption {
         is: ClassRef,
     },
     NeverOverridden(MethodRef),
+    /// Made, for each method whose body is used, only once an agent [may redefine](may_redefine) classes.
+    NeverReplaced(MethodRef),
     CallSiteTarget {
         site: &'static RootCell,
         target: &'static RootCell,
@@ -51,6 +55,7 @@ pub enum Assumption {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Subject {
     Metadata(u32),
+    Body(u32),
     CallSite(u32),
 }
 
@@ -81,6 +86,7 @@ impl Assumption {
         match self {
             Assumption::OnlyClass { of, is } => of.concrete.only() == Some(is),
             Assumption::NeverOverridden(method) => !method.is_overridden(),
+            Assumption::NeverReplaced(method) => method.code.successor().is_none(),
             Assumption::CallSiteTarget { site, target } => {
                 site.get(t).and_then(|site| site.read_ref(&CallSite::target)) == target.get(t)
             }
@@ -91,6 +97,7 @@ impl Assumption {
         match self {
             Assumption::OnlyClass { of, .. } => Subject::Metadata(of.address()),
             Assumption::NeverOverridden(method) => Subject::Metadata(method.address()),
+            Assumption::NeverReplaced(method) => Subject::Body(method.address()),
             Assumption::CallSiteTarget { site, .. } => {
                 Subject::CallSite(site.get(t).map_or(0, |it| t.identity_hash(it)))
             }
@@ -176,7 +183,8 @@ pub fn publish(
 ) -> bool {
     let subjects: Vec<_> = made.iter().map(|assumption| assumption.subject(t)).collect();
     let mut registry = REGISTRY.lock();
-    if !made.iter().all(|assumption| assumption.holds(t)) {
+    let is_unwatched = may_redefine() && !made.contains(&Assumption::NeverReplaced(data.method()));
+    if is_unwatched || !made.iter().all(|assumption| assumption.holds(t)) {
         // SAFETY: nothing has led to it yet.
         unsafe { code::free(blob) };
         return false;
@@ -214,6 +222,35 @@ pub(crate) fn call_site_changed(t: &mut Thread, site: &Handle) {
             registry.break_subjects(world, &[subject], "a call site has a new target");
         });
     }
+}
+
+static MAY_REDEFINE: AtomicBool = AtomicBool::new(false);
+
+/// Whether an agent can replace the bodies of methods. If so, code may contain a copy of one only under
+/// [`Assumption::NeverReplaced`].
+pub fn may_redefine() -> bool {
+    MAY_REDEFINE.load(Relaxed)
+}
+
+/// Makes [`may_redefine`] true, and discards the code that was compiled without it.
+pub fn allow_redefinition(t: &mut Thread) {
+    if may_redefine() {
+        return;
+    }
+    stop_the_world(Some(t), |world| {
+        MAY_REDEFINE.store(true, Relaxed);
+        let mut registry = REGISTRY.lock();
+        let all: Vec<_> = registry.code.keys().copied().collect();
+        all.into_iter().for_each(|start| registry.invalidate(start, "an agent may redefine classes"));
+        world.threads().for_each(redirect_invalid_frames);
+        tiering::discard_baseline_code();
+    });
+}
+
+/// Invalidates the code that has the old bodies of these methods in it.
+pub(crate) fn methods_replaced(world: &World<'_>, methods: &[MethodRef]) {
+    let subjects: Vec<_> = methods.iter().map(|method| Subject::Body(method.address())).collect();
+    REGISTRY.lock().break_subjects(world, &subjects, "a class was redefined");
 }
 
 /// Frees the retired code that no frame runs, if there is much of it or `is_urgent`.

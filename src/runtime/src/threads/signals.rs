@@ -34,6 +34,13 @@ pub fn start() -> io::Result<()> {
     os::spawn(Stack::size_for(options.thread_stack_size()), dispatch)
 }
 
+static QUIT_FILTER: std::sync::OnceLock<fn() -> bool> = std::sync::OnceLock::new();
+
+/// Has `takes` look at each `SIGQUIT` first. There is no thread dump for one that it takes.
+pub fn before_thread_dump(takes: fn() -> bool) {
+    QUIT_FILTER.get_or_init(|| takes);
+}
+
 /// Most programs never get a signal, so this becomes a Java thread only at the first.
 fn dispatch() {
     os::set_name(DISPATCHER);
@@ -45,7 +52,8 @@ fn dispatch() {
     };
     loop {
         if signal == Signal::QUIT {
-            let dump = thread_dump(t);
+            let is_taken = QUIT_FILTER.get().is_some_and(|takes| takes());
+            let dump = if is_taken { String::new() } else { thread_dump(t) };
             // A closed standard output is no reason to end the program.
             let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {

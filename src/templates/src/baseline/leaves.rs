@@ -38,7 +38,8 @@ impl Leaf {
 
     /// Only a method that has run is looked at.
     pub fn of_callee(method: MethodRef) -> Option<Leaf> {
-        Leaf::of(method.code.data()?)
+        // Baseline code is never invalidated, so it must not copy a body that could be replaced.
+        Leaf::of(method.code.data().filter(|_| !cortado_runtime::speculation::may_redefine())?)
     }
 
     pub fn emit_method(self, m: &mut Masm) {

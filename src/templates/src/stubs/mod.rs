@@ -51,6 +51,8 @@ stubs! {
     /// See [`cortado_runtime::frames::resume`].
     ResumeFrames in Entry => transitions::resume_frames;
     FirstCall => transitions::first_call;
+    /// Passes a call on to the new body of a redefined method.
+    Forward => transitions::forward;
     NativeEntry in Native => transitions::native_entry;
     AbstractEntry => transitions::abstract_entry;
     /// The slow path of a prologue. An exception is thrown from the method's caller.

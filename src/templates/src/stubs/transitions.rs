@@ -148,6 +148,11 @@ pub fn first_call(m: &mut Masm) {
     m.jmp_indirect(R11);
 }
 
+pub fn forward(m: &mut Masm) {
+    m.mov(S32, METHOD, Mem::base(METHOD, cortado_runtime::code::MethodCode::SUCCESSOR_OFFSET));
+    m.jump_to_method();
+}
+
 pub fn native_entry(m: &mut Masm) {
     m.enter_frame();
     m.push(RAX);

@@ -1,0 +1,169 @@
+//! Replacing the bodies of a loaded class's methods.
+//!
+//! A method keeps its identity: dispatch tables, resolved references and reflection go on naming the original. The
+//! new body is a second `Method`, its *successor*, with a constant pool of its own, and the original's entry passes
+//! calls on to it. Frames of the old body still see the old pool, and simply finish.
+//!
+//! ```text
+//!   call --> original --entry--> forwarding stub --> successor --entry--> interpreter or compiled code
+//! ```
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use cortado_classfile::{ClassFile, CpIndex};
+
+use super::{Class, ClassRef, Method, MethodRef};
+use crate::code::{Intrinsic, tiering};
+use crate::jdk::{errors, lang};
+use crate::linking::{self, ConstantPool};
+use crate::loading::transform::{self, Round, Subject, Transformed};
+use crate::metadata::Low;
+use crate::threads::stop_the_world;
+use crate::{Thread, Thrown, log, speculation};
+
+/// Why a class cannot be given these bytes. No exception is left pending.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Refusal {
+    Unmodifiable,
+    Malformed,
+    UnsupportedVersion,
+    Unverifiable,
+    OutOfMemory,
+    WrongName,
+    ChangedSupertypes,
+    ChangedModifiers,
+    /// Its nest, permitted subclasses or record components.
+    ChangedRelatives,
+    ChangedFields,
+    AddedMethod,
+    RemovedMethod,
+    ChangedMethodModifiers,
+}
+
+/// A checked new version of one class.
+struct Version {
+    class: ClassRef,
+    starting_point: Arc<[u8]>,
+    /// Each original, with its successor.
+    methods: Vec<(MethodRef, MethodRef)>,
+}
+
+impl Class {
+    pub fn is_modifiable(&self) -> bool {
+        self.file().is_some() && !self.is_hidden() && self.name() != b"jdk/internal/vm/Continuation"
+    }
+}
+
+/// Changes all of the classes or none. One that comes with no bytes is transformed again from its earlier ones.
+/// The caller keeps the classes loaded.
+pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Result<(), Refusal> {
+    let versions: Vec<_> =
+        changes.into_iter().map(|(class, bytes)| Version::prepare(t, class, bytes)).collect::<Result<_, _>>()?;
+    speculation::allow_redefinition(t);
+    stop_the_world(Some(t), |world| {
+        let t = world.stopper().expect("the caller is a Java thread");
+        let mut replaced = Vec::new();
+        for Version { class, starting_point, methods } in versions {
+            for (original, successor) in methods {
+                for method in [original.current(), original] {
+                    method.code.set_successor(successor);
+                    method.code.set_entry(tiering::unoptimized_entry(method));
+                    replaced.push(method);
+                }
+            }
+            transform::set_starting_point(class, starting_point);
+            let mirror = class.mirror(t);
+            mirror.write(&lang::Class::classRedefinedCount, mirror.read(&lang::Class::classRedefinedCount) + 1);
+            log!(Info, "redefine,class,load", "redefined name={class}");
+        }
+        speculation::methods_replaced(world, &replaced);
+    });
+    Ok(())
+}
+
+impl Version {
+    fn prepare(t: &mut Thread, class: ClassRef, bytes: Option<Vec<u8>>) -> Result<Version, Refusal> {
+        let old = class.file().filter(|_| class.is_modifiable()).ok_or(Refusal::Unmodifiable)?;
+        class.link(t).map_err(|thrown| refusal_for(t, thrown))?;
+
+        let first = if bytes.is_some() { Round::Once } else { Round::Repeatable };
+        let bytes = Cow::Owned(bytes.unwrap_or_else(|| transform::starting_point(class)));
+        let domain = class.mirror(t).read_ref(&lang::Class::protectionDomain).map(|domain| domain.root(t));
+        let (loader, name) = (class.loader(), Some(class.name()));
+        let subject = Subject { loader, name, protection_domain: domain.as_ref(), redefined: Some(class) };
+        let Transformed { bytes, starting_point } =
+            Transformed::new(t, subject, first, bytes).map_err(|thrown| refusal_for(t, thrown))?;
+        let starting_point = starting_point.unwrap_or_else(|| Arc::from(&*bytes));
+
+        // The format is checked even for a boot class: these bytes are not the JDK's.
+        let index = loader.parse(t, &bytes, name, None, false).map_err(|thrown| refusal_for(t, thrown))?;
+        check_same_outline(old, ClassFile::new(&bytes, &index))?;
+        let positions = match_methods(class, ClassFile::new(&bytes, &index))?;
+        let (bytes, index) = class.domain.own((bytes, index));
+        let file = ClassFile::new(bytes, index);
+        linking::verify_replacement(t, class, file).map_err(|thrown| refusal_for(t, thrown))?;
+
+        let arena = &class.domain.arena;
+        let pool = Low::new(arena.allocate(ConstantPool::new(file, Low::new(class), None)));
+        // Generated code does the work of an intrinsic without its bytecode.
+        let has_body = |method: &Method| method.bytecode().is_some();
+        let replaceable = positions.into_iter().filter(|&(it, _)| has_body(it) && Intrinsic::of(it).is_none());
+        let methods = replaceable.map(|(original, position)| {
+            let successor = Method::new(file.method(position), position, original.holder, pool, original.vtable_index);
+            (original, arena.allocate(successor))
+        });
+        Ok(Version { class, starting_point, methods: methods.collect() })
+    }
+}
+
+fn refusal_for(t: &Thread, _: Thrown) -> Refusal {
+    let kinds = [
+        (&errors::UnsupportedClassVersionError, Refusal::UnsupportedVersion),
+        (&errors::ClassFormatError, Refusal::Malformed),
+        (&errors::OutOfMemoryError, Refusal::OutOfMemory),
+    ];
+    let refusal = kinds.into_iter().find(|(class, _)| t.is_pending(class)).map_or(Refusal::Unverifiable, |it| it.1);
+    t.exception.set(None);
+    refusal
+}
+
+fn require(holds: bool, otherwise: Refusal) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+/// Everything that layout, dispatch and access have been derived from must stay as it is.
+fn check_same_outline(old: ClassFile<'_>, new: ClassFile<'_>) -> Result<(), Refusal> {
+    fn names<'a>(file: ClassFile<'a>, classes: impl IntoIterator<Item = CpIndex>) -> Vec<&'a [u8]> {
+        classes.into_iter().map(|index| file.pool().class_name(index)).collect()
+    }
+    fn sorted(mut names: Vec<&[u8]>) -> Vec<&[u8]> {
+        names.sort_unstable();
+        names
+    }
+    let [old_supertypes, new_supertypes] =
+        [old, new].map(|it| names(it, it.super_class().into_iter().chain(it.interfaces())));
+    let [old_relatives, new_relatives] = [old, new].map(|it| {
+        let permitted = it.permitted_subclasses().into_iter().flatten();
+        let components = it.record_components().map(Iterator::count);
+        (names(it, it.nest_host()), sorted(names(it, it.nest_members())), sorted(names(it, permitted)), components)
+    });
+    let [old_fields, new_fields] = [old, new].map(|it| it.fields().map(|it| (it.name(), it.descriptor(), it.flags())));
+    require(old.name() == new.name(), Refusal::WrongName)?;
+    require(old_supertypes == new_supertypes, Refusal::ChangedSupertypes)?;
+    require(old.flags() == new.flags(), Refusal::ChangedModifiers)?;
+    require(old_relatives == new_relatives, Refusal::ChangedRelatives)?;
+    require(old_fields.eq(new_fields), Refusal::ChangedFields)
+}
+
+/// Each method of the class, with its position in the new file.
+fn match_methods(class: ClassRef, new: ClassFile<'_>) -> Result<Vec<(MethodRef, usize)>, Refusal> {
+    let by_signature: rustc_hash::FxHashMap<_, _> =
+        class.methods().iter().map(|method| ((method.name(), method.descriptor()), method)).collect();
+    let pair = |(position, info): (usize, cortado_classfile::MethodInfo<'_>)| {
+        let original = *by_signature.get(&(info.name(), info.descriptor())).ok_or(Refusal::AddedMethod)?;
+        require(original.flags == info.flags(), Refusal::ChangedMethodModifiers).map(|()| (original, position))
+    };
+    let pairs: Vec<_> = new.methods().enumerate().map(pair).collect::<Result<_, _>>()?;
+    require(pairs.len() == class.methods().len(), Refusal::RemovedMethod).map(|()| pairs)
+}
