@@ -1,8 +1,8 @@
 //! Nests: the classes that may use each other's private members (JVMS 5.4.4).
 
 use super::{Class, ClassRef};
-use crate::jdk::errors;
-use crate::{Thread, Throws};
+use crate::jdk::{errors, lang};
+use crate::{Ref, Text, Thread, Throws};
 
 impl Class {
     /// A class whose claim to a host does not hold is its own host.
@@ -10,19 +10,39 @@ impl Class {
         if let Some(host) = self.nest_host.get() {
             return Ok(host);
         }
-        let Some((pool, claim)) = self.pool().and_then(|pool| Some((pool, pool.file.nest_host()?))) else {
-            return Ok(self);
-        };
+        let host = self.claimed_host(t)?.unwrap_or(self);
+        Ok(self.nest_host.set_once(host))
+    }
+
+    /// The host that the class file names, or why it is not the host.
+    fn claimed_host(&'static self, t: &mut Thread) -> Throws<Result<ClassRef, String>> {
+        let claim = self.pool().filter(|_| !self.is_hidden()).and_then(|pool| Some((pool, pool.file.nest_host()?)));
+        let Some((pool, claim)) = claim else { return Ok(Ok(self)) };
         let host = match pool.resolve_class(t, claim) {
-            Ok(host) if host.shares_package_with(self) && host.lists_as_nest_member(self) => host,
-            Ok(_) => self,
+            Ok(host) => host,
             Err(thrown) if t.is_pending(&errors::VirtualMachineError) => return Err(thrown),
             Err(_) => {
-                t.take_exception();
-                self
+                let (name, error) = (Text(pool.file.pool().class_name(claim)), t.take_exception());
+                let error = error.as_ref().expect("resolution has thrown").get(t);
+                let detail = error.read_ref(&lang::Throwable::detailMessage).map(Ref::to_text).unwrap_or_default();
+                let class = error.class();
+                return Ok(Err(format!("Nest host resolution of {self} with host {name} failed: {class}: {detail}")));
             }
         };
-        Ok(self.nest_host.set_once(host))
+        let problem = match host {
+            _ if host.is_array() => "host is not an instance class",
+            _ if !host.shares_package_with(self) => "types are in different packages",
+            _ if !host.lists_as_nest_member(self) => "current type is not listed as a nest member",
+            _ => return Ok(Ok(host)),
+        };
+        let [ours, theirs] = [self, host].map(|class| format!("{class} (loader: {})", class.loader().name_and_id(t)));
+        Ok(Err(format!("Type {ours} is not a nest member of type {theirs}: {problem}")))
+    }
+
+    /// For the message of a refused private access: why either class is not in the nest that it claims.
+    pub(crate) fn nest_problems(&'static self, t: &mut Thread, other: ClassRef) -> Throws<String> {
+        let problems = [self.claimed_host(t)?, other.claimed_host(t)?].into_iter().filter_map(Result::err);
+        Ok(problems.map(|problem| format!(", ({problem})")).collect())
     }
 
     /// Puts a hidden class in the nest of `host`, whatever its class file says.

@@ -9,7 +9,7 @@ use crate::jdk::{self, JdkField, errors, lang};
 use crate::linking::{self, Dispatch, Invoke};
 use crate::metadata::Low;
 use crate::object::Object;
-use crate::{ClassRef, FieldRef, Handle, MethodRef, Ref, Signature, Text, Thread, Throws, reflect};
+use crate::{ClassRef, FieldRef, Handle, MethodRef, Ref, Signature, Thread, Throws, reflect};
 
 /// The lookup mode of `publicLookup()`, whose class has no part in the access.
 const UNCONDITIONAL_LOOKUP: i32 = 0x20;
@@ -228,8 +228,7 @@ impl Request<'_> {
     fn resolve_field(&self, t: &mut Thread) -> Throws<()> {
         let field = linking::resolve_field(t, None, self.class, &self.wanted)?;
         if let Some(caller) = self.caller {
-            let action = || format!("resolving field \"{}\"", Text(self.wanted.name));
-            linking::constrain_descriptor(t, self.wanted.descriptor, [caller, field.holder()], action)?;
+            linking::constrain_use(t, caller, linking::Use::Field(field))?;
         }
         bind_field(t, self.member.get(t), field, matches!(self.kind, RefKind::PutField | RefKind::PutStatic));
         Ok(())

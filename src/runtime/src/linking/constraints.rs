@@ -6,7 +6,7 @@ use cortado_classfile::{FieldType, MethodDescriptor};
 use super::select::find_overrider;
 use crate::jdk::errors;
 use crate::loading::constrain;
-use crate::{ClassRef, MethodRef, Thread, Throws};
+use crate::{ClassRef, FieldRef, MethodRef, Text, Thread, Throws};
 
 /// The class names in a field or method descriptor that two loaders could disagree on.
 /// Only the JDK defines `java.*`, so those need no constraint.
@@ -17,27 +17,66 @@ fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]> {
     types.filter_map(|it| it.element().class_name()).filter(|name| !name.starts_with(b"java/"))
 }
 
-/// Makes the loaders of two classes agree on the types in `descriptor`. `action` completes "when ...".
-pub(crate) fn constrain_descriptor(
-    t: &mut Thread,
-    descriptor: &[u8],
-    classes: [ClassRef; 2],
-    action: impl FnOnce() -> String,
-) -> Throws<()> {
-    let loaders = classes.map(|class| class.loader());
+/// How a class depends on a member of another.
+#[derive(Clone, Copy)]
+pub(crate) enum Use {
+    Field(FieldRef),
+    Method(MethodRef),
+    /// The class selects the first method for calls of the second.
+    Override(MethodRef, MethodRef),
+}
+
+/// Makes the loaders on both sides of a use in `class` agree on the types in the member's descriptor.
+pub(crate) fn constrain_use(t: &mut Thread, class: ClassRef, usage: Use) -> Throws<()> {
+    let (descriptor, sides) = match usage {
+        Use::Field(field) => (field.descriptor(), [class, field.holder()]),
+        Use::Method(method) => (method.descriptor(), [class, method.holder()]),
+        Use::Override(own, base) if base.holder().is_interface() => (base.descriptor(), [base.holder(), own.holder()]),
+        Use::Override(own, base) => (base.descriptor(), [own.holder(), base.holder()]),
+    };
+    let loaders = sides.map(|class| class.loader());
     if loaders[0] == loaders[1] {
         return Ok(());
     }
     let Some(name) = contestable_names(descriptor).find(|name| !constrain(name, loaders)) else { return Ok(()) };
-    let ([ours, theirs], [user, holder]) = (loaders.map(|loader| loader.name_and_id(t)), classes);
-    let message = format!(
-        "loader constraint violation: when {} the class loader {ours} of class {user} and the class loader {theirs} \
-         of class {holder} have different Class objects for the type {} used in the signature ({})",
-        action(),
-        binary_name(name),
-        user.origin_with(t, holder),
-    );
+    let message = violation(t, class, usage, sides, &binary_name(name));
     Err(t.throw(&errors::LinkageError, message))
+}
+
+/// In HotSpot's words, which people search for.
+#[cold]
+fn violation(t: &Thread, class: ClassRef, usage: Use, [first, second]: [ClassRef; 2], contested: &str) -> String {
+    let [ours, theirs] = [first, second].map(|class| format!("the class loader {}", class.loader().name_and_id(t)));
+    let occasion = match usage {
+        Use::Field(field) => format!(
+            ": when resolving field \"{}\" of type {contested}, {ours} of the current class, {first}, and {theirs} \
+             for the field's defining {}, {second},",
+            Text(field.name()),
+            second.kind_name(),
+        ),
+        Use::Method(method) => format!(
+            ": when resolving method '{}' {ours} of the current class, {first}, and {theirs} for the method's \
+             defining class, {second},",
+            method.text(),
+        ),
+        Use::Override(_, base) if base.holder().is_interface() => format!(
+            " in interface itable initialization for class {class}: when selecting method '{}' {ours} for super \
+             interface {first}, and {theirs} of the selected method's {}, {second}",
+            base.text(),
+            second.kind_name(),
+        ),
+        Use::Override(own, _) => format!(
+            " for class {class}: when selecting overriding method '{}' {ours} of the selected method's type {first}, \
+             and {theirs} for its super type {second}",
+            own.text(),
+        ),
+    };
+    let subject = match usage {
+        Use::Field(_) => format!("type {contested}"),
+        _ => format!("the type {contested} used in the signature"),
+    };
+    let [first, second] = [first, second].map(|class| class.origin_and_parent(t));
+    format!("loader constraint violation{occasion} have different Class objects for {subject} ({first}; {second})")
 }
 
 /// Constrains each method of `class`, declared or inherited, with those that it overrides or implements (JVMS 5.4.2).
@@ -45,10 +84,7 @@ pub(crate) fn constrain_overrides(t: &mut Thread, class: ClassRef) -> Throws<()>
     let Some(superclass) = class.superclass().filter(|_| !class.loader().is_boot() && !class.is_interface()) else {
         return Ok(());
     };
-    let mut constrain = |selected: MethodRef, overridden: MethodRef| {
-        let action = || format!("selecting overriding method '{}'", selected.text());
-        constrain_descriptor(t, overridden.descriptor(), [selected.holder(), overridden.holder()], action)
-    };
+    let mut constrain = |selected, overridden| constrain_use(t, class, Use::Override(selected, overridden));
     for (own, inherited) in class.vtable().iter().zip(superclass.vtable()).filter(|(own, inherited)| own != inherited) {
         constrain(own.get(), inherited.get())?;
     }

@@ -4,7 +4,7 @@ use cortado_classfile::{AccessFlags, FieldType};
 use smallvec::SmallVec;
 
 use super::can_access_member;
-use super::constraints::constrain_descriptor;
+use super::constraints::{Use, constrain_use};
 use crate::class::Signature;
 use crate::jdk::{self, errors, lang};
 use crate::{ClassRef, FieldRef, MethodRef, Text, Thread, Throws};
@@ -75,6 +75,10 @@ fn access_name(flags: AccessFlags) -> &'static str {
     }
 }
 
+fn nest_problems(t: &mut Thread, accessor: ClassRef, holder: ClassRef, flags: AccessFlags) -> Throws<String> {
+    if flags.is_private() { accessor.nest_problems(t, holder) } else { Ok(String::new()) }
+}
+
 /// Looks a field up in `class`. With an `accessor`, it checks access and imposes loader constraints.
 pub fn resolve_field(
     t: &mut Thread,
@@ -93,11 +97,11 @@ pub fn resolve_field(
     if let Some(accessor) = accessor {
         if !can_access_member(t, accessor, class, field.holder(), field.flags)? {
             let (access, origin) = (access_name(field.flags), accessor.origin_with(t, field.holder()));
-            let message = format!("class {accessor} tried to access {access}field {field} ({origin})");
+            let nests = nest_problems(t, accessor, field.holder(), field.flags)?;
+            let message = format!("class {accessor} tried to access {access}field {field} ({origin}){nests}");
             return Err(t.throw(&errors::IllegalAccessError, message));
         }
-        let action = || format!("resolving field \"{}\"", Text(wanted.name));
-        constrain_descriptor(t, wanted.descriptor, [accessor, field.holder()], action)?;
+        constrain_use(t, accessor, Use::Field(field))?;
     }
     Ok(field)
 }
@@ -158,11 +162,11 @@ pub fn resolve_method(
     if !is_array_clone && !can_access_member(t, accessor, class, method.holder(), method.flags)? {
         let (access, origin) = (access_name(method.flags), accessor.origin_with(t, method.holder()));
         let abstractness = if method.flags.is_abstract() { "abstract " } else { "" };
+        let (text, nests) = (method.text(), nest_problems(t, accessor, method.holder(), method.flags)?);
         let message =
-            format!("class {accessor} tried to access {abstractness}{access}method '{}' ({origin})", method.text());
+            format!("class {accessor} tried to access {abstractness}{access}method '{text}' ({origin}){nests}");
         return Err(t.throw(&errors::IllegalAccessError, message));
     }
-    let action = || format!("resolving method '{}'", method.text());
-    constrain_descriptor(t, method.descriptor(), [accessor, method.holder()], action)?;
+    constrain_use(t, accessor, Use::Method(method))?;
     Ok(method)
 }

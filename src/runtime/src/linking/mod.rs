@@ -10,7 +10,7 @@ mod verify;
 
 pub use access::{ClassAccess, can_access_member, check_class_access, class_access};
 pub use call::{Call, Dispatch, Invoke, link_call};
-pub(crate) use constraints::{constrain_descriptor, constrain_overrides};
+pub(crate) use constraints::{Use, constrain_overrides, constrain_use};
 pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve_field, resolve_method};
 pub use pool::ConstantPool;
 pub use select::Selector;

@@ -3,7 +3,7 @@
 use super::members::maximally_specific;
 use crate::jdk::errors;
 use crate::metadata::Low;
-use crate::{Class, ClassRef, Method, MethodRef, Thread, Thrown, Throws};
+use crate::{Class, ClassRef, Method, MethodRef, Text, Thread, Thrown, Throws};
 
 /// A method as called through an interface. Its address is the key under which a receiver's
 /// [`LookupTable`](crate::class::LookupTable) holds the address of the selected method.
@@ -78,10 +78,12 @@ impl Failure {
     pub(super) fn throw(self, t: &mut Thread, receiver: ClassRef, resolved: MethodRef) -> Thrown {
         match self {
             Failure::Abstract => t.throw_abstract_method(receiver, resolved),
-            Failure::Conflict(first, second) => t.throw(
-                &errors::IncompatibleClassChangeError,
-                format_args!("Conflicting default methods: {first} {second}"),
-            ),
+            Failure::Conflict(first, second) => {
+                let [first, second] =
+                    [first, second].map(|it| format!("{}.{}", Text(it.holder().name()), Text(it.name())));
+                let message = format_args!("Conflicting default methods: {first} {second}");
+                t.throw(&errors::IncompatibleClassChangeError, message)
+            }
         }
     }
 }

@@ -288,6 +288,16 @@ impl Loader {
     }
 }
 
+impl Module {
+    /// `unnamed module of loader 'app'`.
+    pub(super) fn place(&self, t: &Thread) -> String {
+        let version = self.version().filter(|_| !self.loader.domain.is_permanent() || !is_jdk(self));
+        let name = self.name.as_ref().map_or("unnamed module".into(), |name| format!("module {name}"));
+        let version = version.map(|version| format!("@{version}")).unwrap_or_default();
+        format!("{name}{version} of loader {}", self.loader.name_and_id(t))
+    }
+}
+
 /// The parts of error messages that say where a class comes from.
 impl Class {
     pub fn kind_name(&self) -> &'static str {
@@ -298,23 +308,22 @@ impl Class {
         }
     }
 
-    fn home(&self, t: &Thread) -> String {
-        let module = self.module();
-        let version = module.version().filter(|_| !module.loader.domain.is_permanent() || !is_jdk(module));
-        let name = module.name.as_ref().map_or("unnamed module".into(), |name| format!("module {name}"));
-        let version = version.map(|version| format!("@{version}")).unwrap_or_default();
-        format!("{name}{version} of loader {}", module.loader.name_and_id(t))
-    }
-
     /// `A is in unnamed module of loader 'app'`.
     pub fn origin(&self, t: &Thread) -> String {
-        format!("{self} is in {}", self.home(t))
+        format!("{self} is in {}", self.module().place(t))
+    }
+
+    /// The origin, with the parent of a loader that is not the JDK's own.
+    pub fn origin_and_parent(&self, t: &Thread) -> String {
+        let custom = self.loader().object(t).filter(|_| !self.loader().domain.is_permanent());
+        let parent = custom.map(|loader| Loader::of(loader.read_ref(&lang::ClassLoader::parent)).name_and_id(t));
+        self.origin(t) + &parent.map(|parent| format!(", parent loader {parent}")).unwrap_or_default()
     }
 
     /// The origins of two classes, in one clause if they are the same.
     pub fn origin_with(&self, t: &Thread, other: &Class) -> String {
         match self.module() == other.module() {
-            true => format!("{self} and {other} are in {}", self.home(t)),
+            true => format!("{self} and {other} are in {}", self.module().place(t)),
             false => format!("{}; {}", self.origin(t), other.origin(t)),
         }
     }

@@ -56,7 +56,15 @@ pub(super) fn check_supertypes(t: &mut Thread, plan: &Blueprint<'_>) -> Throws<(
             let (name, role) = (binary_name(plan.name), if is_implemented { "superinterface" } else { "superclass" });
             let message = match access.module_problem(t, &name, plan.package, supertype) {
                 Some(problem) => format!("{role} access check failed: {problem}"),
-                None => format!("class {name} cannot access its {role} {supertype} ({})", supertype.origin(t)),
+                None => {
+                    let kind = if supertype.kind_name() == "abstract class" { "abstract " } else { "" };
+                    let place = plan.package.module.place(t);
+                    let origins = match plan.package.module == supertype.module() {
+                        true => format!("{name} and {supertype} are in {place}"),
+                        false => format!("{name} is in {place}; {}", supertype.origin(t)),
+                    };
+                    format!("class {name} cannot access its {kind}{role} {supertype} ({origins})")
+                }
             };
             return Err(t.throw(&errors::IllegalAccessError, message));
         }
