@@ -207,7 +207,7 @@ impl Loader {
     }
 
     fn throw_duplicate(&self, t: &mut Thread, earlier: ClassRef) -> crate::Thrown {
-        let (loader, kind, origin) = (self.name_and_id(t), earlier.kind_name(), earlier.origin(t));
+        let (loader, kind, origin) = (self.name_and_id(t), earlier.kind_name(), earlier.origin_and_parent(t));
         t.throw(
             &errors::LinkageError,
             format_args!("loader {loader} attempted duplicate {kind} definition for {earlier}. ({origin})"),

@@ -136,7 +136,6 @@ options! {
         "ReservedCodeCacheSize" reserved_code_cache_size: Option<Bytes> = None, "Limit of generated code";
         "ImplicitNullChecks" implicit_null_checks: bool = true, "Let null checks trap instead of testing";
         "UseAVX" use_avx: u32 = 2, "Below 2, optimized code keeps to SSE2";
-        "OmitStackTraceInFastThrow" bare_exceptions: bool = true, "Let a check that fails often in optimized code throw with no message or trace";
         "Inline" inline: bool = true, "Inline calls";
         "DoEscapeAnalysis" escape_analysis: bool = true, "Replace objects that do not escape by their fields";
         "UseSuperWord" vectorize: bool = true, "Vectorize loops";
