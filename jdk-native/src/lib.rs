@@ -16,5 +16,3 @@ mod management;
 mod memory;
 mod natives;
 mod threads;
-
-include!(concat!(env!("OUT_DIR"), "/unbuilt.rs"));
