@@ -4,6 +4,7 @@
 // collect-every: 20000
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 
 public class VirtualMonitors {
@@ -69,6 +70,9 @@ public class VirtualMonitors {
 
         Thread waiter = Thread.startVirtualThread(VirtualMonitors::waitForInterrupt);
         await(waiter, Thread.State.WAITING);
+        Thread parked = Thread.startVirtualThread(LockSupport::park);
+        await(parked, Thread.State.WAITING);
+        for (Thread thread : List.of(waiter, parked)) System.out.println("in " + thread.getStackTrace()[0].getMethodName());
         synchronized (lock) {
             waiter.interrupt();
             await(waiter, Thread.State.BLOCKED);

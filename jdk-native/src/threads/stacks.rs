@@ -34,6 +34,7 @@ fn JVM_DumpThreads(t: &mut Thread, _class: Unused, threads: &Handle) -> Throws<H
 fn JVM_CreateThreadSnapshot(t: &mut Thread, thread: &Handle) -> Throws<Option<Handle>> {
     let Some((status, activity, carrier)) = inspect::activity(t, thread) else { return Ok(None) };
     let (elements, lock_class) = (activity.trace.elements(t)?, ThreadLock::CLASS.initialized(t)?);
+    StackTraceElement::of.call(t, &[(&elements).into()])?;
     let locks = t.build_array(lock_class, activity.locked, |t, Locked { object, depth, .. }| {
         let lock = t.new_instance(lock_class)?;
         lock.get(t).write(&ThreadLock::depth, depth.map_or(-1, |depth| depth as i32));

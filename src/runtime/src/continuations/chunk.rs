@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 
 use super::root_cache::Epoch;
 use crate::code::BlobKind;
-use crate::frames::{self, Frames, Link};
+use crate::frames::{self, Frames, JavaFrame, Link};
 use crate::jdk::threads::{Continuation, StackChunk};
 use crate::jdk::{JdkField, lang};
 use crate::object::Object;
@@ -288,9 +288,10 @@ impl FrozenFrames {
         FrozenFrames(words)
     }
 
-    /// The frames, which are valid while `self` is.
-    pub fn frames(&self) -> Frames {
+    /// The frames, which are valid while `self` is, without the native method that has yielded.
+    pub fn java_frames(&self) -> impl Iterator<Item = JavaFrame> {
         // SAFETY: the words start with an exit frame.
-        unsafe { Frames::callers_of(self.0.first().map_or(Addr::NULL, |first| Addr::of(first))) }
+        let frames = unsafe { Frames::callers_of(self.0.first().map_or(Addr::NULL, |first| Addr::of(first))) };
+        frames.java().skip_while(|frame| Continuation::doYield.is(frame.method))
     }
 }

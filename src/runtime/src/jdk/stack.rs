@@ -10,6 +10,8 @@ super::jdk_table! {
         field methodName: Object;
         field fileName: Object;
         field lineNumber: i32;
+        /// Decides how each element prints its loader and module.
+        method of: "([Ljava/lang/StackTraceElement;)[Ljava/lang/StackTraceElement;", in 21..=25;
     }
     StackWalker = "java/lang/StackWalker" {}
     AbstractStackWalker = "java/lang/StackStreamFactory$AbstractStackWalker" {

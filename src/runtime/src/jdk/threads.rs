@@ -47,6 +47,7 @@ super::jdk_table! {
     }
     Continuation = "jdk/internal/vm/Continuation" {
         field tail: Object, in 21..=25;
+        method doYield: "()I", in 21..=25;
         method enter: "(Ljdk/internal/vm/Continuation;Z)V", in 21..=25;
     }
     StackChunk = "jdk/internal/vm/StackChunk" {

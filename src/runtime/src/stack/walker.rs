@@ -49,7 +49,7 @@ fn is_part_of_walker(class: ClassRef) -> bool {
 /// The library keeps the continuation from running, and reachable, for the length of the walk.
 fn frames_of_continuation(continuation: Ref<'_>) -> Walk {
     let frozen = FrozenFrames::of(continuation);
-    Box::new(frozen.frames().java().map(Location::from).collect::<Vec<_>>().into_iter())
+    Box::new(frozen.java_frames().map(Location::from).collect::<Vec<_>>().into_iter())
 }
 
 /// Walks the calling thread or a `continuation` for `walker`, and returns the result of its callback.

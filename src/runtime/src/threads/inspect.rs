@@ -214,7 +214,7 @@ pub fn activity(t: &mut Thread, thread: &Handle) -> Option<(Status, Activity, Op
         }
         let continuation = object.read_ref(&VirtualThread::continuation)?;
         let frozen = FrozenFrames::of(continuation);
-        let activity = Activity::new(t, object, frozen.frames().java(), continuations::awaited(continuation));
+        let activity = Activity::new(t, object, frozen.java_frames(), continuations::awaited(continuation));
         Some((object::unmounted_status(object)?, activity, None))
     })
 }

@@ -104,6 +104,8 @@ pub fn sleep(t: &mut Thread, time: Duration) -> Throws<()> {
         let (deadline, port) = (Deadline::after(time), t.life.port);
         t.with_status(Status::Sleeping, |t| while !t.is_interrupted() && t.blocking(|| port.bell.take(deadline)) {});
     }
+    // An interpreted loop that only sleeps takes long to reach a poll, and may have been suspended meanwhile.
+    t.pause_if_asked();
     throw_if_interrupted(t, Some("sleep interrupted"))
 }
 
