@@ -74,6 +74,7 @@ pub(super) fn is_trusted(field: FieldRef) -> bool {
     if field.flags.is_static() {
         // `System.setOut` and its kin change final fields.
         return holder.is_initialized()
+            && field.is_set_once()
             && !(lang::System::CLASS.is(holder) && matches!(field.name(), b"in" | b"out" | b"err"));
     }
     let name = holder.name();

@@ -64,7 +64,7 @@ impl Thread {
     /// Where `method` catches the pending exception when it is thrown at `bci`.
     ///
     /// If a handler's class cannot be resolved, that error becomes the pending exception, and the search goes on.
-    pub fn find_handler(&mut self, method: MethodRef, bci: Bci) -> Option<Bci> {
+    fn find_handler(&mut self, method: MethodRef, bci: Bci) -> Option<Bci> {
         let mut covering = method.bytecode()?.handlers().filter(|handler| handler.covers(bci));
         let found = covering.find(|handler| match handler.catch_type {
             None => true,

@@ -24,6 +24,7 @@ pub struct ConstantPool {
     pub(crate) initialization_failure: AtomicLow<RootCell>,
     /// For each index 0, a failure, or the address of the [`Resolved`] type of its tag. Made on first use.
     entries: OnceLock<&'static [AtomicU32]>,
+    pub(super) rewrites_final_statics: OnceLock<bool>,
 }
 
 /// What entries with certain tags resolve to. No tag belongs to two types.
@@ -49,7 +50,14 @@ impl Resolved for RootCell {
 
 impl ConstantPool {
     pub(crate) fn new(file: ClassFile<'static>, holder: Low<Class>, fingerprint: Option<Fingerprint>) -> ConstantPool {
-        ConstantPool { file, holder, fingerprint, initialization_failure: AtomicLow::empty(), entries: OnceLock::new() }
+        ConstantPool {
+            file,
+            holder,
+            fingerprint,
+            initialization_failure: AtomicLow::empty(),
+            entries: OnceLock::new(),
+            rewrites_final_statics: OnceLock::new(),
+        }
     }
 
     #[inline]

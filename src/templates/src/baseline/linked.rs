@@ -59,7 +59,7 @@ impl Compiler {
     /// Pushes the value of a primitive `static final` field of an initialized class, and says whether it was one.
     fn fold_static(&mut self, held: BasicType) -> bool {
         let field = self.link.and_then(|_| self.data.method().pool().resolved_field(self.instruction.cp_index()));
-        let Some(field) = field.filter(|field| field.flags.is_final() && !held.is_reference()) else { return false };
+        let Some(field) = field.filter(|field| !held.is_reference() && field.is_set_once()) else { return false };
         let mirror = field.holder().mirror_cell().slot().load().expect("a class has a mirror");
         let offset = field.offset as usize;
         // SAFETY: the mirror has this field, and nothing moves it while this thread reaches no safepoint.

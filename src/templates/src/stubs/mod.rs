@@ -109,7 +109,6 @@ macro_rules! services {
 services! {
     CallNative => native::call_native;
     TurnLoop => services::turn_loop;
-    Poll => services::poll;
     Link => services::link;
     Select => services::select;
     SelectForHandle => services::select_for_handle;
