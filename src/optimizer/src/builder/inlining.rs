@@ -11,22 +11,14 @@ use super::calls::Invocation;
 use super::paths::Outcomes;
 use super::{Builder, Refusal, Scope};
 
-/// The most bytes of bytecode that are inlined at any call, at a warm one and at a hot one.
+/// The most bytes of bytecode that are inlined at any call. Options give the limits for warm and hot ones.
 const TRIVIAL_SIZE: usize = 10;
-const WARM_SIZE: usize = 40;
-const HOT_SIZE: usize = 330;
 /// How often a call has run when it is warm or hot, if the root has run at most [`MOST_ENTRIES`] times.
 const WARM_COUNT: f32 = 30.0;
 const HOT_COUNT: f32 = 400.0;
 const MOST_ENTRIES: u32 = 2000;
-/// The size of the graph at which hot calls are treated as warm, at which only trivial methods are inlined, and at
-/// which none are.
-const HOT_BUDGET: usize = 2500;
-const WARM_BUDGET: usize = 5000;
+/// The size of the graph at which not even forced methods are inlined.
 const FORCED_BUDGET: usize = 20_000;
-/// A method whose own optimized code is larger than this is called: it gains little, and would be compiled twice.
-const LARGE_CODE: u32 = 2500;
-const MOST_DEPTH: usize = 14;
 const MOST_FORCED_DEPTH: usize = 80;
 
 /// About how often the root method has been called while it was profiled.
@@ -48,6 +40,8 @@ impl Builder<'_> {
     /// Why the method is inlined here, or why not.
     fn decide(&self, method: MethodRef) -> Result<&'static str, Refusal> {
         let size = method.bytecode().ok_or("no bytecode")?.bytes().len();
+        let limits = options::get();
+        let (is_small, budget) = (size <= limits.max_inline_size as usize, limits.inlining_budget as usize);
         let (nodes, count) = (self.s.graph.nodes.len(), self.frequency() * self.entries);
         let scopes = || self.callers.iter().chain([&self.scope]).map(|scope| scope.method);
         let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
@@ -55,23 +49,25 @@ impl Builder<'_> {
         let is_in_loop = || self.callers.iter().chain([&self.scope]).any(|it| it.flow.stretches[it.stretch].is_in_loop);
         let history = method.code.data().map(|data| &data.optimization);
         match () {
-            _ if !options::get().inline => Err("inlining is off"),
+            _ if !limits.inline => Err("inlining is off"),
             _ if method.annotations.contains(VmAnnotations::DONT_INLINE) => Err("annotated not to be"),
             _ if changes_thread(method) && !changes_thread(self.request.data.method()) => Err("changes the thread"),
             _ if history.is_some_and(|history| history.is_refused()) => Err("cannot be compiled"),
             _ if self.callers.len() >= MOST_FORCED_DEPTH || nodes > FORCED_BUDGET => Err("the graph is full"),
-            _ if is_forced(method) && (count >= 1.0 || size <= WARM_SIZE) => Ok("forced"),
-            _ if recursion > if size <= WARM_SIZE / 2 { 3 } else { 1 } => Err("recursive"),
+            _ if is_forced(method) && (count >= 1.0 || is_small) => Ok("forced"),
+            _ if recursion > if size <= 2 * TRIVIAL_SIZE { 3 } else { 1 } => Err("recursive"),
             _ if size <= TRIVIAL_SIZE => Ok("trivial"),
             // One call, however cold, keeps every load inside its loop.
-            _ if count < WARM_COUNT && !(size <= WARM_SIZE && is_in_loop() && nodes < HOT_BUDGET / 2) => Err("cold"),
-            _ if scopes().filter(|&outer| !is_forced(outer)).count() > MOST_DEPTH => Err("too deep"),
-            _ if nodes > WARM_BUDGET => Err("the graph is large"),
+            _ if count < WARM_COUNT && !(is_small && is_in_loop() && nodes < budget / 4) => Err("cold"),
+            _ if scopes().filter(|&outer| !is_forced(outer)).count() > limits.max_inline_level as usize => {
+                Err("too deep")
+            }
+            _ if nodes > budget => Err("the graph is large"),
             _ if history.is_none() => Err("has never run"),
-            _ if history.is_some_and(|history| history.code_size() > LARGE_CODE) => Err("has large code"),
-            _ if size <= WARM_SIZE => Ok("small"),
-            _ if size > HOT_SIZE => Err("too large"),
-            _ if count < HOT_COUNT || nodes > HOT_BUDGET => Err("not hot enough for its size"),
+            _ if history.is_some_and(|history| history.code_size() > limits.inline_small_code) => Err("has large code"),
+            _ if is_small => Ok("small"),
+            _ if size > limits.freq_inline_size as usize => Err("too large"),
+            _ if count < HOT_COUNT || nodes > budget / 2 => Err("not hot enough for its size"),
             _ => Ok("hot"),
         }
     }

@@ -6,14 +6,11 @@ use cortado_classfile::Bci;
 use cortado_runtime::code::MethodData;
 use cortado_runtime::{MethodRef, Thread, logging, options, speculation};
 
+use super::CAUTIOUS_RESTARTS;
 use crate::builder::{self, Refusal, Request};
 use crate::ir::{Graph, Graphviz, verify};
 use crate::vm::{Knowledge, Vm};
 use crate::{backend, passes};
-
-/// After its code has been retired this often, a method is compiled without trust in its profile; and then not at all.
-const CAUTIOUS_RESTARTS: u8 = 16;
-const MOST_RESTARTS: u8 = 100;
 
 fn print(text: &str) {
     logging::write_quietly(std::io::stdout(), text);
@@ -49,9 +46,6 @@ fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
     let (options, method) = (options::get(), request.data.method());
     if !options.optimize_only.is_empty() && !is_named(&options.optimize_only, method) {
         return Err("not selected");
-    }
-    if request.data.optimization.restarts() >= MOST_RESTARTS {
-        return Err("deoptimized too often");
     }
     if options.print_inlining {
         print(&format!("  {method:?}\n"));

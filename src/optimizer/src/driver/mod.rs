@@ -17,6 +17,12 @@ const TURNS_PER_CALL: u32 = 12;
 /// A frame that is stuck in a loop needs code of its own, which serves only a few frames, so it waits longer.
 const OSR_FACTOR: u32 = 2;
 
+/// After its code has been retired this often, a method is compiled without trust in its profile, and every few
+/// further times double its wait, up to a limit.
+const CAUTIOUS_RESTARTS: u8 = 16;
+const RESTARTS_PER_DOUBLING: u8 = 4;
+const MOST_DOUBLINGS: u8 = 10;
+
 struct Tier;
 
 /// Makes the optimizer the last tier, unless the options say otherwise. Its thread starts with its first work.
@@ -27,9 +33,14 @@ pub fn install() {
     }
 }
 
-fn threshold() -> u32 {
+/// The heat at which the method is optimized.
+fn threshold(data: &MethodData) -> u32 {
     let options = options::get();
-    if options.stress_optimizer { 0 } else { options.optimize_threshold.unwrap_or(HOT_CALLS) }
+    let calls = if options.stress_optimizer { 0 } else { options.optimize_threshold.unwrap_or(HOT_CALLS) };
+    match data.optimization.restarts().saturating_sub(CAUTIOUS_RESTARTS) / RESTARTS_PER_DOUBLING {
+        0 => calls,
+        doublings => calls.max(HOT_CALLS).saturating_mul(1 << doublings.min(MOST_DOUBLINGS)),
+    }
 }
 
 /// How much the method has run in the baseline tier, in calls.
@@ -57,10 +68,10 @@ impl tiering::Optimizer for Tier {
         if !is_wanted(data) || data.optimization.code_size() != 0 {
             return;
         }
-        if heat(data) >= threshold() {
+        if heat(data) >= threshold(data) {
             queue::submit(t, data, None);
         }
-        hear_sooner(&data.calls, threshold());
+        hear_sooner(&data.calls, threshold(data));
     }
 
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32> {
@@ -68,15 +79,15 @@ impl tiering::Optimizer for Tier {
             return None;
         }
         let (calls, turns) = data.optimization.recent_counts(data);
-        if calls > 1 && heat(data) >= threshold() && data.optimization.code_size() == 0 {
+        if calls > 1 && heat(data) >= threshold(data) && data.optimization.code_size() == 0 {
             queue::submit(t, data, None);
         }
-        hear_sooner(&data.loop_turns, threshold().saturating_mul(TURNS_PER_CALL).max(TURNS_PER_CALL));
+        hear_sooner(&data.loop_turns, threshold(data).saturating_mul(TURNS_PER_CALL).max(TURNS_PER_CALL));
         speculation::osr_entry(data, bci).or_else(|| {
             // Where calls are short, the next one will enter optimized code soon enough.
             let is_stuck =
-                turns / TURNS_PER_CALL / calls.max(1) >= threshold() / 8 || data.optimization.code_size() != 0;
-            (is_stuck && turns / TURNS_PER_CALL / OSR_FACTOR >= threshold())
+                turns / TURNS_PER_CALL / calls.max(1) >= threshold(data) / 8 || data.optimization.code_size() != 0;
+            (is_stuck && turns / TURNS_PER_CALL / OSR_FACTOR >= threshold(data))
                 .then(|| queue::submit(t, data, Some(bci)))?;
             speculation::osr_entry(data, bci)
         })
@@ -87,9 +98,10 @@ impl tiering::Optimizer for Tier {
             Cause::Guard(number) => Reason::from_repr(number).expect("the back end numbers reasons so"),
             Cause::Exception => Reason::Exception,
         };
-        if reason != Reason::Interpret {
-            MethodData::of(method).record_trap(bci, reason as u8);
-            speculation::retire(blob);
+        let data = MethodData::of(method);
+        // Frames that were already in the code tell nothing new when they fail too.
+        if reason != Reason::Interpret && (speculation::retire(blob) || data.traps.count(bci, reason as u8) == 0) {
+            data.record_trap(bci, reason as u8);
         }
         if options::get().trace_deoptimization {
             logging::write_quietly(std::io::stdout(), &format!("deoptimize {blob}: {reason} at {method} @{}\n", bci.0));

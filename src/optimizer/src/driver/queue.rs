@@ -16,6 +16,8 @@ use crate::vm::Knowledge;
 
 /// The compiler gives back its caches when it has had nothing to do for this long.
 const IDLE: Duration = Duration::from_millis(500);
+/// A method that has not run at all in this much waiting is dropped. It comes back if it runs again.
+const STALE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 struct Task {
@@ -35,6 +37,11 @@ static QUEUE: Mutex<Queue> = Mutex::new(Queue { waiting: Vec::new(), running: No
 static SUBMITTED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 
+/// Whether a thread waits for the compilation that it asks for.
+fn is_awaited() -> bool {
+    !options::get().background_compilation || options::get().stress_optimizer
+}
+
 impl Task {
     fn urgency(&self, now: Instant) -> f32 {
         let gained = heat(self.data).saturating_sub(self.heat) + 1;
@@ -49,6 +56,9 @@ impl Queue {
 
     fn start_most_urgent(&mut self) -> Option<Task> {
         let now = Instant::now();
+        if !is_awaited() {
+            self.waiting.retain(|task| now - task.submitted < STALE || heat(task.data) > task.heat);
+        }
         let urgencies = self.waiting.iter().map(|task| task.urgency(now)).enumerate();
         self.running = urgencies.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| self.waiting.swap_remove(index));
         self.running
@@ -65,7 +75,7 @@ pub(super) fn submit(t: &mut Thread, data: &'static MethodData, osr: Option<Bci>
         SUBMITTED.notify_one();
     }
     drop(queue);
-    if !options::get().background_compilation || options::get().stress_optimizer {
+    if is_awaited() {
         t.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |queue| queue.holds(data, osr)));
     }
 }

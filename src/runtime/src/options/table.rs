@@ -137,6 +137,11 @@ options! {
         "ImplicitNullChecks" implicit_null_checks: bool = true, "Let null checks trap instead of testing";
         "UseAVX" use_avx: u32 = 2, "Below 2, optimized code keeps to SSE2";
         "Inline" inline: bool = true, "Inline calls";
+        "MaxInlineSize" max_inline_size: u32 = 40, "Most bytes of bytecode to inline at a warm call";
+        "FreqInlineSize" freq_inline_size: u32 = 330, "Most bytes of bytecode to inline at a hot call";
+        "InlineSmallCode" inline_small_code: u32 = 2500, "Call a method whose optimized code has more bytes than this";
+        "MaxInlineLevel" max_inline_level: u32 = 14, "Most nested calls to inline";
+        "NodeCountInliningCutoff" inlining_budget: u32 = 5000, "Size of the IR at which only accessors are still inlined";
         "DoEscapeAnalysis" escape_analysis: bool = true, "Replace objects that do not escape by their fields";
         "UseSuperWord" vectorize: bool = true, "Vectorize loops";
         "DisablePasses" disable_passes: Vec<String> = Vec::new(), "Passes of the optimizer to leave out";

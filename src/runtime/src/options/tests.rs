@@ -40,7 +40,7 @@ fn heap_limit_follows_memory_unless_it_is_given() {
 fn start_scripts_need_no_edit() {
     let scripts = [
         "-Xmx1G -Xms1G -XX:+UseG1GC -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35 \
-         -XX:+ExplicitGCInvokesConcurrent -XX:MaxInlineLevel=15 \
+         -XX:+ExplicitGCInvokesConcurrent -XX:LoopUnrollLimit=15 \
          -Xlog:gc*:file=server-gc.log:time,tags:filecount=10,filesize=100M",
         "-XX:+AlwaysPreTouch -Xss1m -XX:-OmitStackTraceInFastThrow -XX:+HeapDumpOnOutOfMemoryError \
          -XX:+ExitOnOutOfMemoryError -XX:HeapDumpPath=data -XX:ErrorFile=logs/hs_err_pid%p.log \
@@ -62,7 +62,7 @@ fn refusals_say_what_is_wrong() {
     assert_eq!(refusal("-agentlib:jdwp=x"), "Cannot use -agentlib:jdwp=x: Cortado has no debugger interface");
     assert!(refusal("-XX:UseG1GC").contains("+ or -"));
     assert!(refusal("-XX:+NewRatio").contains("a value"));
-    assert!(refusal("-XX:MaxInlineLevel=deep").contains("a number"));
+    assert!(refusal("-XX:LoopUnrollLimit=deep").contains("a number"));
     assert!(refusal("-Xms2g -Xmx1g").contains("larger value"));
     assert!(refusal("-Dp='open").contains("unmatched quote"));
 }
@@ -98,10 +98,10 @@ fn the_most_specific_assertion_rule_wins() {
 
 #[test]
 fn flags_report_value_and_origin() {
-    let options = parse("-Xmx4m -XX:MaxInlineLevel=3").unwrap();
+    let options = parse("-Xmx4m -XX:LoopUnrollLimit=3").unwrap();
     let heap = options.flag("MaxHeapSize").unwrap();
     assert_eq!((heap.text.as_str(), heap.origin), ("4194304", Origin::CommandLine));
     assert_eq!(options.flag("Inline").unwrap().origin, Origin::Default);
-    assert_eq!(options.flag("MaxInlineLevel").unwrap().text, "3");
+    assert_eq!(options.flag("LoopUnrollLimit").unwrap().text, "3");
     assert_eq!(options.flag("Nonsense"), None);
 }
