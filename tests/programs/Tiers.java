@@ -66,6 +66,12 @@ public class Tiers {
         }, 4, second, 5);
     }
 
+    /** The same while it holds locks, which an exception then releases. */
+    static synchronized int loopUnderLocks(Object lock, int[] values) {
+        int sum = 0;
+        synchronized (lock) { for (int i = 0; ; i++) sum += values[i >> 14]; }
+    }
+
     public static void main(String[] args) {
         Shape[] shapes = {new Three(), new Four(), new Five(), new Round(), () -> 9};
         Base base = new Base(6);
@@ -95,5 +101,6 @@ public class Tiers {
         check("referent", n -> { var weak = new WeakReference<>(base); return weak.get() == base && weak.refersTo(n < 0 ? null : base); });
         System.out.println("compiled while its class is initialized: " + Counting.total);
         System.out.println("loop: " + loopUnderOperands(1L << 33, "text"));
+        System.out.println(outcome(n -> loopUnderLocks(base, new int[n]), 4) + " " + Thread.holdsLock(base) + " " + Thread.holdsLock(Tiers.class));
     }
 }

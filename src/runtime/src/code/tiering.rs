@@ -9,7 +9,7 @@ use cortado_classfile::Bci;
 use parking_lot::Mutex;
 
 use super::{Blob, BlobKind, MethodData, cache, generator, reclaim};
-use crate::frames::Frame;
+use crate::frames::{BytecodeFrame, Frame};
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
 use crate::{MethodRef, Thread, compile_time, logging};
@@ -28,7 +28,7 @@ pub trait Optimizer: Sync {
     /// The method is being entered. The optimizer installs its code through the method's entry.
     fn method_is_warm(&self, t: &mut Thread, data: &'static MethodData);
 
-    /// A baseline frame has arrived at the loop that starts at `bci`, with all its operands in the frame. The result
+    /// A baseline frame has arrived at the loop that starts at `bci`, with an empty operand stack. The result
     /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
 
@@ -135,14 +135,15 @@ pub(super) fn calls_expired(t: &mut Thread, frame: Frame, data: &'static MethodD
     }
 }
 
-/// The count of turns has run out at the loop that starts at `bci`. Returns the code to go on in, if it is other code.
-pub(super) fn turns_expired(t: &mut Thread, frame: Frame, data: &'static MethodData, bci: Bci) -> Option<u32> {
+/// The count of turns has run out at the head of a loop. Returns the code to go on in, if it is other code.
+pub(super) fn turns_expired(t: &mut Thread, frame: Frame, state: BytecodeFrame) -> Option<u32> {
+    let BytecodeFrame { data, bci, depth, .. } = state;
     data.loop_turns.grant(LOOP_PERIOD);
     let threshold = baseline_threshold()?;
     reclaim::if_full(t);
     let replaces = options::get().use_on_stack_replacement;
     match frame.blob.kind {
-        BlobKind::Baseline(_) if replaces => OPTIMIZER.get()?.loop_is_warm(t, data, bci),
+        BlobKind::Baseline(_) if replaces && depth == 0 => OPTIMIZER.get()?.loop_is_warm(t, data, bci),
         BlobKind::Interpreter if data.loop_turns.count() / TURNS_PER_CALL >= threshold => {
             compile(data).filter(|_| replaces)?.entry_at(bci)
         }
