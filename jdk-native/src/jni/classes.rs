@@ -32,14 +32,22 @@ pub fn define_bytes(
     bytes: Vec<u8>,
     protection_domain: Option<&Handle>,
 ) -> Throws<Handle> {
+    check_length(t, name.unwrap_or_default())?;
     let definition = Definition { name, bytes: bytes.into(), source: None, protection_domain, hidden: None };
     Loader::of(loader.map(|loader| loader.get(t))).define(t, definition).map(|(_, mirror)| mirror)
+}
+
+/// No class file can hold a longer name.
+fn check_length(t: &mut Thread, name: &[u8]) -> Throws<()> {
+    let problem = format_args!("Class name exceeds maximum length of {}: {}", u16::MAX, Text(name));
+    if name.len() <= u16::MAX.into() { Ok(()) } else { Err(t.throw(&errors::NoClassDefFoundError, problem)) }
 }
 
 pub fn find(t: &mut Thread, name: Option<&CStr>) -> Throws<ClassRef> {
     let name = name.ok_or_else(|| t.throw(&errors::NoClassDefFoundError, "No class name given"))?.to_bytes();
     // JNI has always taken a descriptor in place of a name.
     let name = name.strip_prefix(b"L").and_then(|rest| rest.strip_suffix(b";")).unwrap_or(name);
+    check_length(t, name)?;
     let class = calling_loader(t)?.load(t, name)?;
     class.initialize(t)?;
     Ok(class)

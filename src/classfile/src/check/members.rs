@@ -43,6 +43,8 @@ impl<'a> Checker<'a> {
     pub(super) fn check_methods(&self) -> Checked {
         for method in self.class.methods() {
             let (name, flags) = (method.name(), method.flags());
+            let in_interface = self.class.flags().is_interface();
+            self.require(!in_interface || name != b"<init>", "Interface cannot have a method named <init>")?;
             self.check_method_signature(name, method.descriptor())?;
             if name == b"<clinit>" {
                 let is_static = method.raw_flags() & F::STATIC.bits() != 0;
@@ -50,8 +52,7 @@ impl<'a> Checker<'a> {
             } else if !self.method_flags_are_legal(method) {
                 return Err(self.illegal_flags("method", name, flags));
             }
-            let in_interface = self.class.flags().is_interface();
-            self.require(!in_interface || name != b"<init>", "Interface cannot have a method named <init>")?;
+
             match (flags.intersects(F::NATIVE | F::ABSTRACT), method.code().is_some()) {
                 (true, true) => self.require(false, "Code attribute in native or abstract methods")?,
                 (false, false) => {

@@ -9,6 +9,9 @@ use hashbrown::HashTable;
 use super::{ClassRef, Method, MethodRef};
 use crate::loading::Package;
 
+/// In older class files, a method overrides only what it can access in the nearest class that declares it.
+const FIRST_TRANSITIVE_VERSION: u16 = 51;
+
 /// Plain data: methods are positions in the class file.
 pub(super) struct DispatchOrder {
     pub length: u32,
@@ -59,9 +62,9 @@ impl DispatchOrder {
         for (entry, current) in inherited.iter().map(|method| method.get()).enumerate() {
             let Some(position) = namesake(current) else { continue };
             // Overriding is transitive (JVMS 5.4.5), so any method that ever held the entry will do.
-            let mut earlier =
-                superclass.into_iter().flat_map(|it| it.ancestry()).map_while(|it| it.vtable().get(entry));
-            if !earlier.any(|method| can_be_overridden_from(method.get(), package)) {
+            let earlier = superclass.into_iter().flat_map(|it| it.ancestry()).map_while(|it| it.vtable().get(entry));
+            let reach = if file.major_version() < FIRST_TRANSITIVE_VERSION { 1 } else { usize::MAX };
+            if !earlier.take(reach).any(|method| can_be_overridden_from(method.get(), package)) {
                 continue;
             }
             if current.flags.is_final() && can_be_overridden_from(current, package) {
