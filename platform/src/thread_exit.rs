@@ -16,11 +16,8 @@ fn key() -> libc::pthread_key_t {
     *KEY.get_or_init(|| {
         let mut key = 0;
         // SAFETY: the destructor takes the values that this module sets.
-        assert_eq!(
-            unsafe { libc::pthread_key_create(&mut key, Some(next_round)) },
-            0,
-            "no thread-specific key is left"
-        );
+        let status = unsafe { libc::pthread_key_create(&mut key, Some(next_round)) };
+        assert_eq!(status, 0, "no thread-specific key is left");
         key
     })
 }

@@ -75,7 +75,13 @@ pub fn built(platform: &Platform, folder: &str, name: &str) -> Result<Program> {
     compile_all([&program], platform).map(|()| program)
 }
 
-pub fn launch(mut launcher: Command, platform: &Platform, program: &Program, flags: &str, steps: &str) -> Result<Outcome> {
+pub fn launch(
+    mut launcher: Command,
+    platform: &Platform,
+    program: &Program,
+    flags: &str,
+    steps: &str,
+) -> Result<Outcome> {
     let flags = flags.split_whitespace().chain(["--enable-native-access=ALL-UNNAMED"]);
     program.add_arguments(&mut launcher, platform, &flags.map(String::from).collect::<Vec<_>>());
     run(launcher.args(steps.split_whitespace()))

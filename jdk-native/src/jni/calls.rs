@@ -77,8 +77,8 @@ unsafe fn invoke<const RETURNS_OBJECT: bool>(
     let bits = unsafe { frames::call(t, method, slots[..method.argument_slots.into()].assume_init_ref()) }?;
     // Libraries do call a void method as if it returned an object, and then ignore the result.
     Ok(match (RETURNS_OBJECT, method.result_type.is_reference()) {
-        // SAFETY: the method returned a reference.
         (true, true) => {
+            // SAFETY: the method returned a reference.
             unsafe { Ref::from_bits(t, bits as u32) }.map_or(Settled::Bits(0), |it| Settled::Object(it.raw()))
         }
         (true, false) => Settled::Bits(0),

@@ -82,7 +82,7 @@ fn read_everything(class: ClassFile<'_>) -> usize {
     let constants = constants.chain(class.fields().filter_map(FieldInfo::constant_value));
     let codes = class.methods().filter_map(MethodInfo::code);
     listed.map(|index| pool.class_name(index)).chain(class.source_file()).count()
-        + constants.map(|index| pool.constant(index).unwrap().basic_type()).count()
+        + constants.map(|index| pool.constant(index).unwrap().basic_type().slots()).sum::<usize>()
         + class.record_components().into_iter().flatten().filter_map(|part| part.attributes.signature()).count()
         + codes.map(|code| code.line_numbers().count() + code.local_variables().count()).sum::<usize>()
 }

@@ -68,7 +68,9 @@ impl Graph {
             1000..4000 => self.create(root, Class::Node, 0),
             4000..7000 => {
                 let value = Some(self.thread.get(root));
-                self.random_slot().map(|(object, index)| self.link(object, index, value));
+                if let Some((object, index)) = self.random_slot() {
+                    self.link(object, index, value);
+                }
             }
             // Moving the only reference from the heap into a root is what the marker must not miss.
             _ => {

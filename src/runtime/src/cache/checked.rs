@@ -46,9 +46,9 @@ type Saved<'a> = Vec<(Fingerprint, Option<&'a [u8]>)>;
 
 #[derive(Serialize, Deserialize)]
 enum Question<'a> {
-    IsInterface(&'a [u8]),
-    IsSubclass(&'a [u8], &'a [u8]),
-    IsProtectedElsewhere { class: &'a [u8], is_field: bool, name: &'a [u8], descriptor: &'a [u8] },
+    Interface(&'a [u8]),
+    Subclass(&'a [u8], &'a [u8]),
+    ProtectedElsewhere { class: &'a [u8], is_field: bool, name: &'a [u8], descriptor: &'a [u8] },
 }
 
 type Answer<'a> = (Question<'a>, bool);
@@ -125,9 +125,9 @@ fn still_hold(mut answers: &[u8], hierarchy: &mut dyn Hierarchy) -> Result<bool,
 impl Question<'_> {
     fn put_to(&self, hierarchy: &mut dyn Hierarchy) -> Result<bool, LoadFailed> {
         match *self {
-            Question::IsInterface(class) => hierarchy.is_interface(class),
-            Question::IsSubclass(class, ancestor) => hierarchy.is_subclass(class, ancestor),
-            Question::IsProtectedElsewhere { class, is_field, name, descriptor } => {
+            Question::Interface(class) => hierarchy.is_interface(class),
+            Question::Subclass(class, ancestor) => hierarchy.is_subclass(class, ancestor),
+            Question::ProtectedElsewhere { class, is_field, name, descriptor } => {
                 let tag = if is_field { Tag::Fieldref } else { Tag::Methodref };
                 Ok(hierarchy.is_protected_elsewhere(class, MemberRef { tag, class: CpIndex(0), name, descriptor }))
             }
@@ -157,15 +157,15 @@ impl Recorder<'_> {
 
 impl Hierarchy for Recorder<'_> {
     fn is_interface(&mut self, class: &[u8]) -> Result<bool, LoadFailed> {
-        self.ask(Question::IsInterface(class))
+        self.ask(Question::Interface(class))
     }
 
     fn is_subclass(&mut self, class: &[u8], ancestor: &[u8]) -> Result<bool, LoadFailed> {
-        self.ask(Question::IsSubclass(class, ancestor))
+        self.ask(Question::Subclass(class, ancestor))
     }
 
     fn is_protected_elsewhere(&mut self, class: &[u8], MemberRef { tag, name, descriptor, .. }: MemberRef<'_>) -> bool {
-        let question = Question::IsProtectedElsewhere { class, is_field: tag == Tag::Fieldref, name, descriptor };
+        let question = Question::ProtectedElsewhere { class, is_field: tag == Tag::Fieldref, name, descriptor };
         // This is asked about every member in use, and the names of the ancestors settle nearly all of them.
         self.ancestors.contains(&class) && matches!(self.ask(question), Ok(true))
     }
