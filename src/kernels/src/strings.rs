@@ -5,7 +5,6 @@ use cortado_runtime::jdk;
 
 use crate::argument::{Array, kernels};
 use crate::search::{count_while, find, hash, mismatch, position};
-use crate::simd::vectorized;
 use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
@@ -91,7 +90,7 @@ kernels! {
 
     fn inflate(source: Array<u8>, from: i32, target: Array<u16>, to: i32, length: i32) -> () {
         let (source, target) = (source.part(from, length)?, target.part_mut(to, length)?);
-        convert(source, target, u16::from);
+        convert(source, target, |_| true, u16::from);
         Some(())
     }
 
@@ -140,19 +139,28 @@ fn difference<A: Copy + Into<i32>, B: Copy + Into<i32>>(a: &[A], b: &[B], at: Op
     at.map_or(a.len() as i32 - b.len() as i32, |at| a[at].into() - b[at].into())
 }
 
+/// Converts units for as long as they `fit`, and counts them.
 #[inline(always)]
-fn convert<A: Copy, B>(source: &[A], target: &mut [B], each: impl Fn(A) -> B) {
-    vectorized(
-        source.len(),
-        #[inline(always)]
-        || target.iter_mut().zip(source).for_each(|(to, &from)| *to = each(from)),
-    );
+fn convert<A: Copy, B>(source: &[A], target: &mut [B], fits: impl Fn(A) -> bool, each: impl Fn(A) -> B) -> usize {
+    const STRIDE: usize = 8;
+    let mut done = 0;
+    // The last stride overlaps the one before, so that only short or unfit text is taken unit by unit.
+    while let Some(start) = source.len().checked_sub(STRIDE).map(|last| last.min(done)).filter(|_| done < source.len())
+        && let (Some(&from), Some(to)) = (source[start..].first_chunk::<STRIDE>(), target[start..].first_chunk_mut())
+        && from.iter().fold(true, |all, &unit| all & fits(unit))
+    {
+        *to = from.map(&each);
+        done = start + STRIDE;
+    }
+    let rest = target[done..].iter_mut().zip(&source[done..]).take_while(|&(_, &from)| fits(from));
+    rest.fold(done, |done, (to, &from)| {
+        *to = each(from);
+        done + 1
+    })
 }
 
 /// Copies `char`s to bytes for as long as they are at most `LARGEST`, and counts them.
 #[inline(always)]
 fn narrow<const LARGEST: u16>(source: &[u16], target: &mut [u8]) -> usize {
-    let fitting = count_while(source, |unit| unit & !LARGEST == 0);
-    convert(&source[..fitting], target, |unit| unit as u8);
-    fitting
+    convert(source, target, |unit| unit & !LARGEST == 0, |unit| unit as u8)
 }

@@ -6,11 +6,13 @@
 use super::lir::{BlockId, Function, Kind};
 use crate::ir::{Id, Table};
 
-/// A chain that runs less often than this, for each call of the method, goes after all others.
+/// A chain that runs less often than this, for each call of the method or turn of its loop, goes after all others.
 const COLD: f32 = 0.01;
 const JUMP_BONUS: f32 = 1.4;
 /// A loop that runs at least this often for each call is worth the padding that aligns it.
 const ALIGNED_LOOP: f32 = 4.0;
+/// And only if this share of its turns come by the branch back, as the others run through the padding.
+const ALIGNED_SHARE: f32 = 0.88;
 
 /// The most instructions that are copied to save a jump to a return, and to give a jump its own `switch`.
 const COPIED_BEFORE_RETURN: usize = 2;
@@ -19,7 +21,8 @@ const COPIED_BEFORE_SWITCH: usize = 16;
 pub struct Layout {
     /// The blocks that have code.
     pub order: Vec<BlockId>,
-    /// Where a branch to each block really goes: past the blocks that do nothing but jump.
+    /// Where a branch to each block really goes: past the blocks that do nothing but jump. A block that
+    /// nothing leads to stands for the entry, and so has no code.
     pub target: Table<BlockId, BlockId>,
     /// Whether a block is the top of a hot loop.
     pub aligned: Table<BlockId, bool>,
@@ -81,6 +84,7 @@ fn thread_jumps(function: &Function, only_jumps: impl Fn(BlockId) -> bool) -> Ta
         // Loop headers stay, so that an empty loop keeps a block and a back edge needs no second look.
         let skipped = block != BlockId::ENTRY && !function.is_loop_header(block) && only_jumps(block);
         target[block] = match data.successors.first() {
+            _ if data.predecessors.is_empty() => BlockId::ENTRY,
             Some(&next) if skipped && next > block => target[next],
             Some(&header) if skipped => header,
             _ => block,
@@ -107,7 +111,12 @@ fn chain(function: &Function, target: &Table<BlockId, BlockId>, edges: &[(f32, B
     }
     let blocks_from = |first| std::iter::successors(Some(first), |&block| next[block]);
     let mut firsts: Vec<_> = target.keys().filter(|&block| target[block] == block && is_first[block]).collect();
-    firsts.sort_by_cached_key(|&first| blocks_from(first).all(|block| function.blocks[block].frequency < COLD));
+    let is_cold = |block: BlockId| {
+        let header = function.blocks[block].innermost_loop.map(|id| function.loops[id].header);
+        function.blocks[block].frequency
+            < COLD * header.map_or(1.0, |header| function.blocks[header].frequency.max(1.0))
+    };
+    firsts.sort_by_cached_key(|&first| first != BlockId::ENTRY && blocks_from(first).all(is_cold));
     firsts.into_iter().flat_map(blocks_from).collect()
 }
 
@@ -119,7 +128,7 @@ fn loop_tops(function: &Function, order: &[BlockId], edges: &[(f32, BlockId, Blo
     }
     let mut aligned = Table::filled(function.blocks.len(), false);
     for &(frequency, from, to) in edges.iter().take_while(|edge| edge.0 >= ALIGNED_LOOP) {
-        let mostly = frequency >= 0.7 * function.blocks[to].frequency;
+        let mostly = frequency >= ALIGNED_SHARE * function.blocks[to].frequency;
         aligned[to] |= position[to] <= position[from] && mostly && to.index() != 0;
     }
     aligned

@@ -13,6 +13,7 @@ mod lower;
 mod order;
 mod regalloc;
 mod registers;
+mod shortcuts;
 mod stubs;
 
 use cortado_runtime::code::{Blob, BlobKind};
@@ -60,13 +61,14 @@ pub struct Compiled {
 
 /// Compiles a graph whose classes and methods are loaded. The code is entered at its start.
 pub fn compile(graph: &Graph, options: Options) -> Result<Compiled, TooLarge> {
-    let function = lower::lower(graph, options);
-    let allocation = regalloc::Allocation::compute(&function);
+    let mut function = lower::lower(graph, options);
+    let mut allocation = regalloc::Allocation::compute(&function);
     if options.verify
         && let Err(fault) = regalloc::check(&function, &allocation)
     {
         panic!("wrong register allocation in {fault}\n{graph}");
     }
+    shortcuts::take_shortcuts(&mut function, &mut allocation);
     emit::emit(graph, &function, &allocation, options)
 }
 

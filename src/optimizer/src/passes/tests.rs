@@ -445,3 +445,32 @@ fn an_unpredictable_diamond_becomes_a_minimum() {
     "#]],
     );
 }
+
+/// How many vector stores a loop gets that stores the element `from` bytes into an array at 20 bytes into `target`.
+fn vector_stores(from: i32, target: &str) -> usize {
+    let text = format!(
+        "b0(a:ref, b:ref, n:i32) 1:
+           jump 0 -> b1
+         b1(i:i32) 20:
+           branch.lt i, n -> b2, b3
+         b2() 19:
+           x:i32 = load.i32.{from}.2.element_i32.none a, i
+           store.i32.20.2.element_i32.none {target}, i, x
+           next:i32 = add i, 1
+           jump next -> b1
+         b3() 1:
+           return"
+    );
+    let mut graph = parse(&text).unwrap();
+    super::vectorize::run(&mut graph);
+    prune::run(&mut graph);
+    verify(&graph).unwrap();
+    let printed = graph.to_string();
+    assert_eq!(parse(&printed).unwrap().to_string(), printed);
+    printed.matches("vector.store").count()
+}
+
+#[test]
+fn a_loop_gets_vectors_unless_it_reads_what_it_has_just_stored() {
+    assert_eq!([vector_stores(24, "a"), vector_stores(16, "b"), vector_stores(16, "a")], [1, 1, 0]);
+}
