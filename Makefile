@@ -16,9 +16,11 @@ all: compiler
 run: all jdk
 	target/release/cortado java --jdk "$$(scripts/need jdk)" examples/Orders.java
 
+# Test programs always unwind. Building the product the same way lets the two share their libraries.
+test: export CARGO_PROFILE_DEV_PANIC = unwind
 test: compiler jdk
 	-@scripts/need asm
-	$(CARGO) build --workspace
+	$(CARGO) build --workspace --all-targets
 	$(CARGO) test --workspace --tests -- $(ONLY)
 
 bench: all jdk
