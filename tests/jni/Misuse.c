@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#define J(function, ...) (*env)->function(env, ##__VA_ARGS__)
+#define J(function, ...) (*env)->function(env __VA_OPT__(,) __VA_ARGS__)
 #define CASE(name) JNIEXPORT void name(JNIEnv *env, jobject self, jclass type, jintArray numbers, jstring word, jclass plugin)
 #define STATIC(name, signature) J(GetStaticMethodID, type, name, signature)
 
