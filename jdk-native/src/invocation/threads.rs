@@ -44,7 +44,10 @@ pub(super) extern "C" fn attach<const DAEMON: bool>(
 }
 
 pub(super) extern "C" fn detach(_vm: *const c_void) -> i32 {
-    let Some(env) = Env::current().filter(|_| !threads::has_halted()) else { return OK };
+    if threads::has_halted() {
+        return ERROR;
+    }
+    let Some(env) = Env::current() else { return OK };
     let Some(t) = outside_java_frames(env) else { return ERROR };
     // SAFETY: the thread has no Java frames, and JNI forbids using its JNIEnv afterwards.
     unsafe { threads::detach(t) };

@@ -158,6 +158,7 @@ fn register(t: &mut Thread, class: ClassRef, given: &NativeMethod) -> Throws<()>
     let wanted = given.signature().ok_or_else(|| t.throw_plain(&errors::NullPointerException))?;
     let fault = match class.ancestry().find_map(|class| class.method_by_signature(&wanted)) {
         Some(method) if method.flags.is_native() => {
+            warn_if_foreign(t, method);
             log!(Debug, "jni,resolve", "[Registering JNI native method {method}]");
             method.crossing().register(Some(given.code).filter(|code| !code.is_null()));
             return Ok(());
@@ -168,6 +169,17 @@ fn register(t: &mut Thread, class: ClassRef, given: &NativeMethod) -> Throws<()>
     let is_well_formed = cortado_classfile::descriptor::is_method_descriptor(wanted.descriptor);
     let method = if is_well_formed { wanted.method_text(class) } else { format!("{class}.{}", Text(wanted.name)) };
     Err(t.throw(&errors::NoSuchMethodError, format_args!("Method '{method}' {fault}")))
+}
+
+/// A library that replaces one of the JDK's natives is most likely making a mistake.
+fn warn_if_foreign(t: &Thread, method: MethodRef) {
+    let (owner, caller) = (method.holder(), frames::java_frames(t).next());
+    let is_foreign = caller.is_some_and(|caller| !caller.method.holder().loader().is_privileged());
+    if is_foreign && owner.loader().is_privileged() && owner.module().name.is_some() {
+        let descriptor = Text(method.descriptor());
+        let warning = "Re-registering of platform native method";
+        log!(Warning, "jni,resolve", "{warning}: {method}{descriptor} from code in a different classloader");
+    }
 }
 
 pub fn unregister_natives(_: &Thread, class: ClassRef) -> i32 {

@@ -57,7 +57,15 @@ pub fn utf8(chars: Chars<'_>) -> Cow<'_, [u8]> {
     }
 }
 
+/// False for a string from `AllocObject`, which gives a null pointer.
+fn is_constructed(string: Ref<'_>) -> bool {
+    string.read_ref(&lang::String::value).is_some()
+}
+
 pub fn copy_chars(t: &mut Thread, string: &Handle, is_copy: CArray<'_, bool>) -> Throws<*mut c_void> {
+    if !is_constructed(string.get(t)) {
+        return Ok(std::ptr::null_mut());
+    }
     tell_if_copied(is_copy, true);
     let copy = heap_copy::make(bytemuck::cast_slice(&utf16(string.get(t).chars())), size_of::<u16>());
     heap_copy::or_throw(t, copy)
@@ -66,7 +74,7 @@ pub fn copy_chars(t: &mut Thread, string: &Handle, is_copy: CArray<'_, bool>) ->
 /// Libraries pass null here, and expect null back.
 #[inline]
 pub fn copy_utf(t: &mut Thread, string: Option<&Handle>, is_copy: CArray<'_, bool>) -> Throws<*mut c_void> {
-    let Some(string) = string else { return Ok(std::ptr::null_mut()) };
+    let Some(string) = string.filter(|string| is_constructed(string.get(t))) else { return Ok(std::ptr::null_mut()) };
     tell_if_copied(is_copy, true);
     let copy = heap_copy::make(&utf8(string.get(t).chars()), 1);
     heap_copy::or_throw(t, copy)

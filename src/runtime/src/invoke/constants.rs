@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::jdk::invoke::MethodHandleNatives as natives;
 use crate::jdk::{JdkMethod, errors, lang};
-use crate::linking::{ConstantPool, check_class_access};
-use crate::{Arg, ClassRef, Handle, Text, Thread, Throws, Value, reflect};
+use crate::linking::{ConstantPool, check_class_access, resolve_field, resolve_method};
+use crate::{Arg, ClassRef, Handle, Signature, Text, Thread, Throws, Value, reflect};
 
 /// The value of a loadable constant. Afterwards the pool has it resolved.
 pub fn load_constant(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Value> {
@@ -79,6 +79,12 @@ fn method_handle(t: &mut Thread, pool: &ConstantPool, kind: RefKind, index: CpIn
             index.0
         );
         return Err(t.throw(&errors::IncompatibleClassChangeError, message));
+    }
+    // A missing member is reported before a missing class in its descriptor.
+    let wanted = Signature::new(member.name, member.descriptor);
+    match kind.is_field() {
+        true => _ = resolve_field(t, None, class, &wanted)?,
+        false => _ = resolve_method(t, None, class, &wanted)?,
     }
     let (name, member_type) = (t.intern_text(member.name)?, type_object(t, user, member.descriptor)?);
     let (user, class) = (user.mirror_handle(t), class.mirror_handle(t));
