@@ -143,7 +143,7 @@ impl Tally {
     }
 }
 
-pub fn leaks() -> Vec<Box<Fault>> {
+pub fn leaks() -> impl Iterator<Item = Box<Fault>> {
     let slots = BLOCKS
         .entries()
         .into_iter()
@@ -151,21 +151,19 @@ pub fn leaks() -> Vec<Box<Fault>> {
     let mut live: FxHashMap<_, _> = slots.filter(|(_, record)| record.stamp.load(Acquire) % 2 == 1).collect();
     let mut suspects = Tally::by_site(live.values().copied());
     suspects.retain(|_, tally| tally.is_too_many_to_lose());
-    if suspects.is_empty() {
-        return Vec::new();
-    }
-    let scanned = scan::for_each_word(|word| {
+    let strike_off = |word| {
         let found = Some(JObject(word)).filter(|it| it.stamp() % 2 == 1 && it.kind() != ReferenceKind::Local);
         if let Some(reference) =
             found.filter(|&it| live.get(&place(it)).is_some_and(|record| record.stamp.load(Relaxed) == it.stamp()))
         {
             live.remove(&place(reference));
         }
-    });
+    };
+    let scanned = if suspects.is_empty() { None } else { scan::for_each_word(strike_off) };
     let lost = scanned.map(|()| Tally::by_site(live.into_values())).unwrap_or_default();
-    let judge = |(site, all): (Site, Tally)| match lost.get(&site).filter(|lost| lost.is_too_many_to_lose()) {
+    let judge = move |(site, all): (Site, Tally)| match lost.get(&site).filter(|lost| lost.is_too_many_to_lose()) {
         Some(lost) => Some(lost.fault(site, "nothing holds them any more")),
         None => (all.calls.len() >= GROWING_CALLS).then(|| all.fault(site, "their number keeps growing")),
     };
-    suspects.into_iter().filter_map(judge).collect()
+    suspects.into_iter().filter_map(judge)
 }

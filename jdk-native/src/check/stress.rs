@@ -10,13 +10,15 @@ use cortado_runtime::jdk::errors;
 use cortado_runtime::{Thread, gc, options};
 
 use super::site::Site;
+use super::state;
 use crate::jni::NO_MEMORY;
 use crate::jni::row::{Row, Type};
 
 /// Runs before a call. Returns the call's result if it is to fail instead.
 pub fn disturb(t: &mut Thread, row: &Row, site: Site) -> Option<u64> {
     static ALLOCATIONS: AtomicU32 = AtomicU32::new(0);
-    if options::get().jni_move_objects {
+    // An object that is pinned during a collection is promoted, and would move no more.
+    if options::get().jni_move_objects && state::with(|state| state.criticals.is_empty()) {
         gc::collect(t, Cause::Allocation(Bytes::WORD));
     }
     let doomed = options::get().jni_fail_allocation.filter(|_| row.allocates)?;

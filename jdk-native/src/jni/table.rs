@@ -85,7 +85,7 @@ macro_rules! for_each_type {
 macro_rules! call_forms {
     ($rows:ident, $element:ident, [$($name:expr),*] ($($parameter:ident: $type:ident),*), $dispatch:ident, $entry:ident, $rust:ty) => {
         rows! { $rows, $element:
-            [$($name),*]($($parameter: $type,)* method: MethodId) -> Element, role(Variadic) = @raw 0;
+            [$($name),*]($($parameter: $type,)* method: MethodId) -> Element, role(Variadic) = @raw std::ptr::null::<u8>();
             [$($name,)* "V"]($($parameter: $type,)* method: MethodId, arguments: Arguments) -> Element,
                 role(Call($dispatch, Form::List)) = @raw calls::$entry::<&mut VaList, { <$rust>::TYPE.is_reference() }>;
             [$($name,)* "A"]($($parameter: $type,)* method: MethodId, arguments: Arguments) -> Element,

@@ -51,10 +51,10 @@ impl Header {
         self.0 as u32 >> AGE_SHIFT & MAX_AGE
     }
 
-    /// The age must be below [`MAX_AGE`].
+    /// The age stops at [`MAX_AGE`].
     #[inline(always)]
     pub fn older(self) -> Header {
-        Header(self.0 + (1 << AGE_SHIFT))
+        Header(self.0 + (u64::from(self.age() < MAX_AGE) << AGE_SHIFT))
     }
 }
 

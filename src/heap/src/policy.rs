@@ -239,7 +239,8 @@ impl Policy {
     /// Objects stay young for as long as that lets a good part of them die.
     fn tenuring_threshold(&self) -> u32 {
         if let Some(threshold) = self.config.tenuring_threshold {
-            return threshold.min(MAX_AGE);
+            // No object reaches one above the greatest age, so that means never.
+            return threshold.min(MAX_AGE + 1);
         }
         match self.survival[1].or(0.5) {
             // Some must stay now and then, or a change would go unnoticed.

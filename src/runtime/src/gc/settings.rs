@@ -37,7 +37,8 @@ pub fn from_options() -> Result<Config, String> {
         min_young: options.new_size.or(young_by_ratio.filter(|_| options.max_new_size.is_none())),
         max_young: options.max_new_size.or(young_by_ratio).map(|size| size.max(options.new_size.unwrap_or(size))),
         survivor_ratio: options.survivor_ratio.map(|ratio| ratio.max(1)),
-        tenuring_threshold: options.max_tenuring_threshold,
+        // Only young objects move at each collection.
+        tenuring_threshold: options.max_tenuring_threshold.or(options.jni_move_objects.then_some(u32::MAX)),
         pretenure_size: options.pretenure_size_threshold.filter(|&size| size != Bytes::ZERO),
         workers: workers(),
         pause_goal: options
