@@ -178,6 +178,12 @@ public class Speculation {
         run("hierarchy", Speculation::hierarchy);
         run("call site", Speculation::callSite);
         run("adjacent locks", Speculation::adjacentLocks);
+        run("idle loops", n -> {
+            long steps = n;
+            int i = n % 9;
+            for (; i < n % 13; i++) for (int j = n % 5; j > -2; j--) steps += n;
+            return steps * 20 + i;
+        });
         run("remainder", n -> Double.doubleToLongBits((n - 3000.0) % (n % 7 - 3) + n * 0.5 % 3));
         System.out.println("nested loops " + nestedLoops());
     }

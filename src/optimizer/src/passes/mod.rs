@@ -1,6 +1,7 @@
 //! The passes over a graph. Each takes and leaves a graph that verifies.
 
 mod clone;
+mod collapse;
 mod escape;
 mod hoist;
 mod lower;
@@ -50,6 +51,9 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
     }
     let has_loops = graph.nodes.values().any(|node| node.op == Op::Poll);
     if has_loops {
+        while run("collapse", graph, &collapse::run) {
+            run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
+        }
         run("promote", graph, &|graph| hoist::promote_fields(graph, world));
         run("hoist", graph, &|graph| hoist::run(graph, world));
     }

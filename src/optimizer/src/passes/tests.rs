@@ -2,7 +2,7 @@
 
 use expect_test::{Expect, expect};
 
-use super::{escape, hoist, lower, prune, select, simplify, unroll};
+use super::{collapse, escape, hoist, lower, prune, select, simplify, unroll};
 use crate::ir::{Access, BoxCache, ClassId, Graph, Location, MemType, MethodId, Reason, RootCell, parse, verify};
 use crate::simplify::Stage;
 use crate::world::{BoxLayout, ClassKind, Constant, World};
@@ -307,6 +307,30 @@ fn a_field_that_a_loop_steps_is_read_once() {
               jump v3 -> b1
             b3() 1:
               return v2
+        "#]],
+    );
+}
+
+#[test]
+fn a_loop_that_only_counts_becomes_a_product() {
+    let before = "
+        b0(x:i32) 1:
+          jump 3, x -> b1
+        b1(i:i32, sum:i32) 8:
+          branch.lt i, 10 -> b2, b3
+        b2() 7:
+          more:i32 = add sum, 5
+          next:i32 = add i, 1
+          jump next, more -> b1
+        b3() 1:
+          return sum";
+    check(
+        &[collapse::run, SIMPLIFY],
+        before,
+        expect![[r#"
+            b0(v0:i32) 1:
+              v1:i32 = add v0, 35
+              return v1
         "#]],
     );
 }
