@@ -130,6 +130,13 @@ fn describe_field(method: MethodRef, instruction: &Instruction<'_>) -> Option<Li
     Some(Linkage { initializes, ..Linkage::new(quick(field.basic_type), field.offset, mirror | fence) })
 }
 
+/// Whether this is an `invokespecial` whose receiver must be checked to implement the interface that it is in.
+pub fn checks_special_receiver(method: MethodRef, instruction: &Instruction<'_>) -> bool {
+    instruction.opcode == Opcode::Invokespecial
+        && method.holder().is_interface()
+        && method.pool().file.pool().member_ref(instruction.cp_index()).name != b"<init>"
+}
+
 fn call_detail(slots: u32, dispatch: Dispatch) -> u32 {
     slots | (dispatch as u32) << u8::BITS
 }
@@ -140,6 +147,9 @@ fn describe_call(method: MethodRef, instruction: &Instruction<'_>) -> Option<Lin
     let (mut slots, mut result) = (u32::from(call.resolved.argument_slots), call.resolved.result_type);
     let bound = if invoke == Invoke::Static { Dispatch::Static } else { Dispatch::Direct };
     let (dispatch, target) = match call.dispatch {
+        linking::Dispatch::Direct(target) if checks_special_receiver(method, instruction) => {
+            (Dispatch::Interface, linking::Selector::exact(method.holder(), target).key())
+        }
         linking::Dispatch::Direct(target) => (bound, target.address()),
         linking::Dispatch::Virtual(entry) => {
             (Dispatch::Virtual, Class::VTABLE_OFFSET as u32 + entry * size_of::<u32>() as u32)

@@ -12,6 +12,8 @@ pub struct Selector {
     /// The receiver has to implement it. It may be a subinterface of the method's holder.
     pub interface: Low<Class>,
     pub method: Low<Method>,
+    /// The method is not overridden, so the selector only checks the receiver.
+    is_exact: bool,
 }
 
 pub(super) enum Failure {
@@ -22,9 +24,20 @@ pub(super) enum Failure {
 impl Selector {
     /// There is one for each pair. The interface's own table holds it, under the method's address.
     pub fn of(interface: ClassRef, method: MethodRef) -> &'static Selector {
-        let (table, arena, key) = (&interface.lookup_table, &interface.domain.arena, method.address());
+        Selector::unique(interface, method, false)
+    }
+
+    /// For `invokespecial` in an interface, whose receiver the verifier cannot vouch for.
+    pub fn exact(interface: ClassRef, method: MethodRef) -> &'static Selector {
+        Selector::unique(interface, method, true)
+    }
+
+    fn unique(interface: ClassRef, method: MethodRef, is_exact: bool) -> &'static Selector {
+        let (table, arena) = (&interface.lookup_table, &interface.domain.arena);
+        let key = method.address() | u32::from(is_exact);
         let address = table.get(key).unwrap_or_else(|| {
-            let selector = arena.allocate(Selector { interface: Low::new(interface), method: Low::new(method) });
+            let selector =
+                arena.allocate(Selector { interface: Low::new(interface), method: Low::new(method), is_exact });
             table.insert(arena, key, selector.key())
         });
         // SAFETY: only this function uses the address of a method as a key.
@@ -46,8 +59,10 @@ impl Selector {
 
     #[cold]
     fn select_and_remember(&'static self, receiver: ClassRef) -> Option<u32> {
-        let selected = find_overrider(receiver, self.method.get()).ok()?;
-        let is_callable = !selected.flags.is_abstract() && (selected.flags.is_public() || selected.flags.is_private());
+        let selected =
+            if self.is_exact { self.method.get() } else { find_overrider(receiver, self.method.get()).ok()? };
+        let is_visible = self.is_exact || selected.flags.is_public() || selected.flags.is_private();
+        let is_callable = !selected.flags.is_abstract() && is_visible;
         (is_callable && receiver.derives_from(self.interface.get()))
             .then(|| receiver.lookup_table.insert(&receiver.domain.arena, self.key(), selected.address()))
     }
@@ -60,6 +75,11 @@ impl Selector {
     #[cold]
     fn throw_failure(&self, t: &mut Thread, receiver: ClassRef) -> Thrown {
         let (interface, resolved) = (self.interface.get(), self.method.get());
+        if self.is_exact {
+            let message =
+                format!("Receiver class {receiver} must be the current class or a subtype of interface {interface}");
+            return t.throw(&errors::IllegalAccessError, message);
+        }
         if !receiver.derives_from(interface) {
             let message = format!("Class {receiver} does not implement the requested interface {interface}");
             return t.throw(&errors::IncompatibleClassChangeError, message);

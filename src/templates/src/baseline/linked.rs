@@ -102,6 +102,9 @@ impl Compiler {
         let dispatch = match (quick, self.instruction.opcode) {
             (Some(Quick::Invoke(dispatch, _)), _) => Some(dispatch),
             (_, Opcode::Invokestatic) => Some(Dispatch::Static),
+            _ if cortado_runtime::code::checks_special_receiver(self.data.method(), &self.instruction) => {
+                Some(Dispatch::Interface)
+            }
             (_, Opcode::Invokespecial) => Some(Dispatch::Direct),
             (_, Opcode::Invokedynamic) => Some(Dispatch::Appendix),
             (_, Opcode::Invokevirtual) if self.handle_method().is_some() => {

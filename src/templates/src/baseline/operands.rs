@@ -335,7 +335,8 @@ impl Tier for Compiler {
     }
 
     fn type_cell(&self) -> Option<u32> {
-        (self.counts || self.link.is_none()).then(|| self.profile.cell_address(self.instruction.bci))
+        let has_cell = self.instruction.opcode != Opcode::Invokespecial;
+        (has_cell && (self.counts || self.link.is_none())).then(|| self.profile.cell_address(self.instruction.bci))
     }
 
     fn branch(&mut self, cond: Cond) {
