@@ -1,13 +1,12 @@
 //! Places in native code, and the libraries that they belong to.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
 use cortado_platform::source::{self, SourceFrame};
 use cortado_platform::{Addr, library};
-use cortado_runtime::jdk;
 
 use crate::jni::row::Row;
+use crate::jvm::libraries::stock_libraries;
 
 pub const ACTION_SHIFT: u32 = 48;
 const MAX_FRAMES: usize = 40;
@@ -73,12 +72,7 @@ fn frames_of_call(return_address: Addr) -> Vec<SourceFrame> {
 
 /// Whether `library` is one of the JDK's, whose habits the user can do nothing about.
 pub fn is_in_jdk(library: &Path) -> bool {
-    static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| real_folder(&jdk::home().join("lib/libjava.so")));
-    real_folder(library).is_some_and(|folder| Some(folder) == *FOLDER)
-}
-
-fn real_folder(file: &Path) -> Option<PathBuf> {
-    Some(file.canonicalize().ok()?.parent()?.to_owned())
+    library.canonicalize().is_ok_and(|real| real.parent() == stock_libraries())
 }
 
 /// Whether `address` is in this library's own code.

@@ -1,9 +1,12 @@
 //! Loading native libraries.
 
 use std::ffi::{CStr, OsStr, c_void};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use cortado_jni_lint::Library as ElfFile;
 use cortado_platform::{Addr, Library};
 use cortado_runtime::jdk::{self, errors};
 use cortado_runtime::{Thread, Throws, log};
@@ -19,10 +22,31 @@ fn in_native<R>(t: &mut Thread, work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Opens a library with the dependencies that it would get on the stock JDK. A launcher from conda looks for those in
+/// its environment first, by a path relative to itself, and so its copy in a linked folder looks elsewhere.
+fn open(path: &Path) -> io::Result<Library> {
+    let inherited = || {
+        let stock = stock_libraries().filter(|&folder| !path.starts_with(folder))?.parent()?;
+        let launcher = Some(stock).filter(|&stock| stock != jdk::home())?.join("bin/java");
+        let found = ElfFile::read(path).ok()?.found_through(&ElfFile::read(&launcher).ok()?);
+        Some(found.into_iter().filter(|file| file.canonicalize().is_ok_and(|real| !real.starts_with(stock))))
+    };
+    // The loader takes a library that is already open for any dependency of that name.
+    inherited().into_iter().flatten().for_each(|dependency| _ = Library::open(&dependency));
+    Library::open(path)
+}
+
+/// The folder in which the JDK's own libraries really are.
+pub fn stock_libraries() -> Option<&'static Path> {
+    static LIBJAVA: LazyLock<Option<PathBuf>> =
+        LazyLock::new(|| jdk::home().join("lib/libjava.so").canonicalize().ok());
+    LIBJAVA.as_deref()?.parent()
+}
+
 #[apply(export_without_env)]
 fn JVM_LoadLibrary(t: &mut Thread, name: &CStr, must_load: bool) -> Throws<Option<*mut c_void>> {
     let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    match in_native(t, || Library::open(path)) {
+    match in_native(t, || open(path)) {
         Ok(library) => {
             log!(Info, "library", "Loaded library {}", path.display());
             check::library_loaded(path);

@@ -2,5 +2,5 @@
 
 mod archive;
 mod c_support;
-mod libraries;
+pub mod libraries;
 pub mod system;

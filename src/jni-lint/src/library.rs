@@ -70,6 +70,12 @@ impl Library {
         })
     }
 
+    /// The dependencies that the dynamic loader would find through the search path of `program`.
+    pub fn found_through(&self, program: &Library) -> Vec<PathBuf> {
+        let find = |name: &String| program.search_path.iter().map(|folder| folder.join(name)).find(|it| it.is_file());
+        self.needed.iter().filter(|_| self.search_path.is_empty()).filter_map(find).collect()
+    }
+
     /// Whether its data holds `text` as a C string. Linkers merge strings, so it may be the end of a longer one.
     pub(crate) fn mentions(&self, text: &[u8]) -> bool {
         memchr::memmem::find(&self.data, &[text, b"\0"].concat()).is_some()
