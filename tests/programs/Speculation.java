@@ -184,6 +184,11 @@ public class Speculation {
             for (; i < n % 13; i++) for (int j = n % 5; j > -2; j--) steps += n;
             return steps * 20 + i;
         });
+        run("current thread", n -> {
+            int same = 0;
+            for (int i = 0; i < 5; i++) if (Thread.currentThread() != escaped) same += i ^ n;
+            return same;
+        });
         run("remainder", n -> Double.doubleToLongBits((n - 3000.0) % (n % 7 - 3) + n * 0.5 % 3));
         System.out.println("nested loops " + nestedLoops());
     }

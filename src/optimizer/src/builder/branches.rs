@@ -1,4 +1,7 @@
 //! Conditional branches. A side that the profile has never seen becomes a guard.
+//!
+//! Its state goes on at that side's target and is counted there. So it holds neither the tested value, which would
+//! have to be computed for it alone, nor anything that only the usual side needs.
 
 use cortado_classfile::Bci;
 
@@ -16,16 +19,18 @@ impl Builder<'_> {
         let targets = [instruction.target(), instruction.next()];
         let counts = self.scope.profile.map(|profile| profile.branch(instruction.bci)).unwrap_or_default();
         let counts = [counts.taken, counts.not_taken];
-        let is_mature = counts[0].max(counts[1]) >= MATURE_COUNT && self.may_trust_profile(Reason::Unreached);
-        let unseen = (0..2).find(|&side| is_mature && counts[side] == 0);
+        let is_mature = counts[0].max(counts[1]) >= MATURE_COUNT && !self.request.is_cautious;
+        let has_trapped = |side: usize| self.scope.data.traps.count(targets[side], Reason::Unreached as u8) > 0;
+        let unseen = (0..2).find(|&side| is_mature && counts[side] == 0 && !has_trapped(side));
         match (self.s.test(cond, a, b), unseen) {
             (Test::Known(holds), _) if is_one_of_several && unseen == Some(usize::from(!holds)) => {
-                self.deopt(Reason::Unreached);
+                self.leave_for(targets[usize::from(!holds)]);
             }
             (Test::Known(holds), _) => self.go_to(targets[usize::from(!holds)]),
             (Test::Open(cond, a, b), Some(side)) if !self.ends_loop(targets, side) => {
                 let cond = if side == 0 { cond.negate(self.ty(a)) } else { cond };
-                self.guard(cond, a, b, Reason::Unreached);
+                let state = self.state_at(targets[side]);
+                self.s.guard(cond, a, b, Reason::Unreached, state);
                 self.go_to(targets[1 - side]);
             }
             (Test::Open(cond, a, b), _) => {
@@ -33,10 +38,15 @@ impl Builder<'_> {
                 let sides = self.fork(cond, a, b, weights[0] / (weights[0] + weights[1]));
                 for (side, block) in sides.into_iter().enumerate() {
                     self.resume(block);
-                    if unseen == Some(side) { self.deopt(Reason::Unreached) } else { self.go_to(targets[side]) }
+                    if unseen == Some(side) { self.leave_for(targets[side]) } else { self.go_to(targets[side]) }
                 }
             }
         }
+    }
+
+    fn leave_for(&mut self, target: Bci) {
+        let state = self.state_at(target);
+        self.s.deopt(Reason::Unreached, state);
     }
 
     /// Whether this is the test of a `for` or `do` loop and `side` is its end. Loop passes need that as a branch.

@@ -327,7 +327,7 @@ pub enum Reason {
     ClassCheck,
     /// An object was not of a class that the profile had seen.
     TypeProfile,
-    /// A path ran that the profile had never seen.
+    /// A path ran that the profile had never seen. The state is right only if the guard has really failed.
     Unreached,
     /// A constant-pool entry was not resolved, or a class not initialized.
     Unresolved,

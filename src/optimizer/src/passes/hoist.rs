@@ -209,7 +209,7 @@ impl<'a> Hoisting<'a> {
             return false;
         }
         let node = &self.graph[object];
-        if node.stamp.non_null || matches!(node.op, Op::Object(_)) || self.null_checked.contains(object) {
+        if node.stamp.non_null || matches!(node.op, Op::Object(_) | Op::Thread) || self.null_checked.contains(object) {
             return true;
         }
         if !self.may_speculate(risk) {

@@ -14,7 +14,8 @@ pub fn deoptimize_periodically(graph: &mut Graph, period: u32) {
         for inst in std::mem::take(&mut graph[block].insts) {
             // The guard of a kernel may run its call again only if the kernel has declined.
             let follows_kernel = graph[inst].args.iter().any(|&arg| matches!(graph[arg].op, Op::Kernel(..)));
-            if matches!(graph[inst].op, Op::Guard(..) | Op::NullCheck | Op::Poll) && !follows_kernel {
+            let must_fail = follows_kernel || matches!(graph[inst].op, Op::Guard(_, Reason::Unreached));
+            if matches!(graph[inst].op, Op::Guard(..) | Op::NullCheck | Op::Poll) && !must_fail {
                 let before = graph.append(block, Op::Load(access), Type::I32, &[counter], None);
                 let count = graph.append(block, Op::Binary(Binary::Add), Type::I32, &[before, one], None);
                 graph.append(block, Op::Store(access), Type::Void, &[counter, count], None);
