@@ -16,11 +16,6 @@ pub fn wall() -> Duration {
     read(ClockId::Realtime)
 }
 
-/// The processor time that all threads of this process have used.
-pub fn process_cpu_time() -> Duration {
-    read(ClockId::ProcessCPUTime)
-}
-
 /// The processor time that the calling thread has used.
 pub fn thread_cpu_time() -> Duration {
     read(ClockId::ThreadCPUTime)
@@ -46,14 +41,5 @@ impl Deadline {
     /// The deadline that is `timeout` from now.
     pub fn after(timeout: Duration) -> Deadline {
         Deadline::Monotonic(monotonic().saturating_add(timeout))
-    }
-
-    /// Whether the deadline has come.
-    pub fn has_passed(self) -> bool {
-        match self {
-            Deadline::Never => false,
-            Deadline::Monotonic(time) => monotonic() >= time,
-            Deadline::Wall(time) => wall() >= time,
-        }
     }
 }

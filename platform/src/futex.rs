@@ -21,15 +21,6 @@ pub fn wait(word: &AtomicU32, expected: u32, deadline: Deadline) -> bool {
 
 /// Wakes one thread that sleeps on `word`. A signal handler may call this.
 pub fn wake_one(word: &AtomicU32) {
-    wake(word, 1);
-}
-
-/// Wakes all threads that sleep on `word`.
-pub fn wake_all(word: &AtomicU32) {
-    wake(word, i32::MAX as u32);
-}
-
-fn wake(word: &AtomicU32, count: u32) {
     // A wake fails only for a bad address, which a reference is not.
-    let _ = futex::wake(word, Flags::PRIVATE, count);
+    let _ = futex::wake(word, Flags::PRIVATE, 1);
 }

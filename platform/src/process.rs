@@ -1,7 +1,5 @@
 //! This process as a whole.
 
-use std::path::PathBuf;
-
 use procfs::process::Process;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -27,18 +25,6 @@ pub fn peer_user(socket: &std::os::unix::net::UnixStream) -> std::io::Result<u32
 /// The memory that is resident now, if `/proc` is there to say.
 pub fn resident_size() -> Option<Bytes> {
     Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)
-}
-
-/// The files that are mapped into this process, each once, by address.
-pub fn mapped_files() -> Vec<PathBuf> {
-    let maps = Process::myself().and_then(|process| process.maps()).map_or(Vec::new(), |maps| maps.0);
-    let files = maps.into_iter().filter_map(|map| match map.pathname {
-        procfs::process::MMapPath::Path(path) => Some(path),
-        _ => None,
-    });
-    let mut files: Vec<_> = files.collect();
-    files.dedup();
-    files
 }
 
 /// Writes to standard error with no lock and no buffer, as a signal handler must.

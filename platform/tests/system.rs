@@ -17,7 +17,7 @@ fn futex_wait_ends_on_a_wake_or_a_deadline() {
     assert!(!futex::wait(&WORD, 0, Deadline::Wall(clock::wall())));
     let release = || {
         WORD.store(1, Ordering::SeqCst);
-        futex::wake_all(&WORD);
+        futex::wake_one(&WORD);
     };
     thread::spawn(Bytes::kib(64), release).unwrap();
     while WORD.load(Ordering::SeqCst) == 0 {
