@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 /// Instruction sets, in the groups that code generators choose between.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub struct Features {
-    /// SSE4.1, SSE4.2 and `popcnt`: the x86-64-v2 level.
-    pub sse4: bool,
     /// AVX2, FMA, F16C, BMI1, BMI2 and `lzcnt`: the x86-64-v3 level.
     pub avx2: bool,
 }
@@ -20,10 +18,8 @@ impl Features {
         macro_rules! all_detected {
             ($($name:tt)*) => { $(std::arch::is_x86_feature_detected!($name))&&* };
         }
-        static HOST: LazyLock<Features> = LazyLock::new(|| Features {
-            sse4: all_detected!("sse4.1" "sse4.2" "popcnt"),
-            avx2: all_detected!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt"),
-        });
+        static HOST: LazyLock<Features> =
+            LazyLock::new(|| Features { avx2: all_detected!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt") });
         *HOST
     }
 }

@@ -7,7 +7,7 @@ use cortado_runtime::metadata::{Low, RootCell};
 use cortado_runtime::{ClassRef, FieldRef, MethodRef};
 
 use super::Vm;
-use crate::ir::{Access, ClassId, Location, MemType, Type};
+use crate::ir::{Access, ClassId, Location, MemType, MethodId, Type};
 
 /// The thread's `java.lang.Thread`, as a field that no `Field` stands for. Only calls change it.
 pub const CURRENT_THREAD: Location = Location::Field(0);
@@ -36,6 +36,10 @@ pub fn class_id(class: ClassRef) -> ClassId {
 
 pub fn class_of_id(class: ClassId) -> ClassRef {
     at(class.0).expect("a class is not at address 0")
+}
+
+pub fn method_of_id(method: MethodId) -> MethodRef {
+    at(method.0).expect("a method is not at address 0")
 }
 
 pub fn value_type(held: BasicType) -> Type {

@@ -9,12 +9,13 @@ use cortado_templates::stubs::Stub;
 use cortado_x64::Size::S32;
 use cortado_x64::{Mem, R11, RAX, RSP, Reg};
 
+use super::Emitter;
 use super::moves::{Move, Moves, Storage};
 use super::sites::width_of;
-use super::{Emitter, method};
 use crate::backend::convention::{Passed, argument_places};
 use crate::backend::registers::Register;
 use crate::ir::{Entry, Target};
+use crate::vm::method_of_id;
 
 /// Where [`Stub::Select`] expects the receiver's class.
 const RECEIVER_CLASS: Reg = R11;
@@ -36,7 +37,7 @@ impl Emitter<'_> {
     pub(super) fn call(&mut self, target: Target) {
         let mut moves = self.argument_moves();
         if let (Target::Direct(id), Some(&last)) = (target, moves.last())
-            && method(id).is_signature_polymorphic()
+            && method_of_id(id).is_signature_polymorphic()
         {
             moves.push(Move { to: Storage::Register(Register::general(RAX)), ..last });
         }
@@ -51,13 +52,13 @@ impl Emitter<'_> {
                 self.m.call_method();
             }
             Target::Virtual(id) => {
-                let index = method(id).vtable_index().expect("a virtual method is in a vtable") as usize;
+                let index = method_of_id(id).vtable_index().expect("a virtual method is in a vtable") as usize;
                 self.m.load_class(METHOD, ARGUMENTS[0]);
                 self.m.mov(S32, METHOD, member(METHOD, Class::VTABLE_OFFSET + index * size_of::<u32>()));
                 self.m.call_method();
             }
             Target::Interface(id) => {
-                self.select_method(method(id));
+                self.select_method(method_of_id(id));
                 self.m.call_method();
             }
             Target::Indirect => self.m.call_method(),

@@ -13,9 +13,7 @@ mod vector;
 
 use cortado_runtime::code::tiering;
 use cortado_runtime::frames::layout::{self, SLOT_SIZE, STACK_ALIGNMENT, UNCHECKED_FRAME_SIZE};
-use cortado_runtime::metadata::Low;
 use cortado_runtime::optimized::ORIGINAL_PC;
-use cortado_runtime::{Class, ClassRef, Method, MethodRef};
 use cortado_templates::masm::{self, METHOD, Masm};
 use cortado_x64::Size::{S32, S64};
 use cortado_x64::*;
@@ -28,7 +26,8 @@ use super::layout::Layout;
 use super::lir::{BlockId, Function, Inst, Kind};
 use super::regalloc::{Allocation, Edit};
 use super::{Compiled, Options, TooLarge};
-use crate::ir::{Entry, Graph, MethodId, Table, Type};
+use crate::ir::{Entry, Graph, Table, Type};
+use crate::vm::method_of_id;
 
 /// An OSR entry does not check the stack, so a frame must fit well within the zone beyond the limit.
 const LARGEST_FRAME: u32 = 16 << 10;
@@ -62,16 +61,6 @@ struct Emitter<'a> {
     jump_tables: FxHashMap<u32, (Label, Vec<Label>)>,
 }
 
-fn method(id: MethodId) -> MethodRef {
-    // SAFETY: the methods that a graph names stay loaded while it is compiled.
-    unsafe { Low::<Method>::from_address(id.0) }.expect("a method is not at address 0").get()
-}
-
-fn class(address: i32) -> ClassRef {
-    // SAFETY: as for methods; and the IR says which constants are classes.
-    unsafe { Low::<Class>::from_address(address as u32) }.expect("a class is not at address 0").get()
-}
-
 fn size_of_type(ty: Type) -> Size {
     if matches!(ty, Type::I64 | Type::F64) { S64 } else { S32 }
 }
@@ -84,7 +73,7 @@ pub fn emit(
 ) -> Result<Compiled, TooLarge> {
     let reserved_bytes = match graph.entry {
         Entry::Osr { .. } => {
-            method(graph.method).bytecode().map_or(0, |code| layout::size_with(code.max_locals().into()))
+            method_of_id(graph.method).bytecode().map_or(0, |code| layout::size_with(code.max_locals().into()))
         }
         Entry::Call if function.insts.iter().any(|inst| inst.kind.is_safepoint()) => ORIGINAL_PC.unsigned_abs(),
         Entry::Call => 0,
@@ -151,7 +140,7 @@ impl<'a> Emitter<'a> {
         let is_large = needed > UNCHECKED_FRAME_SIZE;
         if is_large || self.function.insts.iter().any(|inst| matches!(inst.kind, Kind::Call(_))) {
             // The method's other code knows how to poll and how to overflow, and nothing has changed yet.
-            let method = method(self.graph.method);
+            let method = method_of_id(self.graph.method);
             let unoptimized = self.m.cold(move |m| {
                 m.mov_imm(METHOD, method.address().into());
                 m.jmp_absolute(tiering::unoptimized_entry(method));
@@ -260,7 +249,7 @@ impl<'a> Emitter<'a> {
         }
         let metadata = self.describe_sites();
         Compiled {
-            method: method(self.graph.method),
+            method: method_of_id(self.graph.method),
             masm: self.m,
             instruction_bytes,
             frame_size: self.frame_size,

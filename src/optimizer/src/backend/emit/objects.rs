@@ -2,17 +2,24 @@
 
 use cortado_heap::Shape;
 use cortado_heap::layout::{REFERENCE_SHIFT, array_size};
-use cortado_runtime::Thread;
 use cortado_runtime::frames::layout::SLOT_SIZE;
 use cortado_runtime::optimized::SiteKind;
+use cortado_runtime::{ClassRef, Thread};
 use cortado_templates::masm::{Input, length_of, member, thread};
 use cortado_x64::Size::{S8, S32, S64};
 use cortado_x64::{Cond, Label, Mem, RCX, RSP, Shift};
 
-use super::{Emitter, class};
+use super::Emitter;
 use crate::backend::lir::Kind;
 use crate::backend::regalloc::address_fills;
 use crate::backend::stubs::stubs;
+use crate::ir::ClassId;
+use crate::vm::class_of_id;
+
+/// The class that a constant operand names.
+fn class(address: i32) -> ClassRef {
+    class_of_id(ClassId(address as u32))
+}
 
 impl Emitter<'_> {
     /// A path that passes the instruction's operands to `stub`, and comes back to `done` with the result, if any.

@@ -5,10 +5,11 @@ use cortado_runtime::optimized::{
     FieldWidth, FrameId, FrameRecord, Metadata, MetadataWriter, ObjectRecord, Resumption, Root, SiteKind, Source, Width,
 };
 
-use super::{Emitter, method};
+use super::Emitter;
 use crate::backend::lir::{Function, Kind, Vreg};
 use crate::backend::regalloc::{Place, Snapshot};
 use crate::ir::{Graph, Id, MemType, Op, Reason, Resume, State, Table, Type, Value, VirtualField, VirtualObject};
+use crate::vm::method_of_id;
 
 pub struct Sites {
     /// The offset in the code, the instruction, and the kind, in which a call has no handler yet.
@@ -59,7 +60,7 @@ impl<'a> Emitter<'a> {
     fn size_of_frames(&self, state: State, sizes: &mut Table<State, Option<u32>>) -> u32 {
         let frame = &self.graph[state];
         let size = sizes[state].unwrap_or_else(|| {
-            let own = method(frame.method).code.data().map_or(0, |data| data.frame_size());
+            let own = method_of_id(frame.method).code.data().map_or(0, |data| data.frame_size());
             own + layout::STACK_ARGUMENTS as u32 + frame.caller.map_or(0, |caller| self.size_of_frames(caller, sizes))
         });
         *sizes[state].insert(size)

@@ -60,10 +60,7 @@ pub(super) const ROWS: &[Rows] = &[
 ];
 
 fn unary(b: &mut Builder<'_>, site: &Site<'_>, op: Unary) -> Option<Value> {
-    let needs_sse4 = matches!(op, Unary::Floor | Unary::Ceil | Unary::Rint | Unary::BitCount);
-    let needs_avx2 = matches!(op, Unary::LeadingZeros | Unary::TrailingZeros);
-    let is_supported = (!needs_sse4 || Features::host().sse4) && (!needs_avx2 || Features::host().avx2);
-    is_supported.then(|| b.s.unary(op, value_type(site.method.result_type), site.args[0]))
+    Some(b.s.unary(op, value_type(site.method.result_type), site.args[0]))
 }
 
 fn binary(b: &mut Builder<'_>, site: &Site<'_>, op: Binary) -> Option<Value> {
