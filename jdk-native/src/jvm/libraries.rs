@@ -29,7 +29,7 @@ fn open(path: &Path) -> io::Result<Library> {
         let stock = stock_libraries().filter(|&folder| !path.starts_with(folder))?.parent()?;
         let launcher = Some(stock).filter(|&stock| stock != jdk::home())?.join("bin/java");
         let found = ElfFile::read(path).ok()?.found_through(&ElfFile::read(&launcher).ok()?);
-        Some(found.into_iter().filter(|file| file.canonicalize().is_ok_and(|real| !real.starts_with(stock))))
+        Some(found.into_iter().filter(move |file| file.canonicalize().is_ok_and(|real| !real.starts_with(stock))))
     };
     // The loader takes a library that is already open for any dependency of that name.
     inherited().into_iter().flatten().for_each(|dependency| _ = Library::open(&dependency));
