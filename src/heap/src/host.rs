@@ -65,6 +65,10 @@ pub trait Host: Sync {
     /// Visits the roots. Each holds the object's new place as soon as `visit` returns.
     fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));
 
+    /// Visits the roots that keep the classes of running code loaded. They are among the [`Scope::Strong`] ones, but
+    /// a thread can enter code that names a class which no snapshot reached, and no barrier hears of that.
+    fn code_roots(&self, visit: &mut dyn FnMut(Slot));
+
     /// Visits the slots that keep nothing alive. `visit` clears those whose objects died.
     fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));
 

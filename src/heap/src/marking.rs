@@ -86,6 +86,11 @@ impl Marking {
         marking
     }
 
+    /// Marks the classes of the code that is running now, lest it be freed with them. The world is stopped.
+    pub fn mark_running_code(&self, heap: &Heap) {
+        self.mark_from(heap, |marker| heap.host.code_roots(&mut |slot| marker.mark_slot(slot)));
+    }
+
     fn mark_from(&self, heap: &Heap, sources: impl FnOnce(&mut Marker)) {
         let mut marker = Marker::new(heap, self, Vec::new());
         sources(&mut marker);

@@ -103,6 +103,7 @@ impl Heap {
     pub(crate) fn remark(&self, phase: &mut Phase, policy: &mut Policy) -> bool {
         let Phase::Marking(marking) = phase else { return false };
         self.host.mutators(&mut |mutator| mutator.flush_log());
+        marking.mark_running_code(self);
         if (0..REMARK_SLICES).all(|_| marking.do_slice(self)) {
             return false;
         }

@@ -190,6 +190,8 @@ impl Host for Machine {
         self.threads.lock().values().flat_map(|thread| &thread.roots).for_each(|cell| visit(slot_of(cell)));
     }
 
+    fn code_roots(&self, _: &mut dyn FnMut(Slot)) {}
+
     fn weak_roots(&self, _: Scope, visit: &mut dyn FnMut(Slot)) {
         visit(self.weak());
     }

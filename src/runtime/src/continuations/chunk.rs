@@ -101,6 +101,8 @@ pub(super) fn freeze(t: &mut Thread, extent: &Extent) -> Throws<Frozen> {
         lang::JavaObject::CLASS.get().array_class(t)
     })?;
     continuation.get(t).write_ref(t, &Continuation::tail, Some(chunk.get(t)));
+    // Optimized code may name classes that a marking in progress would find by no other way.
+    extent.holders.iter().for_each(|&holder| _ = t.mutator.load_weak(holder));
     Chunk(chunk.get(t)).fill(extent);
     Ok(Frozen { chunk, entry: extent.entry })
 }

@@ -78,13 +78,10 @@ impl Host for Runtime {
         for_each_thread(|thread| {
             thread.for_each_root(&mut *visit);
             frames::visit_roots(thread, visit);
-            if scope == Scope::Strong {
-                // A class stays loaded while its code runs.
-                for frame in frames::frames(thread) {
-                    frame.visit_classes(&mut |class| class.domain.keep_alive_slot().into_iter().for_each(&mut *visit));
-                }
-            }
         });
+        if scope == Scope::Strong {
+            self.code_roots(visit);
+        }
         monitors::for_each_root(&mut *visit);
         native::GLOBALS.for_each_slot(&mut *visit);
         if scope == Scope::Young {
@@ -99,6 +96,14 @@ impl Host for Runtime {
                 }
             });
         }
+    }
+
+    fn code_roots(&self, visit: &mut dyn FnMut(Slot)) {
+        for_each_thread(|thread| {
+            for frame in frames::frames(thread) {
+                frame.visit_classes(&mut |class| class.domain.keep_alive_slot().into_iter().for_each(&mut *visit));
+            }
+        });
     }
 
     fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
