@@ -247,7 +247,7 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
           branch.eq class, 200 -> b2, b3
         b2() 99:
           x:i32 = load.i32.8.0.field1.none object
-          store.i32.0.0.native.none 64L, x
+          store.i32.0.0.native.none 64L, x @s0
           jump -> b1
         b3() 1:
           return";
@@ -265,7 +265,7 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
           branch.eq v2, 200 -> b2, b3
         b2() 99:
           v3:i32 = load.i32.8.0.field1.none v0
-          store.i32.0.0.native.none 64L, v3
+          store.i32.0.0.native.none 64L, v3 @s0
           jump -> b1
         b3() 1:
           return
