@@ -1,8 +1,8 @@
 //! When to collect, and how: every size and threshold, from what the last collections measured.
 //!
 //! Eden grows while collecting it takes too large a share of the time, up to about the size of the live data, and
-//! shrinks when its pauses pass the goal. If nearly all of it survives, copying is a waste, and eden is promoted
-//! where it stands. Two measurements end that: a small eden that is copied now and then as a probe, and the
+//! shrinks when its pauses pass the goal. If nearly all of it survives, or copying stays dear at any size, eden is
+//! promoted where it stands. Two measurements end that: a small eden that is copied now and then as a probe, and the
 //! marking, which shows how much of the most recently promoted regions was still alive.
 
 use std::collections::VecDeque;
@@ -26,6 +26,8 @@ const MOST_EDENS_BETWEEN_PROBES: u32 = 32;
 /// Eden grows above the first share of time in young pauses, and shrinks below the second.
 const HIGH_OVERHEAD: f64 = 0.04;
 const LOW_OVERHEAD: f64 = 0.005;
+/// Above this share, with eden as large as it can be, promotion in place is worth a try.
+const PAINFUL_OVERHEAD: f64 = 0.15;
 /// Promotion in place starts above the first rate of survival, and ends below the second.
 const HIGH_SURVIVAL: f64 = 0.7;
 const LOW_SURVIVAL: f64 = 0.45;
@@ -254,7 +256,6 @@ impl Policy {
         let pause = sample.pause.as_secs_f64();
         let young = tally.survived[0] + tally.survived[1];
         self.copying_pauses += 1;
-        self.promoted.clear();
         if sample.survivors != Bytes::ZERO {
             self.survival[1].add(ratio(tally.survived[1], sample.survivors));
         }
@@ -271,32 +272,40 @@ impl Policy {
             return;
         }
         let survival = ratio(tally.survived[0], sample.eden);
-        self.survival[0].add(survival);
-        // Starting the threads again costs about as much as stopping them.
-        let lost = sample.pause + 2 * sample.stopping.min(LONGEST_USUAL_STOP);
-        self.overhead.add(lost.as_secs_f64() / self.since_last_pause().as_secs_f64());
         match self.nursery {
             Nursery::InPlace { .. } if survival < LOW_SURVIVAL => self.resume_copying(SMALL_EDEN, survival),
             Nursery::InPlace { interval, .. } => {
                 let interval = (interval * 2).min(MOST_EDENS_BETWEEN_PROBES);
                 self.nursery = Nursery::InPlace { edens_left: interval, interval };
             }
-            Nursery::Copying if self.survival[0].or(0.0) > HIGH_SURVIVAL && self.may_promote_in_place() => {
-                self.nursery = Nursery::InPlace { edens_left: 2, interval: 2 };
+            Nursery::Copying => {
+                // Starting the threads again costs about as much as stopping them.
+                let lost = sample.pause + 2 * sample.stopping.min(LONGEST_USUAL_STOP);
+                self.overhead.add(lost.as_secs_f64() / self.since_last_pause().as_secs_f64());
+                self.survival[0].add(survival);
+                let before = self.eden;
+                self.resize_eden();
+                if self.should_promote_in_place(self.eden > before) {
+                    self.nursery = Nursery::InPlace { edens_left: 2, interval: 2 };
+                    self.survival[0] = Recent(Some(1.0));
+                }
             }
-            Nursery::Copying => self.resize_eden(),
         }
     }
 
-    fn may_promote_in_place(&self) -> bool {
-        let config = &self.config;
-        config.mode == Mode::Concurrent && config.tenuring_threshold.is_none() && config.min_young.is_none()
+    fn should_promote_in_place(&self, eden_can_grow: bool) -> bool {
+        let (config, survival) = (&self.config, self.survival[0].or(0.0));
+        let is_stuck = !eden_can_grow && self.overhead.or(0.0) > PAINFUL_OVERHEAD && !self.is_copying_cheaper(survival);
+        let is_allowed =
+            config.mode == Mode::Concurrent && config.tenuring_threshold.is_none() && config.min_young.is_none();
+        is_allowed && (survival > HIGH_SURVIVAL || is_stuck)
     }
 
     fn resume_copying(&mut self, eden: Bytes, survival: f64) {
         (self.nursery, self.eden) = (Nursery::Copying, eden);
         self.survival[0] = Recent(Some(survival));
         self.overhead = Recent::default();
+        self.promoted.clear();
     }
 
     fn resize_eden(&mut self) {
@@ -371,24 +380,28 @@ impl Policy {
     pub fn marking_ended(&mut self, before: Occupancy, freed: Bytes, live: impl Fn(RegionId) -> Bytes) {
         self.old_base = self.at_snapshot.saturating_sub(freed);
         self.growth_while_marking = before.old.saturating_sub(self.at_snapshot);
-        let newest_first = std::mem::take(&mut self.promoted_in_snapshot).into_iter().rev();
-        if self.expects_eden_to_survive() {
-            self.reconsider_copying(newest_first.map(live));
+        let promoted = std::mem::take(&mut self.promoted_in_snapshot);
+        let size = REGION_SIZE * promoted.len();
+        if self.expects_eden_to_survive() && size >= SMALL_EDEN {
+            self.reconsider_copying(ratio(promoted.into_iter().map(live).sum(), size));
         }
     }
 
-    /// Goes back to copying if an eden that the heap can afford would have made that cheaper than marking.
-    fn reconsider_copying(&mut self, live_by_region: impl Iterator<Item = Bytes>) {
-        let (mut eden, mut live) = (Bytes::ZERO, Bytes::ZERO);
-        for region in live_by_region {
-            (eden, live) = (eden + REGION_SIZE, live + region);
-            if eden >= SMALL_EDEN && ratio(live, eden) < NEGLIGIBLE_SURVIVAL {
-                return self.resume_copying(eden, ratio(live, eden));
-            }
-        }
+    /// Whether copying this share of eden costs less than marking the old generation as often as promoting it takes.
+    fn is_copying_cheaper(&self, survival: f64) -> bool {
         let marked_per_byte = ratio(self.old_base, self.headroom() + self.growth_while_marking);
-        if eden >= SMALL_EDEN && ratio(live, eden) < LOW_SURVIVAL.min(marked_per_byte / COPYING_OVER_MARKING) {
-            self.resume_copying(self.largest_eden(), ratio(live, eden));
+        survival < (marked_per_byte / COPYING_OVER_MARKING).clamp(NEGLIGIBLE_SURVIVAL, LOW_SURVIVAL)
+    }
+
+    /// Goes back to copying if several markings agree that an eden which the heap can afford would make it cheaper.
+    fn reconsider_copying(&mut self, sample: f64) {
+        self.survival[0].add(sample);
+        let survival = self.survival[0].or(1.0);
+        if self.is_copying_cheaper(survival) {
+            self.resume_copying(
+                if survival < NEGLIGIBLE_SURVIVAL { SMALL_EDEN } else { self.largest_eden() },
+                survival,
+            );
         }
     }
 

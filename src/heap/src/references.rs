@@ -50,7 +50,7 @@ impl Discovery {
         unsafe { reference.slot(self.fields.next) }
     }
 
-    /// If this is a reference whose referent may die, lists it, and returns the slot that the trace must then not follow.
+    /// If this is a reference whose referent may die, lists it, and returns the slot that must not be followed.
     #[inline]
     pub fn discover(
         &self,

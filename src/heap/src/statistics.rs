@@ -135,7 +135,7 @@ impl Heap {
         reset(&mut self.statistics.lock().peak);
     }
 
-    /// How many times the program has been given a new eden. An allocation that failed before this changed may simply try again.
+    /// How many times the program has been given a new eden. If it has changed, a failed allocation may try again.
     pub fn epoch(&self) -> u64 {
         self.epoch.load(Relaxed)
     }

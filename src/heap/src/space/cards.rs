@@ -1,8 +1,8 @@
 //! The card table, which is the only remembered set.
 //!
 //! A card holds a [`Rank`]: none of its slots points to a region that is collected earlier than that. A store
-//! writes the lowest rank, whatever it stores. The pause that scans a card writes the true one. So one byte serves young
-//! collections and each batch of old regions alike, and as only pauses clean cards, the barrier needs no fence.
+//! writes the lowest rank, whatever it stores. The pause that scans a card writes the true one. So one byte serves
+//! young collections and each batch of old regions alike, and as only pauses clean cards, the barrier needs no fence.
 //!
 //! A summary byte for each region is set whenever one of its cards is, so a pause skips untouched regions whole.
 
