@@ -71,8 +71,13 @@ pub(super) fn start_counting(data: &MethodData) {
     data.loop_turns.grant(calls.saturating_mul(TURNS_PER_CALL).min(LOOP_PERIOD));
 }
 
+/// A way into a method that is never freed, unlike its baseline code, so that other code may jump to it.
+pub fn lasting_entry(method: MethodRef) -> u32 {
+    generator().first_entry(method)
+}
+
 /// Where calls of a method go when it has no optimized code.
-pub fn unoptimized_entry(method: MethodRef) -> u32 {
+pub(crate) fn unoptimized_entry(method: MethodRef) -> u32 {
     if method.code.successor().is_some() {
         return super::stubs().forward;
     }

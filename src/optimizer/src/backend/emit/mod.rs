@@ -139,11 +139,11 @@ impl<'a> Emitter<'a> {
         let needed = self.frame_size.max(self.deoptimized_size());
         let is_large = needed > UNCHECKED_FRAME_SIZE;
         if is_large || self.function.insts.iter().any(|inst| matches!(inst.kind, Kind::Call(_))) {
-            // The method's other code knows how to poll and how to overflow, and nothing has changed yet.
+            // The interpreter knows how to poll and how to overflow, and nothing has changed yet.
             let method = method_of_id(self.graph.method);
             let unoptimized = self.m.cold(move |m| {
                 m.mov_imm(METHOD, method.address().into());
-                m.jmp_absolute(tiering::unoptimized_entry(method));
+                m.jmp_absolute(tiering::lasting_entry(method));
             });
             if is_large {
                 self.m.lea(S64, R11, Mem::base(RSP, -(needed as i32)));
