@@ -3,12 +3,13 @@
 import com.sun.tools.attach.VirtualMachine;
 import java.io.*;
 import java.lang.instrument.*;
+import java.lang.invoke.MethodHandles;
 import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.security.ProtectionDomain;
 import java.util.*;
-import java.util.function.Supplier;
+import java.util.function.*;
 import java.util.jar.*;
 
 public class JavaAgents {
@@ -25,11 +26,33 @@ public class JavaAgents {
         String first = "field one", other = "field two";
         String word() { return "word-0"; }
         static String lambda() { Supplier<String> supplier = () -> "word-0"; return supplier.get() + "!"; }
+        static int ask(IntSupplier guest) { return guest.getAsInt(); }
         String around(Runnable change) { String before = word(); change.run(); return before + " word-0 " + word(); }
     }
 
     static class Late {
         static String word() { return "word-0"; }
+    }
+
+    /** This and the next differ in where their methods lie, and take turns at one address. */
+    static class Heads implements IntSupplier {
+        public int getAsInt() { return 1; }
+        public int spareInt() { return -1; }
+    }
+
+    static class Tails implements IntSupplier {
+        public int spareInt() { return -1; }
+        public int getAsInt() { return 1; }
+    }
+
+    static int askHiddenCopy(String name) throws Exception {
+        try (InputStream in = JavaAgents.class.getResourceAsStream("JavaAgents$" + name + ".class")) {
+            Class<?> copy = MethodHandles.lookup().defineHiddenClass(in.readAllBytes(), true).lookupClass();
+            IntSupplier guest = (IntSupplier) copy.getDeclaredConstructor().newInstance();
+            int sum = 0;
+            for (int i = 0; i < 150; i++) sum += Greeter.ask(guest);
+            return sum;
+        }
     }
 
     static byte[] replace(byte[] bytes, String from, String to) {
@@ -91,6 +114,10 @@ public class JavaAgents {
         redefine("Greeter", "Waverer");
         redefine("word-0", "longer word");
         System.out.println("still " + greeter.word());
+        for (int i = 0; i < 6; i++) {
+            System.out.println("a new body forgets unloaded classes: " + askHiddenCopy(i < 3 ? "Heads" : "Tails"));
+            System.gc();
+        }
 
         instrumentation.addTransformer(new Renamer("java/util/Optional", "Optional.empty", "Optional.EMPTY"), true);
         retransform(Optional.class);

@@ -66,6 +66,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
         let mut replaced = Vec::new();
         for Version { class, starting_point, methods } in versions {
             for (original, successor) in methods {
+                class.domain.add_successor(successor);
                 for method in [original.current(), original] {
                     method.code.set_successor(successor);
                     method.code.set_entry(tiering::unoptimized_entry(method));

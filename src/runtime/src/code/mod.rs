@@ -119,7 +119,7 @@ pub fn handle_bus_error(pc: usize) -> Option<usize> {
 }
 
 fn all_data(domain: &Domain) -> impl Iterator<Item = &'static MethodData> + use<> {
-    domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|method| method.code.data())
+    domain.methods().filter_map(|method| method.code.data())
 }
 
 /// Frees the code of domains that are being unloaded, and empties the inline caches that name their classes.

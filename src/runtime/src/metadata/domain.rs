@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::{Arena, AtomicLow, RootCell, retain_recent_cells};
-use crate::{ClassRef, Ref, Thread};
+use crate::{ClassRef, MethodRef, Ref, Thread};
 
 static DOMAINS: Mutex<Vec<&'static Domain>> = Mutex::new(Vec::new());
 
@@ -34,6 +34,8 @@ pub struct Domain {
 #[derive(Default)]
 struct Contents {
     classes: Vec<ClassRef>,
+    /// The bodies that agents have given to methods of those classes.
+    successors: Vec<MethodRef>,
     /// The addresses of the domains that this one keeps alive.
     needs: FxHashSet<usize>,
     owned: Vec<Box<dyn Any + Send + Sync>>,
@@ -115,6 +117,16 @@ impl Domain {
 
     pub(crate) fn add_class(&self, class: ClassRef) {
         self.contents.lock().classes.push(class);
+    }
+
+    pub(crate) fn add_successor(&self, method: MethodRef) {
+        self.contents.lock().successors.push(method);
+    }
+
+    /// The methods of the classes defined here, and every body that has replaced one.
+    pub(crate) fn methods(&self) -> impl Iterator<Item = MethodRef> + use<> {
+        let successors = self.contents.lock().successors.clone();
+        self.classes().into_iter().flat_map(|class| class.methods()).chain(successors)
     }
 
     /// The classes defined here, array classes too, oldest first.
