@@ -33,7 +33,11 @@ fn boot_layer(platform: &Platform) -> Result<()> {
     let folder = temporary.path();
     compile(platform, folder, &tests_folder().join("support/BootLayer.java"))?;
     for arguments in ["BootLayer", "--add-modules=ALL-DEFAULT BootLayer"] {
-        let stock = run(tool(platform.jdk.home.join("bin/java")).current_dir(folder).args(arguments.split(' ')))?;
+        // The archive of the stock JDK 17 has its own copies of enum constants.
+        let stock = run(tool(platform.jdk.home.join("bin/java"))
+            .arg("-Xshare:off")
+            .current_dir(folder)
+            .args(arguments.split(' ')))?;
         for expected in ["wrote modules", "hit modules"] {
             logged(java(platform, folder, arguments)?, expected)?.matches(&stock)?;
         }
