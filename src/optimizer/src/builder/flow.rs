@@ -14,7 +14,7 @@ crate::define_id! {
     pub Local, "local"
 }
 
-/// How many times over the blocks of a method may be read.
+/// How many times over the blocks of a method may be read, besides once for each loop around the entry.
 const MOST_COPIES: usize = 3;
 
 pub struct Flow {
@@ -191,7 +191,7 @@ fn unfold(code: Code<'static>, starts: &Blocks, blocks: &[BytecodeBlock], entry:
             })
         };
         edges.push(blocks[block].successors.iter().map(number_of).collect());
-        if keys.len() > blocks.len() * MOST_COPIES {
+        if keys.len() > blocks.len() * (MOST_COPIES + blocks[entry].loops.len()) {
             return None;
         }
     }
