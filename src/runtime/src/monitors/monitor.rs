@@ -264,16 +264,15 @@ impl Monitor {
     /// `Object.wait` for the owner. Returns with the lock, and says whether the thread was notified.
     pub fn wait_blocking(&self, t: &mut Thread, status: Status, deadline: Deadline) -> bool {
         let port = t.life.port;
-        // The status comes first, since a notification changes it.
-        let (ticket, recursions) = t.with_status(status, |t| {
+        // A notification changes the status, so it is set before one can come, and reset after none can.
+        let (ticket, recursions, notified) = t.with_status(status, |t| {
             let (ticket, recursions) = self.begin_wait(t, Monitor::sleeper(t));
             while !t.is_interrupted()
                 && t.blocking(|| port.bell.take(deadline))
                 && self.lock().waiting.contains_key(&ticket)
             {}
-            (ticket, recursions)
+            (ticket, recursions, !self.stop_waiting(ticket))
         });
-        let notified = !self.stop_waiting(ticket);
         self.enter_blocking(t, ticket);
         self.restore_recursions(recursions);
         notified
