@@ -9,7 +9,7 @@ use cortado_runtime::{MethodRef, Thread, logging, options, speculation};
 use super::CAUTIOUS_RESTARTS;
 use crate::builder::{self, Refusal, Request};
 use crate::ir::{Graph, Graphviz, verify};
-use crate::vm::{Knowledge, Vm};
+use crate::vm::{Knowledge, Vm, services};
 use crate::{backend, passes};
 
 fn print(text: &str) {
@@ -25,7 +25,12 @@ struct Inspector(MethodRef);
 impl passes::Observer for Inspector {
     fn is_enabled(&self, pass: &str) -> bool {
         let options = options::get();
-        (options.escape_analysis || pass != "escape") && !options.disable_passes.iter().any(|name| name == pass)
+        let is_switched_on = match pass {
+            "escape" => options.escape_analysis,
+            "vectorize" => options.vectorize,
+            _ => true,
+        };
+        is_switched_on && !options.disable_passes.iter().any(|name| name == pass)
     }
 
     fn after(&self, pass: &str, graph: &Graph) {
@@ -55,6 +60,9 @@ fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
     passes::optimize(&mut graph, vm, &Inspector(method));
     if let Some(period) = options.stress_deoptimization {
         passes::deoptimize_periodically(&mut graph, period);
+    }
+    if let Some(period) = options.stress_safepoints {
+        passes::call_at_polls(&mut graph, services::collect_periodically as *const () as usize, period);
     }
     backend::compile(&graph, backend::Options::configured()).map_err(|_| "too large for the back end")
 }

@@ -16,7 +16,7 @@ pub(crate) mod tests;
 mod unroll;
 mod vectorize;
 
-pub use self::stress::deoptimize_periodically;
+pub use self::stress::{call_at_polls, deoptimize_periodically};
 use crate::ir::{Graph, Op};
 use crate::simplify::Stage;
 use crate::world::World;

@@ -1,11 +1,12 @@
-//! For testing: makes every Nth guard or poll that runs deoptimize, to exercise each frame state.
+//! For testing: forced deoptimizations exercise frame states, and forced collections stack maps.
 
 use std::sync::atomic::AtomicU32;
 
-use crate::ir::{Access, Binary, Cond, Graph, Location, MemType, Op, Reason, Type};
+use crate::ir::{Access, Binary, Cond, Graph, Location, MemType, Op, Reason, Target, Type};
 
 static GUARDS_PASSED: AtomicU32 = AtomicU32::new(0);
 
+/// Makes every Nth check or poll that runs deoptimize.
 pub fn deoptimize_periodically(graph: &mut Graph, period: u32) {
     let counter = graph.long(GUARDS_PASSED.as_ptr() as i64);
     let access = Access::new(MemType::I32, 0, Location::Any);
@@ -27,6 +28,19 @@ pub fn deoptimize_periodically(graph: &mut Graph, period: u32) {
                     &[phase, zero],
                     graph[inst].state,
                 );
+            }
+            graph[block].insts.push(inst);
+        }
+    }
+}
+
+/// Calls a function of the runtime with `argument` before each poll.
+pub fn call_at_polls(graph: &mut Graph, function: usize, argument: u32) {
+    let argument = graph.int(argument as i32);
+    for block in graph.reverse_postorder() {
+        for inst in std::mem::take(&mut graph[block].insts) {
+            if graph[inst].op == Op::Poll {
+                graph.append(block, Op::Call(Target::Runtime(function)), Type::Void, &[argument], graph[inst].state);
             }
             graph[block].insts.push(inst);
         }
