@@ -41,6 +41,15 @@ fn may_repeat(kind: AttributeKind) -> bool {
     matches!(kind, LineNumberTable | LocalVariableTable | LocalVariableTypeTable | Synthetic | Deprecated | Exceptions)
 }
 
+fn fixed_length(kind: AttributeKind) -> Option<usize> {
+    use AttributeKind::*;
+    match kind {
+        ConstantValue | Signature | SourceFile | NestHost => Some(2),
+        EnclosingMethod => Some(4),
+        _ => None,
+    }
+}
+
 /// The rows of a table that starts with its `u16` row count.
 fn take_rows<'a, const N: usize>(reader: &mut Reader<'a>) -> Checked<&'a [[u8; N]]> {
     let count = usize::from(reader.u16()?);
@@ -60,6 +69,9 @@ impl<'a> Checker<'a> {
             };
             self.check_company(kind, seen, place)?;
             seen |= 1 << kind as u32;
+            if fixed_length(kind).is_some_and(|length| length != body.len()) {
+                return Err(self.wrong_length(kind, false));
+            }
             let mut body = Reader::new(body);
             let outcome = self.check_body(kind, &mut body, place);
             let is_short = outcome.as_ref().is_err_and(|error| *error == Truncated.into());

@@ -26,12 +26,17 @@ pub(crate) enum Use {
     Override(MethodRef, MethodRef),
 }
 
+/// Messages speak of overriding only where a class replaces a method of a class, or a default method.
+fn implements(own: MethodRef, base: MethodRef) -> bool {
+    base.holder().is_interface() && (base.flags.is_abstract() || own.holder().is_interface())
+}
+
 /// Makes the loaders on both sides of a use in `class` agree on the types in the member's descriptor.
 pub(crate) fn constrain_use(t: &mut Thread, class: ClassRef, usage: Use) -> Throws<()> {
     let (descriptor, sides) = match usage {
         Use::Field(field) => (field.descriptor(), [class, field.holder()]),
         Use::Method(method) => (method.descriptor(), [class, method.holder()]),
-        Use::Override(own, base) if base.holder().is_interface() => (base.descriptor(), [base.holder(), own.holder()]),
+        Use::Override(own, base) if implements(own, base) => (base.descriptor(), [base.holder(), own.holder()]),
         Use::Override(own, base) => (base.descriptor(), [own.holder(), base.holder()]),
     };
     let loaders = sides.map(|class| class.loader());
@@ -59,7 +64,7 @@ fn violation(t: &Thread, class: ClassRef, usage: Use, [first, second]: [ClassRef
              defining class, {second},",
             method.text(),
         ),
-        Use::Override(_, base) if base.holder().is_interface() => format!(
+        Use::Override(own, base) if implements(own, base) => format!(
             " in interface itable initialization for class {class}: when selecting method '{}' {ours} for super \
              interface {first}, and {theirs} of the selected method's {}, {second}",
             base.text(),
