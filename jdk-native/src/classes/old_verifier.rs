@@ -29,7 +29,8 @@ fn member(class: ClassRef, index: u16) -> MemberRef<'static> {
 }
 
 fn class_name(class: ClassRef, index: CpIndex) -> *const c_char {
-    lend(file(class).pool().class_name(index))
+    // A hidden class has another name than its file says.
+    lend(if index == file(class).this_class() { class.name() } else { file(class).pool().class_name(index) })
 }
 
 /// Exports functions that only read.

@@ -44,4 +44,4 @@ pub use null_pointer::explain_null_pointer;
 pub use opcode::{Opcode, OpcodeFlags};
 pub use parse::{ParseOptions, parse};
 pub use pool::{Constant, ConstantPool, CpIndex, DynamicRef, MemberRef, RefKind, Tag};
-pub use verify::{FIRST_VERSION_WITH_STACK_MAPS, Hierarchy, LoadFailed, Rejection, verify};
+pub use verify::{FIRST_VERSION_WITH_STACK_MAPS, Hierarchy, LoadFailed, Rejection, verify, verify_as};

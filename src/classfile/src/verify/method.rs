@@ -35,8 +35,8 @@ pub(super) struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
-    pub fn new(class: ClassFile<'a>, hierarchy: &'a mut dyn Hierarchy) -> Self {
-        let mut types = Types::new(class, hierarchy);
+    pub fn new(class: ClassFile<'a>, name: &'a [u8], hierarchy: &'a mut dyn Hierarchy) -> Self {
+        let mut types = Types::new(class, name, hierarchy);
         Self {
             class,
             pool: class.pool(),

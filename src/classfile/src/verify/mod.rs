@@ -38,7 +38,12 @@ pub enum Rejection {
 
 /// Checks every method of a class that has passed the format checks.
 pub fn verify(class: ClassFile<'_>, hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
-    let mut verifier = method::Verifier::new(class, hierarchy);
+    verify_as(class, class.name(), hierarchy)
+}
+
+/// The same for a hidden class, which gets a new `name`. The old one, in a descriptor, then means another class.
+pub fn verify_as(class: ClassFile<'_>, name: &[u8], hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
+    let mut verifier = method::Verifier::new(class, name, hierarchy);
     for method in class.methods() {
         verifier.verify_method(method).map_err(|fault| fault.into_rejection(class, method, verifier.bci))?;
     }

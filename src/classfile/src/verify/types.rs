@@ -79,7 +79,7 @@ pub(super) struct Types<'a> {
 }
 
 impl<'a> Types<'a> {
-    pub fn new(class: ClassFile<'a>, hierarchy: &'a mut dyn Hierarchy) -> Self {
+    pub fn new(class: ClassFile<'a>, name: &'a [u8], hierarchy: &'a mut dyn Hierarchy) -> Self {
         let pool = class.pool();
         let expected = pool.count() / 8;
         let mut types = Self {
@@ -93,6 +93,7 @@ impl<'a> Types<'a> {
             assignable: FxHashSet::default(),
         };
         types.named(b"java/lang/Object");
+        types.constants[class.this_class().index()] = types.named(name);
         types
     }
 

@@ -22,8 +22,9 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
     let version = file.major_version();
     log!(Info, "verification", "Verifying class {class}");
     if version >= FIRST_VERSION_WITH_STACK_MAPS {
-        let (fingerprint, hierarchy) = (class.pool().and_then(|pool| pool.fingerprint), &mut Loaded { t, class, file });
+        let (fingerprint, hierarchy) = (class.pool().and_then(|pool| pool.fingerprint), &mut Loaded { t, class });
         let verdict = match fingerprint {
+            _ if class.is_hidden() => cortado_classfile::verify_as(file, class.name(), hierarchy),
             Some(fingerprint) => fingerprint.verify(class, file, hierarchy),
             None => cortado_classfile::verify(file, hierarchy),
         };
@@ -43,7 +44,7 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
 /// with code that has no stack maps.
 pub(crate) fn verify_replacement(t: &mut Thread, class: ClassRef, file: ClassFile<'static>) -> Throws<()> {
     if file.major_version() > FIRST_VERSION_WITH_STACK_MAPS {
-        return match cortado_classfile::verify(file, &mut Loaded { t, class, file }) {
+        return match cortado_classfile::verify(file, &mut Loaded { t, class }) {
             Ok(()) => Ok(()),
             Err(Rejection::LoadFailed) => t.check_exception(),
             Err(Rejection::Invalid(error)) => Err(t.throw_class_error(&error)),
@@ -59,13 +60,12 @@ pub(crate) fn verify_replacement(t: &mut Thread, class: ClassRef, file: ClassFil
 struct Loaded<'a> {
     t: &'a mut Thread,
     class: ClassRef,
-    file: ClassFile<'static>,
 }
 
 impl Loaded<'_> {
     fn load(&mut self, name: &[u8]) -> Result<ClassRef, LoadFailed> {
-        // No loader knows a hidden class by the name in its class file.
-        if name == self.file.name() {
+        // No loader knows a hidden class.
+        if name == self.class.name() {
             return Ok(self.class);
         }
         self.class.loader().load(self.t, name).map_err(|_| LoadFailed)

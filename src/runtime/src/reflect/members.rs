@@ -58,7 +58,7 @@ pub fn attribute_bytes(t: &mut Thread, attributes: Attributes<'_>, kind: Attribu
 }
 
 pub fn generic_signature(t: &mut Thread, attributes: Attributes<'_>) -> Throws<Option<Handle>> {
-    attributes.signature().map(|signature| t.new_string_from_mutf8(signature)).transpose()
+    t.intern_optional(attributes.signature())
 }
 
 /// Fills the fields of a new object with values that have to be allocated.
