@@ -1,6 +1,7 @@
 //! Method handles. Their lambda forms are inlined like any method, and the calls that link those together are
 //! followed wherever the handle or the member is a constant.
 
+use cortado_classfile::MethodDescriptor;
 use cortado_runtime::MethodRef;
 use cortado_runtime::code::Intrinsic;
 use cortado_runtime::jdk::invoke::{LambdaForm, MemberName, MethodHandle};
@@ -8,7 +9,7 @@ use cortado_runtime::jdk::invoke::{LambdaForm, MemberName, MethodHandle};
 use super::Builder;
 use super::calls::{Dispatched, Invocation};
 use super::paths::Outcomes;
-use crate::ir::{Access, Location, MemType, MethodId, ObjectStamp, Op, Target};
+use crate::ir::{Access, Location, MemType, MethodId, ObjectStamp, Op, Target, Type};
 use crate::vm::{class_id, value_type};
 
 impl Builder<'_> {
@@ -29,10 +30,12 @@ impl Builder<'_> {
             _ => None,
         };
         let member_slots = usize::from(linker != Intrinsic::InvokeBasic);
-        let slots = invocation.args.iter().map(|&arg| self.ty(arg).slots()).sum::<usize>() - member_slots;
+        let passed = invocation.args[..invocation.args.len() - member_slots].iter().map(|&arg| self.ty(arg));
         let fits = |target: &MethodRef| {
+            let receiver = (!target.flags.is_static()).then_some(Type::Ref);
+            let declared = MethodDescriptor(target.descriptor()).parameters().map(|it| value_type(it.basic()));
             !target.is_signature_polymorphic()
-                && usize::from(target.argument_slots) == slots
+                && receiver.into_iter().chain(declared).eq(passed.clone())
                 && value_type(target.result_type) == value_type(invocation.result)
         };
         let Some(target) = target.filter(fits) else {
