@@ -16,3 +16,8 @@ mod management;
 mod memory;
 mod natives;
 mod threads;
+
+#[global_allocator]
+static ALLOCATOR: cortado_platform::allocator::ExitWhenExhausted = cortado_platform::allocator::ExitWhenExhausted(
+    "Cortado cannot go on: the system refused memory for the VM's own data\n",
+);

@@ -3,6 +3,7 @@
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("Cortado runs on x86-64 Linux only");
 
+pub mod allocator;
 mod cgroup;
 pub mod clock;
 pub mod elf;

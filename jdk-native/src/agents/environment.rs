@@ -1,6 +1,6 @@
 //! A JVMTI environment: its table of functions, its capabilities and its storage.
 
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ptr;
@@ -203,7 +203,7 @@ pub fn new_block(size: usize) -> Result<*mut u8, Error> {
     let layout = layout.map_err(|_| Error::OUT_OF_MEMORY)?;
     // SAFETY: the layout is not empty, and has room for the header.
     unsafe {
-        let block = ptr::NonNull::new(alloc::alloc(layout)).ok_or(Error::OUT_OF_MEMORY)?;
+        let block = ptr::NonNull::new(System.alloc(layout)).ok_or(Error::OUT_OF_MEMORY)?;
         block.cast::<Layout>().write(layout);
         Ok(block.add(BLOCK_HEADER).as_ptr())
     }
@@ -214,7 +214,7 @@ pub fn new_block(size: usize) -> Result<*mut u8, Error> {
 pub unsafe fn free_block(memory: *mut u8) {
     if !memory.is_null() {
         // SAFETY: the caller's promise.
-        unsafe { alloc::dealloc(memory.sub(BLOCK_HEADER), memory.sub(BLOCK_HEADER).cast::<Layout>().read()) }
+        unsafe { System.dealloc(memory.sub(BLOCK_HEADER), memory.sub(BLOCK_HEADER).cast::<Layout>().read()) }
     }
 }
 
