@@ -36,6 +36,8 @@ pub(crate) struct Life {
     pub serial: u64,
     pub port: &'static Port,
     pub daemon: bool,
+    /// Whether it is one of the VM's own, which Java code never learns of.
+    pub is_hidden: bool,
     /// Whether the thread existed before it joined the VM.
     is_attached: bool,
     /// Whether the thread's object is complete and has not terminated.
@@ -73,14 +75,21 @@ struct Listed(NonNull<Thread>);
 // SAFETY: the record holds nothing of the thread that made it, and that thread does not use it again.
 unsafe impl Send for Listed {}
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Java { daemon: bool },
+    Hidden,
+}
+
 impl Listed {
     /// Lists a new record. `starter` is the calling thread and the object for the new one, if it has one yet.
-    fn new(daemon: bool, starter: Option<(&mut Thread, &Handle)>) -> Listed {
+    fn new(role: Role, starter: Option<(&mut Thread, &Handle)>) -> Listed {
         static SERIAL: AtomicU64 = AtomicU64::new(0);
         let thread = Thread::new(Life {
             serial: SERIAL.fetch_add(1, Relaxed),
             port: Port::acquire(),
-            daemon,
+            daemon: role != Role::Java { daemon: false },
+            is_hidden: role == Role::Hidden,
             is_attached: starter.is_none(),
             is_visible: AtomicBool::new(starter.is_some()),
             os_id: OnceLock::new(),
@@ -144,7 +153,7 @@ pub fn attach_first() -> io::Result<&'static mut Thread> {
     let from_launcher = options::get().properties.get("sun.java.launcher") == Some("SUN_STANDARD");
     let guarded = (from_launcher && !bounds.guarded).then(GuardPages::install).and_then(Result::ok);
     let (guard, bounds) = guarded.map_or((None, bounds), |(guard, bounds)| (Some(guard), bounds));
-    Ok(Listed::new(false, None).take_over(bounds, guard))
+    Ok(Listed::new(Role::Java { daemon: false }, None).take_over(bounds, guard))
 }
 
 /// Makes the system and main thread groups, and the first thread's `java.lang.Thread`.
@@ -178,7 +187,7 @@ pub fn attach(
     group: impl FnOnce(&mut Thread) -> Option<Handle>,
 ) -> io::Result<&'static mut Thread> {
     let bounds = StackBounds::current()?;
-    let t = Listed::new(daemon, None).take_over(bounds, None);
+    let t = Listed::new(Role::Java { daemon }, None).take_over(bounds, None);
     let group = group(t).unwrap_or_else(|| known_group(t, |groups| groups.main));
     let joined = join_group(t, name, group);
     if joined.is_err() {
@@ -226,7 +235,7 @@ pub fn spawn_hidden(name: &'static str, body: fn(&mut Thread)) -> io::Result<()>
     os::spawn(STACK, move || {
         os::set_name(name);
         if let Ok(bounds) = StackBounds::current() {
-            let t = Listed::new(true, None).take_over(bounds, None);
+            let t = Listed::new(Role::Hidden, None).take_over(bounds, None);
             body(t);
             // SAFETY: the thread ends here.
             unsafe { leave(t) };
@@ -240,7 +249,7 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
         return Err(t.throw_plain(&errors::IllegalThreadStateException));
     }
     let size = object::stack_size(thread.get(t)).map_or_else(|| options::get().thread_stack_size(), Bytes::new);
-    let listed = Listed::new(object::is_daemon(thread.get(t)), Some((t, thread)));
+    let listed = Listed::new(Role::Java { daemon: object::is_daemon(thread.get(t)) }, Some((t, thread)));
     let record = listed.0;
     if t.blocking(|| os::spawn(Stack::size_for(size), move || run(listed))).is_ok() {
         return Ok(());

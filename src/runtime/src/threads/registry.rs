@@ -58,6 +58,9 @@ impl Registry {
         gc::attach(&new.mutator);
         new.life.port.thread.store(thread.as_ptr(), Relaxed);
         self.threads.insert(new.life.serial, thread);
+        if new.life.is_hidden {
+            return;
+        }
         self.counts.live += 1;
         self.counts.daemons += usize::from(new.life.daemon);
         self.counts.started += 1;
@@ -68,6 +71,9 @@ impl Registry {
         gc::detach(&thread.mutator);
         thread.life.port.thread.store(ptr::null_mut(), Relaxed);
         self.threads.remove(&thread.life.serial);
+        if thread.life.is_hidden {
+            return;
+        }
         self.counts.live -= 1;
         self.counts.daemons -= usize::from(thread.life.daemon);
         if !thread.life.daemon {
