@@ -1,20 +1,26 @@
 //! Loading the supertypes of a class that is being defined, and checking that it may have them.
 
-use std::cell::RefCell;
-
 use cortado_classfile::ClassFile;
 use cortado_classfile::descriptor::binary_name;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::Loader;
 use crate::class::{Blueprint, Traits};
 use crate::jdk::errors;
 use crate::linking::{ClassAccess, class_access};
-use crate::{ClassRef, Text, Thread, Throws};
+use crate::{ClassRef, Text, Thread, Throws, monitors};
 
-thread_local! {
-    /// The classes whose supertypes this thread is loading.
-    static UNDER_WAY: RefCell<Vec<(&'static Loader, &'static [u8])>> = const { RefCell::new(Vec::new()) };
+/// The definitions that are waiting for a supertype, in all threads.
+static WAITING: Mutex<Vec<Waiting>> = Mutex::new(Vec::new());
+
+#[derive(Clone, Copy, PartialEq)]
+struct Waiting {
+    /// The address of the thread.
+    thread: usize,
+    loader: &'static Loader,
+    class: &'static [u8],
+    supertype: &'static [u8],
 }
 
 type Supertypes = (Option<ClassRef>, SmallVec<[ClassRef; 4]>);
@@ -25,20 +31,45 @@ pub(super) fn load_supertypes(
     file: ClassFile<'static>,
     is_hidden: bool,
 ) -> Throws<Supertypes> {
-    let this = (loader, file.name());
-    if !is_hidden && UNDER_WAY.with_borrow(|classes| classes.contains(&this)) {
-        return Err(t.throw(&errors::ClassCircularityError, Text(file.name())));
+    let mut load = |index| {
+        let supertype = file.pool().class_name(index);
+        match loader.find_loaded(supertype) {
+            Some(class) => Ok(class),
+            // No name can lead back to a hidden class.
+            None if is_hidden => loader.load(t, supertype),
+            None => Waiting { thread: std::ptr::from_ref(t) as usize, loader, class: file.name(), supertype }.load(t),
+        }
+    };
+    let interfaces = file.interfaces().map(&mut load).collect::<Throws<_>>()?;
+    Ok((file.super_class().map(load).transpose()?, interfaces))
+}
+
+impl Waiting {
+    fn load(self, t: &mut Thread) -> Throws<ClassRef> {
+        let mut all = WAITING.lock();
+        if self.closes_circle(&all) {
+            drop(all);
+            // A thread in the circle may have given up the loader's lock to avoid a deadlock, and wait to be woken.
+            if let Some(object) = self.loader.object(t).filter(|&it| monitors::holds(t, it)).map(|it| it.root(t)) {
+                monitors::notify_all(t, &object)?;
+            }
+            return Err(t.throw(&errors::ClassCircularityError, Text(self.supertype)));
+        }
+        all.push(self);
+        drop(all);
+        let supertype = self.loader.load(t, self.supertype);
+        WAITING.lock().retain(|&other| other != self);
+        supertype
     }
-    // No name can lead back to a hidden class.
-    UNDER_WAY.with_borrow_mut(|classes| classes.push(if is_hidden { (loader, b"") } else { this }));
-    let mut load = |index| loader.load(t, file.pool().class_name(index));
-    let supertypes = file
-        .interfaces()
-        .map(&mut load)
-        .collect::<Throws<_>>()
-        .and_then(|interfaces| Ok((file.super_class().map(load).transpose()?, interfaces)));
-    UNDER_WAY.with_borrow_mut(Vec::pop);
-    supertypes
+
+    /// Within one loader the circle is found across threads, which would otherwise wait for each other's locks. One
+    /// that spans loaders shows when a thread comes to define the same class again.
+    fn closes_circle(&self, all: &[Waiting]) -> bool {
+        let awaited_by =
+            |class: &&[u8]| all.iter().find(|it| it.loader == self.loader && it.class == *class).map(|it| it.supertype);
+        let mut chain = std::iter::successors(Some(self.supertype), awaited_by).take(all.len() + 1);
+        all.contains(self) || chain.any(|class| class == self.class)
+    }
 }
 
 pub(super) fn check_supertypes(t: &mut Thread, plan: &Blueprint<'_>) -> Throws<()> {
