@@ -2,8 +2,9 @@
 //!
 //! A resolved one holds the address of its member, so the `linkTo*` stubs reach a method with one load.
 
-use cortado_classfile::{AccessFlags, RefKind, VmAnnotations};
+use cortado_classfile::{AccessFlags, MethodDescriptor, RefKind, VmAnnotations};
 
+use super::forwarder::forwarder;
 use crate::jdk::invoke::{MemberName, MethodType, ResolvedMethodName};
 use crate::jdk::{self, JdkField, errors, lang};
 use crate::linking::{self, Dispatch, Invoke};
@@ -254,6 +255,10 @@ impl Request<'_> {
             _ => resolved,
         };
         bind_method(t, self.member.get(t), class, method, invoke == Invoke::Special);
+        if method.is_signature_polymorphic() && method.flags.is_static() {
+            let target = forwarder(t, method, MethodDescriptor(self.wanted.descriptor))?;
+            self.member.get(t).write(&MemberName::vm_target, target.address() as i32);
+        }
         Ok(())
     }
 }

@@ -6,6 +6,7 @@
 mod call_site;
 mod constants;
 mod direct;
+mod forwarder;
 mod member_name;
 
 pub use call_site::{Adapter, link_call_site, link_polymorphic, set_call_site_target};

@@ -117,7 +117,7 @@ fn entry_descriptor<'a>(parameters: impl Iterator<Item = &'a [u8]>, result: &[u8
 }
 
 /// The parameters of a method, each with the first local that it arrives in.
-fn parameter_slots(
+pub(super) fn parameter_slots(
     descriptor: MethodDescriptor<'_>,
     first: usize,
 ) -> impl Iterator<Item = (cortado_classfile::FieldType<'_>, usize)> {
