@@ -77,6 +77,8 @@ pub(super) fn submit(t: &mut Thread, data: &'static MethodData, osr: Option<Bci>
     drop(queue);
     if is_awaited() {
         t.blocking(|| FINISHED.wait_while(&mut QUEUE.lock(), |queue| queue.holds(data, osr)));
+        // The thread may have been suspended meanwhile, and its next poll can be several turns of a loop away.
+        t.pause_if_asked();
     }
 }
 
