@@ -117,6 +117,7 @@ pub fn new_environment(version: i32) -> Option<&'static Environment> {
         let (capabilities, storage, listener) = Default::default();
         let environment = &*Box::leak(Box::new(Environment { functions: &FUNCTIONS, capabilities, storage, listener }));
         events::register(environment);
+        cortado_runtime::debugging::admit_agent();
         environment
     })
 }

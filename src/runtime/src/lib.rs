@@ -7,6 +7,7 @@ pub mod class;
 pub mod code;
 pub mod compile_time;
 pub mod continuations;
+pub mod debugging;
 pub mod frames;
 pub mod gc;
 pub mod invoke;
