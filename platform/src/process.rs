@@ -27,6 +27,26 @@ pub fn resident_size() -> Option<Bytes> {
     Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)
 }
 
+/// How often the process has touched a page that was not mapped in.
+#[derive(Clone, Copy, Debug)]
+pub struct Faults {
+    /// The kernel had the page at hand, or made a new one.
+    pub minor: u64,
+    /// The kernel had to read it from a disk.
+    pub major: u64,
+}
+
+/// The page faults of all threads so far.
+pub fn faults() -> Faults {
+    // SAFETY: the record is plain numbers, and the call cannot fail for this process.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage
+    };
+    Faults { minor: usage.ru_minflt as u64, major: usage.ru_majflt as u64 }
+}
+
 /// Writes to standard error with no lock and no buffer, as a signal handler must.
 pub fn write_error(mut text: &[u8]) {
     while !text.is_empty() {

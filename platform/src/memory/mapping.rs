@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 
+use super::changes::{self, Change, Move};
 use super::ledger::{MappingRecord, Owner, records};
 use crate::{Addr, Bytes};
 
@@ -115,6 +116,10 @@ impl Mapping {
     pub unsafe fn advise(&self, start: Addr, size: Bytes, advice: Advice) -> io::Result<()> {
         // SAFETY: the range is ours; the rest is the caller's promise.
         Ok(unsafe { mm::madvise(self.part(start, size).start.as_ptr(), size.get(), advice) }?)
+    }
+
+    pub fn announce(&self, what: Move, start: Addr, size: Bytes) {
+        changes::announce(|| Change { what, owner: records()[&self.base].owner, start, size });
     }
 
     pub fn record_committed(&self, committed: Bytes) {

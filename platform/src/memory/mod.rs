@@ -10,12 +10,14 @@
 //! Reserved pages fault on any access and cost only address space. Committed pages read as zero
 //! until they are written.
 
+mod changes;
 mod code;
 mod file;
 mod ledger;
 mod mapping;
 mod reservation;
 
+pub use changes::{Change, Move, observe};
 pub use code::CodeMapping;
 pub use file::MappedFile;
 pub use ledger::{MappingRecord, Owner, ledger};

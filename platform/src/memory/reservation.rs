@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rangemap::RangeSet;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags};
 
+use super::changes::Move;
 use super::ledger::Owner;
 use super::mapping::Mapping;
 use crate::{Addr, Bytes};
@@ -105,6 +106,7 @@ impl Reservation {
         let access = MprotectFlags::READ | MprotectFlags::WRITE;
         // SAFETY: the pages are ours, and wider access invalidates no pointer.
         unsafe { mm::mprotect(pages.start.as_ptr(), (pages.end - pages.start).get(), access) }?;
+        self.mapping.announce(Move::Commit, pages.start, committed - account.committed);
         account.pages.insert(pages);
         account.committed = committed;
         self.mapping.record_committed(committed);
@@ -123,10 +125,11 @@ impl Reservation {
         let mut account = self.account();
         // SAFETY: the pages are ours, and the caller has finished with them.
         unsafe {
-            self.discard(start, size)?;
+            self.drop_pages(start, size)?;
             mm::mprotect(start.as_ptr(), size.get(), MprotectFlags::empty())?;
         }
         let released = size - account.uncommitted_in(&pages);
+        self.mapping.announce(Move::Uncommit, start, released);
         account.committed -= released;
         account.pages.remove(pages);
         self.mapping.record_committed(account.committed);
@@ -138,6 +141,13 @@ impl Reservation {
     /// # Safety
     /// Nothing may rely on their contents.
     pub unsafe fn discard(&self, start: Addr, size: Bytes) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.drop_pages(start, size) }.inspect(|()| self.mapping.announce(Move::Discard, start, size))
+    }
+
+    /// # Safety
+    /// Nothing may rely on their contents.
+    unsafe fn drop_pages(&self, start: Addr, size: Bytes) -> io::Result<()> {
         assert!(start.is_aligned(Bytes::PAGE) && size.is_aligned(Bytes::PAGE), "only whole pages can be given back");
         // SAFETY: the caller's promise.
         unsafe { self.mapping.advise(start, size, Advice::LinuxDontNeed) }

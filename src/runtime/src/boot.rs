@@ -8,7 +8,7 @@ use cortado_platform::Bytes;
 use crate::class::create_primitive_classes;
 use crate::jdk::{self, errors, lang};
 use crate::object::create_early_mirrors;
-use crate::{Loader, Thread, Throws, cache, gc, loading, metadata, threads};
+use crate::{Loader, Thread, Throws, cache, gc, loading, metadata, recording, threads};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -38,6 +38,7 @@ pub struct BootError(pub String);
 
 /// Reserves memory and opens the runtime image. The JDK and the options are chosen by now.
 pub fn prepare() -> Result<(), BootError> {
+    recording::open().map_err(BootError)?;
     metadata::reserve().map_err(|error| BootError(format!("Could not reserve space for classes: {error}")))?;
     loading::open_boot_path()
         .map_err(|error| BootError(format!("Could not read lib/modules of {}: {error}", jdk::home().display())))?;
@@ -85,6 +86,7 @@ fn initialize_library(t: &mut Thread) -> Throws<bool> {
     }
     gc::library_started(t)?;
     threads::signals::start().map_err(|error| t.throw(&errors::InternalError, error))?;
+    recording::start(t).map_err(|error| t.throw(&errors::InternalError, error))?;
 
     if !cache::start_module_system(t)? {
         return Ok(false);

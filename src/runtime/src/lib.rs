@@ -21,6 +21,7 @@ pub mod native;
 pub mod object;
 pub mod optimized;
 pub mod options;
+pub mod recording;
 pub mod reflect;
 pub mod speculation;
 pub mod stack;

@@ -94,6 +94,9 @@ pub(super) fn run(t: &mut Thread, knowledge: &mut Knowledge, data: &'static Meth
             Err(refusal)
         }
     };
+    if let Ok(size) = outcome {
+        cortado_runtime::recording::compiled(method, "optimized", started, size);
+    }
     if options::get().print_compilation {
         let place = osr.map(|bci| format!(" @{}", bci.0)).unwrap_or_default();
         let (now, micros) = (logging::start_time().elapsed().as_millis(), started.elapsed().as_micros());

@@ -116,7 +116,9 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
         }
         let _compiling = COMPILING[data.address() as usize % COMPILING.len()].lock();
         data.baseline().or_else(|| {
+            let started = std::time::Instant::now();
             let (method, blob) = (data.method(), compile_time::measure(|| generator().compile(data))?);
+            crate::recording::compiled(method, "baseline", started, blob.size);
             data.replace_baseline(Some(blob));
             method.code.replace_entry(generator().first_entry(method), blob.start);
             if options::get().print_compilation {

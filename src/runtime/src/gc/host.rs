@@ -121,6 +121,7 @@ impl Host for Runtime {
     fn collected(&self, report: &Report) {
         references::after_collection();
         log_collection(report);
+        crate::recording::collected(report);
         if let Some(observer) = OBSERVER.get() {
             observer(report);
         }
@@ -147,16 +148,20 @@ pub fn describe_cause(cause: Cause) -> &'static str {
     }
 }
 
-/// One line in the form that tools for HotSpot's logs read.
-fn log_collection(report: &Report) {
-    let kind = match report.collection {
+pub fn describe_collection(collection: Collection) -> &'static str {
+    match collection {
         Collection::Young => "Young (Normal)",
         Collection::InPlace => "Young (In Place)",
         Collection::ConcurrentStart => "Young (Concurrent Start)",
         Collection::Mixed => "Young (Mixed)",
         Collection::Remark => "Remark",
         Collection::Full => "Full",
-    };
+    }
+}
+
+/// One line in the form that tools for HotSpot's logs read.
+fn log_collection(report: &Report) {
+    let kind = describe_collection(report.collection);
     let cause = match report.collection {
         Collection::Remark => String::new(),
         _ => format!(" ({})", describe_cause(report.cause)),

@@ -163,6 +163,7 @@ options! {
         "PrintIRGraph" print_ir_graph: bool = false, "Print that IR as Graphviz graphs";
         "PrintAssembly" print_assembly: bool = false, "Print generated code";
         "DumpPerfMapAtExit" perf_map: bool = false, "Name generated code for perf, in /tmp/perf-PID.map";
+        "Recording" recording: Option<PathBuf> = None, "File to write events to, for cortado report";
         "PrintFlagsFinal" print_flags_final: bool = false, "List every flag with its value";
         "PrintCommandLineFlags" print_command_line_flags: bool = false, "List the flags that were set";
         "Help" help: bool = false, "List every flag with its meaning";

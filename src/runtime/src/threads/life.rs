@@ -21,7 +21,7 @@ use crate::jdk::errors;
 use crate::jdk::threads::{JavaThread, ThreadGroup};
 use crate::metadata::RootCell;
 use crate::thread::Root;
-use crate::{Arg, Handle, Loader, Ref, Thread, Throws, monitors, options};
+use crate::{Arg, Handle, Loader, Ref, Thread, Throws, monitors, options, recording};
 
 /// The groups that threads join when they attach.
 struct Groups {
@@ -196,6 +196,7 @@ pub fn attach(
         unsafe { leave(t) };
         return Err(io::ErrorKind::OutOfMemory.into());
     }
+    recording::thread_started(t);
     Ok(t)
 }
 
@@ -266,6 +267,7 @@ fn run(listed: Listed) {
     let t = listed.take_over(StackBounds::current().expect("pthreads knows the stack that it has just made"), None);
     let thread = t.carrier_object().expect("a started thread has an object").root(t);
     t.set_native_name(&object::name(thread.get(t)));
+    recording::thread_started(t);
     if !(JavaThread::stillborn.exists() && thread.get(t).read(&JavaThread::stillborn)) {
         // An exception stays pending, for `detach` to report.
         let _ = JavaThread::run.call(t, &[(&thread).into()]);
@@ -303,6 +305,7 @@ pub(super) fn say_farewell(t: &mut Thread) {
     if let Some(observer) = crate::native::observer() {
         observer.thread_ending(t);
     }
+    recording::thread_ending(t);
     monitors::release_all(t);
 }
 

@@ -41,6 +41,7 @@ pub fn halt(t: &mut Thread, status: i32) -> ! {
 
 fn halt_others(t: &mut Thread) {
     crate::cache::save_checked_classes();
+    crate::recording::finish(t);
     registry::lock(Some(t)).halt(t);
     HALTED.store(true, Release);
     // There is nobody left to tell of a failure.

@@ -4,12 +4,13 @@
 //! not allocate in the heap, run Java code or stop threads again.
 
 use std::ptr;
+use std::time::Instant;
 
 use cortado_platform::fence;
 
 use super::registry::{self, Registry};
 use super::{Request, State};
-use crate::{Handle, Ref, Thread};
+use crate::{Handle, Ref, Thread, recording};
 
 /// Proof that no thread but the stopper is in `Java`.
 pub struct World<'a> {
@@ -39,7 +40,10 @@ pub fn stop_the_world<R>(mut t: Option<&mut Thread>, work: impl FnOnce(&World<'_
     let registry = registry::lock(t.as_deref_mut());
     let stopper = t.as_deref();
     let others = registry.threads().filter(|&thread| !stopper.is_some_and(|stopper| ptr::eq(thread, stopper)));
-    while_stopped(others, || work(&World { registry: &registry, stopper }))
+    let start = Instant::now();
+    let (stopping, result) = while_stopped(others, || (start.elapsed(), work(&World { registry: &registry, stopper })));
+    recording::paused(start.elapsed(), stopping);
+    result
 }
 
 /// Runs `work(caller, target)` while the platform thread `target` is stopped. Returns `None` if it is not alive.
