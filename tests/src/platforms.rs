@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use cortado::Jdk;
+use cortado::{Jdk, Vm};
 
 /// Names the JDKs to use, separated by colons, in place of all that are installed.
 const CHOICE: &str = "CORTADO_TEST_JDKS";
@@ -52,7 +52,7 @@ pub fn platforms() -> Result<Vec<Platform>> {
     jdks.dedup_by_key(|jdk| jdk.release);
     let link = |jdk: Jdk| {
         let platform = Platform { work: build_folder().join(format!("work/{}", jdk.release)), jdk };
-        cortado::link(&platform.jdk, &library, &platform.home(Side::Cortado))?;
+        cortado::link(&platform.jdk, &Vm::File(library.clone()), &platform.home(Side::Cortado))?;
         Ok(platform)
     };
     jdks.into_iter().map(link).collect()

@@ -28,11 +28,16 @@ impl Jdk {
             return Self::at(Path::new(&home)).context("JAVA_HOME");
         }
         let path = env::var_os("PATH").unwrap_or_default();
-        let launcher = env::split_paths(&path).find_map(|folder| folder.join("java").canonicalize().ok());
-        match launcher.as_deref().and_then(|launcher| launcher.parent()?.parent()) {
-            Some(home) => Self::at(home).context("the java on PATH"),
+        match env::split_paths(&path).map(|folder| folder.join("java")).find(|launcher| launcher.exists()) {
+            Some(launcher) => Self::of_launcher(&launcher).context("the java on PATH"),
             None => bail!("no JDK found: give --jdk, set JAVA_HOME, or put java on PATH"),
         }
+    }
+
+    /// The JDK whose `bin/java` this is.
+    pub fn of_launcher(launcher: &Path) -> Result<Self> {
+        let file = launcher.canonicalize().with_context(|| format!("cannot find {}", launcher.display()))?;
+        Self::at(file.ancestors().take(3).last().unwrap_or(&file))
     }
 
     /// The JDK in this folder. A linked folder stands for the stock JDK behind it.

@@ -3,7 +3,9 @@
 mod jdk;
 mod link;
 mod store;
+mod vm;
 
 pub use jdk::{Jdk, RELEASES};
-pub use link::{link, vm_library};
+pub use link::link;
 pub use store::stored_link;
+pub use vm::Vm;

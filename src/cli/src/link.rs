@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bin/*                  copies: a launcher finds its JDK through /proc/self/exe, which sees through links
-//! lib/server/libjvm.so   a link to Cortado
+//! lib/server/libjvm.so   a link to Cortado, or a copy if it is built into the command
 //! everything else        a link to the stock JDK's entry
 //! .cortado-link          the record: proof that we made this folder, and what we put in it
 //! ```
@@ -14,14 +14,14 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::Jdk;
+use crate::{Jdk, Vm};
 
 const RECORD: &str = ".cortado-link";
 const VM: &str = "lib/server/libjvm.so";
@@ -52,15 +52,8 @@ impl Record {
     }
 }
 
-/// Cortado's `libjvm.so`, which lies beside this program.
-pub fn vm_library() -> Result<PathBuf> {
-    let library = env::current_exe().context("cannot find this program's own file")?.with_file_name("libjvm.so");
-    ensure!(library.is_file(), "{} is missing: it belongs beside the cortado command", library.display());
-    Ok(library)
-}
-
-/// Makes `folder` a JDK that has the classes and tools of `jdk`, and `library` as its VM.
-pub fn link(jdk: &Jdk, library: &Path, folder: &Path) -> Result<()> {
+/// Makes `folder` a JDK that has the classes and tools of `jdk`, and `vm` as its VM.
+pub fn link(jdk: &Jdk, vm: &Vm, folder: &Path) -> Result<()> {
     let cannot_link = || format!("cannot link {}", folder.display());
     let place = resolve(folder).with_context(cannot_link)?;
     ensure!(!place.starts_with(&jdk.home), "{}: it is inside the stock JDK", cannot_link());
@@ -71,19 +64,19 @@ pub fn link(jdk: &Jdk, library: &Path, folder: &Path) -> Result<()> {
     let earlier = Record::read(&place);
     let is_empty = fs::read_dir(&place).with_context(cannot_link)?.next().is_none();
     ensure!(earlier.is_some() || is_empty, "{}: it is not empty, and cortado did not make it", cannot_link());
-    fill(jdk, library, &place, earlier.map(|record| record.entries).unwrap_or_default()).with_context(cannot_link)
+    fill(jdk, vm, &place, earlier.map(|record| record.entries).unwrap_or_default()).with_context(cannot_link)
 }
 
-/// Whether `folder` is a finished link of this JDK, as it is now, with this library.
-pub(crate) fn is_current(jdk: &Jdk, library: &Path, folder: &Path) -> bool {
-    Record::read(folder).is_some_and(|record| record.stamp == stamp(jdk, library))
+/// Whether `folder` is a finished link of this JDK, as it is now, with this VM.
+pub(crate) fn is_current(jdk: &Jdk, vm: &Vm, folder: &Path) -> bool {
+    Record::read(folder).is_some_and(|record| record.stamp == stamp(jdk, vm))
         && ["bin/java", VM].iter().all(|entry| folder.join(entry).exists())
 }
 
-/// Changes when the stock JDK is updated, which makes the copied launchers stale.
-fn stamp(jdk: &Jdk, library: &Path) -> String {
-    let launcher = fs::metadata(jdk.home.join("bin/java")).map(|file| (file.ino(), file.mtime(), file.ctime()));
-    digest((&jdk.home, library, launcher.ok()))
+/// Changes when the stock JDK or Cortado is updated, which makes the copies stale.
+fn stamp(jdk: &Jdk, vm: &Vm) -> String {
+    let identity = |path: &Path| fs::metadata(path).map(|file| (file.ino(), file.mtime(), file.ctime())).ok();
+    digest((&jdk.home, vm.origin(), identity(&jdk.home.join("bin/java")), identity(vm.origin())))
 }
 
 pub(crate) fn digest(value: impl Hash) -> String {
@@ -92,8 +85,8 @@ pub(crate) fn digest(value: impl Hash) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-fn fill(jdk: &Jdk, library: &Path, folder: &Path, earlier: Vec<PathBuf>) -> io::Result<()> {
-    let sources = plan(jdk, library)?;
+fn fill(jdk: &Jdk, vm: &Vm, folder: &Path, earlier: Vec<PathBuf>) -> io::Result<()> {
+    let sources = plan(jdk, vm)?;
     let is_ours = |entry: &Path| {
         entry.file_name().is_some()
             && entry.parent().is_some_and(|parent| parent == "" || REAL_FOLDERS.iter().any(|real| parent == *real))
@@ -112,9 +105,10 @@ fn fill(jdk: &Jdk, library: &Path, folder: &Path, earlier: Vec<PathBuf>) -> io::
     }
     for (entry, source) in &sources {
         let is_launcher = entry.starts_with("bin") && source.is_file();
-        replace(&folder.join(entry), |new| match is_launcher {
-            true => fs::copy(source, new).map(drop),
-            false => symlink(source, new),
+        replace(&folder.join(entry), |new| match vm {
+            Vm::Embedded { bytes, .. } if entry == Path::new(VM) => fs::write(new, bytes),
+            _ if is_launcher => fs::copy(source, new).map(drop),
+            _ => symlink(source, new),
         })?;
     }
     for entry in stale {
@@ -123,12 +117,12 @@ fn fill(jdk: &Jdk, library: &Path, folder: &Path, earlier: Vec<PathBuf>) -> io::
     }
 
     record.entries.truncate(sources.len());
-    record.stamp = stamp(jdk, library);
+    record.stamp = stamp(jdk, vm);
     record.write(folder)
 }
 
 /// Each entry of the linked folder, with the file that it stands for.
-fn plan(jdk: &Jdk, library: &Path) -> io::Result<BTreeMap<PathBuf, PathBuf>> {
+fn plan(jdk: &Jdk, vm: &Vm) -> io::Result<BTreeMap<PathBuf, PathBuf>> {
     let mut sources = BTreeMap::new();
     for parent in [""].into_iter().chain(REAL_FOLDERS).filter(|parent| jdk.home.join(parent).is_dir()) {
         for found in fs::read_dir(jdk.home.join(parent))? {
@@ -139,7 +133,7 @@ fn plan(jdk: &Jdk, library: &Path) -> io::Result<BTreeMap<PathBuf, PathBuf>> {
             }
         }
     }
-    sources.insert(VM.into(), library.canonicalize()?);
+    sources.insert(VM.into(), vm.origin().canonicalize()?);
     Ok(sources)
 }
 

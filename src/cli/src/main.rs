@@ -1,8 +1,14 @@
 //! The `cortado` command.
 
 mod cache;
+mod compare;
 mod jni_lint;
 mod jni_sweep;
+mod manual;
+mod program;
+mod record;
+mod report;
+mod units;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -12,8 +18,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
-use cortado::{Jdk, link, stored_link, vm_library};
+use clap::{CommandFactory, Parser, Subcommand};
+use cortado::{Jdk, Vm, link};
+use program::Program;
 
 /// Runs Java programs on Cortado, a virtual machine for a stock JDK 17, 21 or 25.
 #[derive(Parser)]
@@ -68,6 +75,33 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
     },
+    /// Run a program, and write its memory, collections, threads and compilations to a file
+    Record {
+        /// The file to write [default: cortado-PID.jsonl]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// The arguments of `java`
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
+        arguments: Vec<OsString>,
+    },
+    /// Turn a recording into one HTML page
+    Report {
+        /// [default: the newest cortado-*.jsonl in this folder]
+        recording: Option<PathBuf>,
+        /// The page to write [default: the recording's name with .html]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Run a program under several sets of options, and compare time, pauses, faults and memory
+    Compare(compare::Arguments),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages
+    Manual {
+        /// A folder such as ~/.local/share/man/man1
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
@@ -102,26 +136,34 @@ fn command_line() -> Vec<OsString> {
 }
 
 fn run(arguments: Arguments) -> Result<ExitCode> {
-    let find_jdk = || Jdk::find(arguments.jdk.clone());
-    let find_launcher = || -> Result<PathBuf> { Ok(stored_link(&find_jdk()?, &vm_library()?)?.join("bin/java")) };
+    let jdk = arguments.jdk;
+    let find_launcher = || program::launcher(jdk.clone());
     match arguments.command {
         Command::Link { folder } => {
-            let jdk = find_jdk()?;
-            link(&jdk, &vm_library()?, &folder)?;
+            let jdk = Jdk::find(jdk)?;
+            link(&jdk, &Vm::own()?, &folder)?;
             println!("Linked {} to JDK {} at {}", folder.display(), jdk.release, jdk.home.display());
             Ok(ExitCode::SUCCESS)
         }
-        Command::Java { arguments } => {
-            let launcher = find_launcher()?;
-            let failure = process::Command::new(&launcher).args(arguments).exec();
-            Err(failure).with_context(|| format!("cannot run {}", launcher.display()))
-        }
+        Command::Java { arguments } => become_java(process::Command::new(find_launcher()?).args(arguments)),
         Command::Cache { action } => cache::run(action, find_launcher).map(|()| ExitCode::SUCCESS),
         Command::JniLint { class_path, verbose, libraries } => jni_lint::run(&class_path, &libraries, verbose),
         Command::JniSweep { max, timeout, arguments } => {
             jni_sweep::run(&find_launcher()?, &arguments, max, Duration::from_secs(timeout.into()))
         }
+        Command::Record { output, arguments } => {
+            become_java(&mut record::command(&Program::new(jdk, arguments)?, output)?)
+        }
+        Command::Report { recording, output } => report::run(recording, output).map(|()| ExitCode::SUCCESS),
+        Command::Compare(arguments) => compare::run(jdk, arguments),
+        Command::Completions { shell } => manual::completions(Arguments::command(), shell).map(|()| ExitCode::SUCCESS),
+        Command::Manual { folder } => manual::write(Arguments::command(), &folder).map(|()| ExitCode::SUCCESS),
     }
+}
+
+/// The program keeps this process's id, so signals and its exit status need no relay.
+fn become_java(java: &mut process::Command) -> Result<ExitCode> {
+    Err(java.exec()).with_context(|| format!("cannot run {}", java.get_program().display()))
 }
 
 /// The complaint and its tips, without the usage that follows them.

@@ -5,19 +5,19 @@
 use std::env;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::Jdk;
 use crate::link::{digest, is_current, link};
+use crate::{Jdk, Vm};
 
-/// A linked folder for this JDK and library. Only the first call, and the first after the JDK's update, writes.
-pub fn stored_link(jdk: &Jdk, library: &Path) -> Result<PathBuf> {
+/// A linked folder for this JDK and VM. Only the first call, and the first after an update of either, writes.
+pub fn stored_link(jdk: &Jdk, vm: &Vm) -> Result<PathBuf> {
     let link_in = |store: PathBuf| {
-        let folder = store.join(format!("jdk-{}-{}", jdk.release, digest((&jdk.home, library))));
-        if !is_current(jdk, library, &folder) {
-            link(jdk, library, &folder)?;
+        let folder = store.join(format!("jdk-{}-{}", jdk.release, digest((&jdk.home, vm.origin()))));
+        if !is_current(jdk, vm, &folder) {
+            link(jdk, vm, &folder)?;
         }
         Ok(folder)
     };
