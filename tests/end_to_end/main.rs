@@ -2,18 +2,20 @@
 
 mod cache;
 mod command;
+mod install;
 mod jdk_tools;
 mod jni;
 mod launch;
 mod memory;
 mod programs;
+mod recording;
 mod threads;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use cortado_tests::random::{Batch, SETTINGS};
-use cortado_tests::{Platform, platforms};
+use cortado_tests::{Platform, platforms, run, tool};
 use libtest_mimic::{Arguments, Trial};
 
 /// A test that needs a JDK, under its name.
@@ -24,6 +26,8 @@ fn main() -> Result<ExitCode> {
     let oldest = &platforms[0];
     let mut trials = programs::trials(platforms)?;
     trials.extend(checks("command", command::CHECKS, oldest));
+    trials.extend(checks("install", install::CHECKS, oldest));
+    trials.extend(checks("recording", recording::CHECKS, oldest));
     trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
     trials.extend(checks("memory", memory::CHECKS, oldest));
     trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
@@ -35,6 +39,9 @@ fn main() -> Result<ExitCode> {
         trials.extend(checks("threads", threads::CHECKS, platform));
     }
     trials.push(trial("random::programs".to_owned(), || random_programs(oldest)));
+    let has_browser = run(tool("chromium").arg("--version"))?.status.success();
+    let in_a_browser = trial("recording::page_in_a_browser".to_owned(), || recording::page_in_a_browser(oldest));
+    trials.push(in_a_browser.with_ignored_flag(!has_browser));
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
 

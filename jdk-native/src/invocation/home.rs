@@ -1,5 +1,6 @@
 //! Finding the JDK that this library is to run. Nobody passes it in.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
@@ -32,9 +33,22 @@ pub fn choose(arguments: &[String]) -> Result<(), String> {
         .find_map(|find| find().filter(|home| home.join("lib/libjava.so").exists())?.canonicalize().ok());
     let home = home.ok_or("Cortado cannot find its JDK: use a folder made by `cortado link`, or set JAVA_HOME")?;
     let (release, version) = read_release(&home)?;
+    if let Some(file) = missing_since_upgrade(&home) {
+        let (file, home) = (file.display(), home.display());
+        eprintln!("Cortado: the upgraded JDK has a new {file}. To refresh {home}, run `cortado link` on it again.");
+    }
     VERSION.get_or_init(|| version);
     Jdk { home, release }.install();
     Ok(())
+}
+
+/// A library of the stock JDK that a linked folder has no link to.
+fn missing_since_upgrade(home: &Path) -> Option<PathBuf> {
+    let changed = |path: &Path| fs::metadata(path).ok().map(|file| (file.ctime(), file.ctime_nsec()));
+    let linked = changed(&home.join(".cortado-link"))?;
+    let stock = fs::read_link(home.join("lib/libjava.so")).ok()?.with_file_name("");
+    let files = (changed(&stock)? > linked).then(|| fs::read_dir(stock).ok())??.flatten();
+    files.map(|file| Path::new("lib").join(file.file_name())).find(|file| home.join(file).symlink_metadata().is_err())
 }
 
 fn read_release(home: &Path) -> Result<(u8, String), String> {
