@@ -16,6 +16,7 @@ mod management;
 mod memory;
 mod natives;
 mod threads;
+mod tools;
 
 #[global_allocator]
 static ALLOCATOR: cortado_platform::allocator::ExitWhenExhausted = cortado_platform::allocator::ExitWhenExhausted(

@@ -40,6 +40,11 @@ pub fn address_space_limit() -> Option<Bytes> {
     getrlimit(Resource::As).current.map(|limit| Bytes::new(limit as usize))
 }
 
+/// The machine's name on the network.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// The length of the run queue, averaged over 1, 5 and 15 minutes.
 pub fn load_averages() -> [f64; 3] {
     const FIXED_POINT_ONE: f64 = 65536.0;

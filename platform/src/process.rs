@@ -1,7 +1,11 @@
 //! This process as a whole.
 
+use std::ffi::{CStr, OsStr, OsString};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+
 use procfs::process::Process;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit, test_kill_process};
 
 use crate::Bytes;
 
@@ -15,6 +19,23 @@ pub fn raise_open_file_limit() {
 /// Whether this user may control the process: its own, or root.
 pub fn trusts_user(user: u32) -> bool {
     user == 0 || user == rustix::process::geteuid().as_raw()
+}
+
+/// The name of the user whom new files belong to, if that user has one.
+pub fn user_name() -> Option<OsString> {
+    let (mut entry, mut found) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    let mut texts = vec![0; Bytes::kib(16).get()];
+    // SAFETY: the C library fills in the entry and its texts, and says so by pointing `found` to it.
+    unsafe {
+        libc::getpwuid_r(libc::geteuid(), entry.as_mut_ptr(), texts.as_mut_ptr(), texts.len(), &mut found);
+        Some(OsStr::from_bytes(CStr::from_ptr(found.as_ref()?.pw_name).to_bytes()).to_owned())
+    }
+}
+
+/// Whether some process has this number, whoever it belongs to.
+pub fn exists(process: u32) -> bool {
+    let process = i32::try_from(process).ok().and_then(Pid::from_raw);
+    process.is_some_and(|process| test_kill_process(process) != Err(rustix::io::Errno::SRCH))
 }
 
 /// The user at the other end of a local socket.

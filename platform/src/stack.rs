@@ -1,5 +1,6 @@
 //! The bounds of the calling thread's stack, and guard pages below it.
 
+use std::fmt;
 use std::io;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -27,18 +28,47 @@ pub struct StackBounds {
     pub low: Addr,
     /// The address after the highest.
     pub high: Addr,
-    /// Whether running past `low` is sure to fault.
-    pub guarded: bool,
+    /// The room below `low` in which any access faults.
+    pub guard: Bytes,
+    /// How these became known.
+    pub source: StackSource,
+}
+
+/// Where the bounds of a stack came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StackSource {
+    /// The thread's attributes.
+    #[default]
+    Pthreads,
+    /// The list of mappings.
+    Maps,
+    /// For the first thread: its top from the list of mappings, its size from `ulimit -s`.
+    MapsAndLimit,
+    /// The same without `/proc`: its top from the auxiliary vector.
+    AuxiliaryVectorAndLimit,
+}
+
+impl fmt::Display for StackSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            StackSource::Pthreads => "pthread_getattr_np",
+            StackSource::Maps => "/proc/self/maps",
+            StackSource::MapsAndLimit => "/proc/self/maps and RLIMIT_STACK",
+            StackSource::AuxiliaryVectorAndLimit => "the auxiliary vector and RLIMIT_STACK",
+        })
+    }
 }
 
 impl StackBounds {
     /// The calling thread's stack.
     pub fn current() -> io::Result<StackBounds> {
-        if !OsThreadId::current().is_first() {
-            return StackBounds::from_pthreads();
-        }
+        if OsThreadId::current().is_first() { Ok(StackBounds::of_first_thread()) } else { StackBounds::from_pthreads() }
+    }
+
+    /// The stack of the thread that the process began with.
+    pub fn of_first_thread() -> StackBounds {
         let limit = getrlimit(Resource::Stack).current.map_or(UNLIMITED_SIZE, |limit| Bytes::new(limit as usize));
-        Ok(StackBounds::from_maps(limit).unwrap_or_else(|| StackBounds::from_auxiliary_vector(limit)))
+        StackBounds::from_maps(program_path(), limit).unwrap_or_else(|| StackBounds::from_auxiliary_vector(limit))
     }
 
     /// The size of the usable part.
@@ -70,12 +100,13 @@ impl StackBounds {
             libc::pthread_attr_getguardsize(attributes.as_ptr(), &mut guard);
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
         }
-        Ok(StackBounds { low: Addr::of(low), high: Addr::of(low) + Bytes::new(size), guarded: guard > 0 })
+        let (low, guard) = (Addr::of(low), Bytes::new(guard).align_up(Bytes::PAGE));
+        Ok(StackBounds { low, high: low + Bytes::new(size), guard, source: StackSource::Pthreads })
     }
 
     /// The first stack grows on demand, until it reaches its limit or nears another mapping.
-    fn from_maps(limit: Bytes) -> Option<StackBounds> {
-        let here = pointer().get() as u64;
+    fn from_maps(inside: Addr, limit: Bytes) -> Option<StackBounds> {
+        let here = inside.get() as u64;
         let maps = Process::myself().ok()?.maps().ok()?.0;
         let index = maps.iter().position(|map| (map.address.0..map.address.1).contains(&here))?;
         let end_of = |index: usize| Addr::new(maps[index].address.1 as usize);
@@ -84,16 +115,22 @@ impl StackBounds {
         Some(StackBounds::growing(end_of(index), limit, floor.min(mapped_low)))
     }
 
-    /// Without `/proc`: the kernel puts the program's path at the very top of the first stack.
     fn from_auxiliary_vector(limit: Bytes) -> StackBounds {
-        // SAFETY: `getauxval` only reads.
-        let path = Addr::new(unsafe { libc::getauxval(libc::AT_EXECFN) } as usize);
-        StackBounds::growing((path + Bytes::new(libc::PATH_MAX as usize)).align_up(Bytes::PAGE), limit, Addr::NULL)
+        let high = (program_path() + Bytes::new(libc::PATH_MAX as usize)).align_up(Bytes::PAGE);
+        StackBounds { source: StackSource::AuxiliaryVectorAndLimit, ..StackBounds::growing(high, limit, Addr::NULL) }
     }
 
+    /// The kernel refuses to grow the stack any further, which serves as a guard.
     fn growing(high: Addr, limit: Bytes, floor: Addr) -> StackBounds {
-        StackBounds { low: high.saturating_sub(limit).max(floor).align_up(Bytes::PAGE), high, guarded: true }
+        let low = high.saturating_sub(limit).max(floor).align_up(Bytes::PAGE);
+        StackBounds { low, high, guard: low - low.saturating_sub(KERNEL_GAP), source: StackSource::MapsAndLimit }
     }
+}
+
+/// The kernel puts the program's path at the very top of the first stack.
+fn program_path() -> Addr {
+    // SAFETY: `getauxval` only reads.
+    Addr::new(unsafe { libc::getauxval(libc::AT_EXECFN) } as usize)
 }
 
 /// The calling function's stack pointer.
@@ -124,7 +161,7 @@ impl GuardPages {
         }
         // SAFETY: the pages are part of this thread's stack, well below anything in use.
         unsafe { mm::mprotect(start.as_ptr(), GUARD_SIZE.get(), MprotectFlags::empty()) }?;
-        Ok((GuardPages { start, this_thread_only: PhantomData }, StackBounds { low, guarded: true, ..stack }))
+        Ok((GuardPages { start, this_thread_only: PhantomData }, StackBounds { low, guard: GUARD_SIZE, ..stack }))
     }
 }
 
@@ -160,11 +197,12 @@ mod tests {
     #[test]
     fn pthreads_and_the_maps_agree() {
         let (sender, receiver) = std::sync::mpsc::channel();
-        let measure = move || sender.send((StackBounds::current(), StackBounds::from_maps(Bytes::gib(1)))).unwrap();
+        let measure =
+            move || sender.send((StackBounds::current(), StackBounds::from_maps(pointer(), Bytes::gib(1)))).unwrap();
         crate::thread::spawn(Bytes::kib(512), measure).unwrap();
         let (stack, mapped) = receiver.recv().unwrap();
         let (stack, mapped) = (stack.unwrap(), mapped.unwrap());
-        assert!(stack.guarded && stack.size() >= Bytes::kib(512));
+        assert!(stack.guard == GUARD_SIZE && stack.size() >= Bytes::kib(512));
         assert_eq!(stack.low, mapped.low);
         assert!(stack.high <= mapped.high);
     }

@@ -5,14 +5,20 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use crate::Bytes;
-use crate::stack::GUARD_SIZE;
+use crate::stack::{GUARD_SIZE, StackBounds};
+use crate::{Bytes, Owner, memory};
 
 /// Starts a detached thread with a stack of `stack_size` above a guard.
 ///
 /// Unlike `std::thread::spawn`, this maps nothing besides the stack.
 pub fn spawn<F: FnOnce() + Send + 'static>(stack_size: Bytes, body: F) -> io::Result<()> {
     extern "C" fn start<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
+        if memory::can_name()
+            && let Ok(stack) = StackBounds::current()
+        {
+            memory::name(stack.low..stack.high, Owner("thread stack"));
+            memory::name(stack.low - stack.guard..stack.low, Owner("guard"));
+        }
         // SAFETY: `spawn` leaked this box for us alone.
         unsafe { Box::from_raw(body.cast::<F>())() };
         std::ptr::null_mut()
@@ -66,9 +72,20 @@ impl OsThreadId {
         OsThreadId(rustix::thread::gettid().as_raw_nonzero().get())
     }
 
+    /// The thread that the process began with.
+    pub fn first() -> OsThreadId {
+        OsThreadId(std::process::id() as i32)
+    }
+
     /// Whether this is the thread that the process began with.
     pub fn is_first(self) -> bool {
-        self.0 as u32 == std::process::id()
+        self == OsThreadId::first()
+    }
+
+    /// The kernel's name for a thread of this process, or `None` if it has ended.
+    pub fn name(self) -> Option<String> {
+        let name = std::fs::read(format!("/proc/self/task/{}/comm", self.0)).ok()?;
+        Some(String::from_utf8_lossy(name.trim_ascii_end()).into_owned())
     }
 
     /// The processor time that the thread has used, or `None` if it has ended.

@@ -4,6 +4,9 @@ use std::os::fd::AsRawFd;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use std::time::Duration;
+
+use cortado_platform::clock::Deadline;
 use cortado_platform::signal::{self, BusError, Disposition, FaultContext, FaultHandlers, Register, Signal};
 use cortado_platform::{Addr, Bytes};
 
@@ -73,5 +76,6 @@ fn queued_signal_is_delivered_as_often_as_it_came() {
     assert_eq!(usr1.disposition().unwrap(), Disposition::Queue);
     usr1.raise();
     usr1.raise();
-    assert_eq!([signal::next_queued(), signal::next_queued()], [usr1; 2]);
+    let next = || signal::next_queued(Deadline::after(Duration::ZERO));
+    assert_eq!([next(), next(), next()], [Some(usr1), Some(usr1), None]);
 }

@@ -1,24 +1,22 @@
-//! Java agents, and tools that attach to a running VM.
+//! Java agents.
 //!
 //! The JDK's own `libinstrument` runs each agent. [`environment`] gives it the part of JVMTI that it uses, and offers
 //! no capability beyond that. With no agent, none of this runs.
 
-mod attach;
 mod classes;
 mod environment;
 mod events;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 
-pub use attach::stop_listening;
 use cortado_platform::{Addr, Library};
 use cortado_runtime::jdk::{self, agents::Modules, errors};
-use cortado_runtime::{Thread, Throws, options, threads};
+use cortado_runtime::{Thread, Throws, options};
 pub use environment::new_environment;
 
 use crate::invocation::{JAVA_VM, JavaVm};
 
-/// Starts the agents of `-javaagent`, in order, and lets tools attach from now on.
+/// Starts the agents of `-javaagent`, in order.
 pub fn start(t: &mut Thread) -> Result<(), String> {
     for agent in &options::get().java_agents {
         if events::while_loading(|| run_instrument(t, c"Agent_OnLoad", agent)).ok() != Some(0) {
@@ -26,14 +24,11 @@ pub fn start(t: &mut Thread) -> Result<(), String> {
         }
     }
     events::announce_start(t);
-    if !options::get().disable_attach {
-        threads::signals::before_thread_dump(attach::start_if_asked);
-    }
     Ok(())
 }
 
 /// Hands `JAR[=OPTIONS]` to an entry point of `libinstrument`, and returns its status.
-fn run_instrument(t: &mut Thread, entry: &CStr, agent: &str) -> Throws<i32> {
+pub fn run_instrument(t: &mut Thread, entry: &CStr, agent: &str) -> Throws<i32> {
     type Entry = unsafe extern "C" fn(*const JavaVm, *const c_char, *const c_void) -> i32;
     let module = t.new_string("java.instrument")?;
     Modules::loadModule.call(t, &[(&module).into()])?;

@@ -117,6 +117,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
             if !cause.is_empty() {
                 println!("Error occurred during initialization of VM\n{cause}");
             }
+            crate::tools::stop();
             *STAGE.lock() = Stage::Over;
             (*vm, *env) = (std::ptr::null(), None);
             ERROR
@@ -156,7 +157,9 @@ fn start() -> Result<&'static mut Thread, BootError> {
     options::print_listings();
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
     cortado_optimizer::install();
+    crate::tools::prepare();
     let t = boot::start()?;
+    crate::tools::start(t);
     crate::agents::start(t).map_err(BootError)?;
     crate::management::start_agent(t).map_err(|_| BootError("Could not start the management agent".into()))?;
     Ok(t)
@@ -175,14 +178,14 @@ pub(super) extern "C" fn destroy(_vm: *const c_void) -> i32 {
     // SAFETY: the thread has no Java frames, and JNI forbids using it afterwards.
     unsafe { threads::shut_down(t) };
     check::finish();
-    crate::agents::stop_listening();
+    crate::tools::stop();
     *STAGE.lock() = Stage::Over;
     OK
 }
 
 /// Java code is about to end the process with `status`.
 pub fn before_exit(status: i32) {
-    crate::agents::stop_listening();
+    crate::tools::stop();
     check::finish();
     if let Some(hook) = EXIT_HOOK.get() {
         hook(status);

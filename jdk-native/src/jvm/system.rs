@@ -81,8 +81,10 @@ fn JVM_InitAgentProperties(t: &mut Thread, properties: &Handle) -> Throws<Handle
     Ok(properties.duplicate(t))
 }
 
+/// The library asks in order to list the running VMs, among which it expects its own.
 #[apply(export)]
 fn JVM_GetTemporaryDirectory(t: &mut Thread) -> Throws<Handle> {
+    t.blocking(crate::tools::counters::publish);
     t.new_string(TEMPORARY_FOLDER)
 }
 

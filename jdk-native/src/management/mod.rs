@@ -6,11 +6,13 @@ mod memory;
 mod notices;
 mod threads;
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use cortado_runtime::jdk::{self, errors, management::Agent};
 use cortado_runtime::native::Env;
-use cortado_runtime::{Thread, Throws, options};
+use cortado_runtime::observe::{self, DumpOptions};
+use cortado_runtime::{Handle, Thread, Throws, options};
 
 use crate::abi::{Returned, apply, export_leaf, from_native, invoker};
 
@@ -59,7 +61,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry!(memory::last_collection(collector, record)),
         entry!(threads::time(id, with_kernel)),
         entry!(threads::fill_times(ids, times, with_kernel)),
-        entry!(dump_heap()),
+        entry!(dump_heap(path, collect)),
         entry!(threads::deadlocks(monitors_only)),
         entry!(flags::set()),
         total_allocated,
@@ -87,12 +89,14 @@ fn version(_: &Thread) -> i32 {
     interface_version()
 }
 
-fn dump_heap(t: &mut Thread) -> Throws<()> {
-    Err(t.throw(&errors::UnsupportedOperationException, "Cortado has no heap dumps"))
+fn dump_heap(t: &mut Thread, path: &Handle, collect: bool) -> Throws<i32> {
+    let path = PathBuf::from(path.get(t).to_text());
+    let outcome = observe::dump_heap(t, &path, DumpOptions { collect, ..DumpOptions::default() });
+    outcome.map(|_| 0).map_err(|cause| t.throw(&errors::IOException, cause))
 }
 
 fn diagnostic_command(t: &mut Thread) -> Throws<()> {
-    Err(t.throw(&errors::UnsupportedOperationException, "Cortado has no diagnostic commands"))
+    Err(t.throw(&errors::UnsupportedOperationException, "Cortado's diagnostic commands are served to jcmd only"))
 }
 
 /// Starts the JDK's own JMX server, if the user has asked for it.

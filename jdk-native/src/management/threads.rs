@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use cortado_platform::thread::CpuTime;
 use cortado_runtime::jdk::management::ThreadInfo;
-use cortado_runtime::jdk::threads::{JavaThread, OwnableSynchronizer};
+use cortado_runtime::jdk::threads::JavaThread;
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::threads::inspect::{self, Snapshot};
 use cortado_runtime::threads::{self, object, stop_the_world};
-use cortado_runtime::{Arg, Handle, Ref, Thread, Throws, gc};
+use cortado_runtime::{Arg, Handle, Thread, Throws, gc};
 use parking_lot::Mutex;
 
 use super::attributes::{SHOWS_CONTENTION, UNKNOWN, millis};
@@ -134,27 +134,12 @@ fn describe(t: &mut Thread, ids: Option<&Handle>, detail: Detail) -> Throws<Hand
             wanted.into_iter().map(|thread| thread.and_then(|_| taken.next()?)).collect()
         }
     };
-    let owned = if detail.synchronizers { owned_synchronizers(t) } else { HashMap::new() };
+    let owned = if detail.synchronizers { threads::owned_synchronizers(t) } else { Default::default() };
     t.build_array(class, snapshots, |t, snapshot| {
         let Some(snapshot) = snapshot else { return Ok(None) };
         let synchronizers = owned.get(&object::id(snapshot.thread.get(t))).map_or(&[][..], Vec::as_slice);
         thread_info(t, &snapshot, detail, synchronizers).map(Some)
     })
-}
-
-/// The `java.util.concurrent` locks that are held, by the id of the holder. Only the locks know, so this searches
-/// the heap.
-fn owned_synchronizers(t: &mut Thread) -> HashMap<i64, Vec<Handle>> {
-    let mut owned = HashMap::<_, Vec<_>>::new();
-    let is_held = |object: Ref<'_>| {
-        OwnableSynchronizer::CLASS.includes(object.class()) && object.read_ref(&OwnableSynchronizer::owner).is_some()
-    };
-    for lock in gc::find_objects(t, is_held) {
-        if let Some(owner) = lock.get(t).read_ref(&OwnableSynchronizer::owner) {
-            owned.entry(object::id(owner)).or_default().push(lock);
-        }
-    }
-    owned
 }
 
 fn thread_info(t: &mut Thread, snapshot: &Snapshot, detail: Detail, synchronizers: &[Handle]) -> Throws<Handle> {

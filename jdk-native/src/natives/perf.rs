@@ -1,10 +1,9 @@
-//! `jdk.internal.perf.Perf`. The class library's counters live in private memory: Cortado publishes no `hsperfdata`
-//! file. It can read those of other VMs, which is what `jps` and `jstat` do when they run on it.
+//! `jdk.internal.perf.Perf`: the class library's own counters, and reading those of any VM, as `jps` and `jstat` do.
 
 use std::fs;
-use std::sync::atomic::AtomicI64;
+use std::sync::atomic::{AtomicI64, AtomicU8};
 
-use cortado_platform::{MappedFile, Owner};
+use cortado_platform::{MappedFile, process};
 use cortado_runtime::jdk::errors;
 use cortado_runtime::{Handle, Ref, Thread, Throws, logging};
 use parking_lot::Mutex;
@@ -12,6 +11,7 @@ use parking_lot::Mutex;
 use crate::abi::{self, NativeClass, Unused, natives};
 use crate::jni::objects::{direct_buffer_address, new_direct_buffer};
 use crate::jvm::system::TEMPORARY_FOLDER;
+use crate::tools::counters::{self, Cells, LIBRARY_COUNTERS, LibraryCounter};
 
 pub static NATIVES: &[NativeClass] = &[natives!("jdk/internal/perf/Perf" {
     "registerNatives"() => abi::nothing,
@@ -24,46 +24,53 @@ pub static NATIVES: &[NativeClass] = &[natives!("jdk/internal/perf/Perf" {
     "highResFrequency"() => |_: &Thread| 1_000_000_000_i64,
 })];
 
-static NAMES: Mutex<Vec<String>> = Mutex::new(Vec::new());
 static ATTACHED: Mutex<Vec<MappedFile>> = Mutex::new(Vec::new());
 
-/// A counter lasts as long as the VM, so each name is given memory only once.
-fn claim(t: &mut Thread, name: &Handle) -> Throws<()> {
+/// Makes a counter, whose cells `make` leaks. It lasts as long as the VM, so each name is given memory only once.
+fn create(t: &mut Thread, name: &Handle, variability: u8, make: impl FnOnce(&Thread) -> Cells) -> Throws<Handle> {
     let name = name.get(t).to_text();
-    let mut names = NAMES.lock();
-    if names.contains(&name) {
-        drop(names);
+    let mut all = LIBRARY_COUNTERS.lock();
+    if all.iter().any(|counter| counter.name == name) {
+        drop(all);
         return Err(t.throw(&errors::IllegalArgumentException, format_args!("the counter {name} already exists")));
     }
-    names.push(name);
-    Ok(())
+    let value = make(t);
+    let (address, size) = match value {
+        Cells::Number { cell, .. } => (cell.as_ptr() as i64, size_of_val(cell)),
+        Cells::Text(cells) => (cells.as_ptr() as i64, cells.len()),
+    };
+    all.push(LibraryCounter { name, variability, value });
+    drop(all);
+    new_direct_buffer(t, address, size as i64)
 }
 
-fn create_long(t: &mut Thread, name: &Handle, _variability: Unused, _units: Unused, value: i64) -> Throws<Handle> {
-    claim(t, name)?;
-    new_direct_buffer(t, Box::leak(Box::new(AtomicI64::new(value))).as_ptr() as i64, size_of::<i64>() as i64)
+fn create_long(t: &mut Thread, name: &Handle, variability: u8, unit: u8, value: i64) -> Throws<Handle> {
+    create(t, name, variability, |_| Cells::Number { cell: Box::leak(Box::new(AtomicI64::new(value))), unit })
 }
 
 fn create_bytes(
     t: &mut Thread,
     name: &Handle,
-    _variability: Unused,
-    _units: Unused,
+    variability: u8,
+    _unit: Unused,
     value: &Handle,
     capacity: i32,
 ) -> Throws<Handle> {
-    claim(t, name)?;
-    let mut bytes = value.get(t).elements::<u8>().to_vec();
-    bytes.resize(capacity.max(0) as usize + 1, 0);
-    let bytes = bytes.leak();
-    new_direct_buffer(t, bytes.as_mut_ptr() as i64, bytes.len() as i64)
+    create(t, name, variability, |t| {
+        let mut bytes = value.get(t).elements::<u8>().to_vec();
+        bytes.resize(capacity.max(0) as usize + 1, 0);
+        Cells::Text(bytes.into_iter().map(AtomicU8::new).collect::<Vec<_>>().leak())
+    })
 }
 
-fn attach(t: &mut Thread, process: i32) -> Throws<Handle> {
+/// Process 0 is this one.
+fn attach(t: &mut Thread, process: u32) -> Throws<Handle> {
+    t.blocking(counters::publish);
+    let process = if process == 0 { std::process::id() } else { process };
     let folders = fs::read_dir(TEMPORARY_FOLDER).into_iter().flatten().flatten();
-    let mut folders = folders.filter(|folder| folder.file_name().to_string_lossy().starts_with("hsperfdata_"));
-    let file =
-        folders.find_map(|folder| MappedFile::open(Owner("perf data"), &folder.path().join(process.to_string())).ok());
+    let mut folders = folders.filter(|it| it.file_name().to_string_lossy().starts_with(counters::FOLDER_PREFIX));
+    let open = |folder: fs::DirEntry| MappedFile::open(counters::OWNER, &folder.path().join(process.to_string())).ok();
+    let file = process::exists(process).then(|| folders.find_map(open)).flatten();
     let file = file.ok_or_else(|| t.throw(&errors::IllegalArgumentException, "Process not found"))?;
     let buffer = new_direct_buffer(t, file.as_ptr() as i64, file.len() as i64)?;
     ATTACHED.lock().push(file);

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
-use cortado_platform::machine;
+use cortado_platform::{Bytes, machine};
 use cortado_runtime::jdk::errors;
+use cortado_runtime::observe::DIRECT_BUFFERS;
 use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, reflect, threads};
 
 use crate::abi::{self, NativeClass, natives};
@@ -48,12 +49,12 @@ fn allocate_memory(t: &Thread, size: usize) -> *mut c_void {
 
 fn reallocate_memory(_: &Thread, address: usize, size: usize) -> *mut c_void {
     // SAFETY: Java code that holds an `Unsafe` passes 0 or a block that it has allocated.
-    unsafe { libc::realloc(address as *mut c_void, size) }
+    unsafe { DIRECT_BUFFERS.reallocate(address as *mut c_void, Bytes::new(size)) }
 }
 
 fn free_memory(_: &Thread, address: usize) {
     // SAFETY: as above.
-    unsafe { libc::free(address as *mut c_void) }
+    unsafe { DIRECT_BUFFERS.free(address as *mut c_void) }
 }
 
 fn field_of_kind<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<FieldRef> {

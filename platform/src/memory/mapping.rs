@@ -1,6 +1,6 @@
 //! A range of address space that is in the ledger and is unmapped on drop, and the ways to place one.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 
@@ -79,11 +79,7 @@ impl Mapping {
 
     /// Shows the owner in `/proc/PID/maps`, where the kernel can.
     pub fn named(self, owner: Owner) -> Mapping {
-        if let Ok(name) = CString::new(format!("cortado: {}", owner.0)) {
-            let what = libc::PR_SET_VMA_ANON_NAME as libc::c_ulong;
-            // SAFETY: the kernel copies the name and changes nothing else.
-            unsafe { libc::prctl(libc::PR_SET_VMA, what, self.base.get(), self.size.get(), name.as_ptr()) };
-        }
+        super::name(self.range(), owner);
         self
     }
 

@@ -15,6 +15,8 @@ mod code;
 mod file;
 mod ledger;
 mod mapping;
+mod names;
+mod published;
 mod reservation;
 
 pub use changes::{Change, Move, observe};
@@ -22,4 +24,6 @@ pub use code::CodeMapping;
 pub use file::MappedFile;
 pub use ledger::{MappingRecord, Owner, ledger};
 pub use mapping::LOW_LIMIT;
+pub(crate) use names::{can_name, name};
+pub use published::PublishedFile;
 pub use reservation::Reservation;

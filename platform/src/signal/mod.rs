@@ -121,6 +121,14 @@ impl Signal {
         unsafe { libc::raise(self.0) };
     }
 
+    /// Sends this signal to another process.
+    pub fn send_to(self, process: u32) -> io::Result<()> {
+        // Other numbers would name groups of processes.
+        let process = i32::try_from(process).ok().filter(|&it| it > 0).ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: `kill` has no preconditions.
+        if unsafe { libc::kill(process, self.0) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
     /// Lets the calling thread receive this signal, whatever mask it inherited.
     pub fn unblock(self) {
         // SAFETY: all zeros is the empty set, and the calls only use the set that they are given.

@@ -16,14 +16,16 @@ pub(super) extern "C" fn enqueue(number: c_int) {
     futex::wake_one(&ARRIVALS);
 }
 
-/// Waits for a signal whose disposition is [`Queue`](super::Disposition::Queue).
-pub fn next_queued() -> Signal {
+/// Waits for a signal whose disposition is [`Queue`](super::Disposition::Queue). Returns `None` at the deadline.
+pub fn next_queued(deadline: Deadline) -> Option<Signal> {
     let take = |count: &AtomicU32| count.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |n| n.checked_sub(1)).is_ok();
     loop {
         let seen = ARRIVALS.load(Ordering::SeqCst);
         if let Some(number) = PENDING.iter().position(take) {
-            return Signal(number as c_int);
+            return Some(Signal(number as c_int));
         }
-        futex::wait(&ARRIVALS, seen, Deadline::Never);
+        if !futex::wait(&ARRIVALS, seen, deadline) {
+            return None;
+        }
     }
 }

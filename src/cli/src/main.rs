@@ -1,13 +1,17 @@
 //! The `cortado` command.
 
+mod attach;
 mod cache;
 mod compare;
 mod jni_lint;
 mod jni_sweep;
+mod layout;
 mod manual;
+mod maps;
 mod program;
 mod record;
 mod report;
+mod stacks;
 mod units;
 
 use std::ffi::OsString;
@@ -52,6 +56,15 @@ enum Command {
         #[command(subcommand)]
         action: Option<cache::Action>,
     },
+    /// List the memory of a running Cortado by owner
+    Maps(maps::Arguments),
+    /// Show the stacks of a running Cortado: bounds, zones, high-water marks and frames
+    Stacks {
+        /// A running Cortado
+        pid: u32,
+    },
+    /// Show where the header and the fields lie in the instances of a class
+    Layout(layout::Arguments),
     /// Check, without running anything, that native methods and JNI libraries fit together
     JniLint {
         /// The folders and jars that hold the classes, as for `java`; also written -cp
@@ -122,11 +135,11 @@ fn main() -> ExitCode {
     }
 }
 
-/// `jni-lint` takes `-cp` as the JDK's tools do, which clap would read as two short options.
+/// `jni-lint` and `layout` take `-cp` as the JDK's tools do, which clap would read as two short options.
 fn command_line() -> Vec<OsString> {
     let mut words: Vec<_> = std::env::args_os().collect();
-    let subcommand = words.iter().position(|word| word == "jni-lint" || word == "java" || word == "jni-sweep");
-    if let Some(start) = subcommand.filter(|&index| words[index] == "jni-lint") {
+    let subcommand = words.iter().position(|word| word.to_str().is_some_and(Command::has_subcommand));
+    if let Some(start) = subcommand.filter(|&index| words[index] == "jni-lint" || words[index] == "layout") {
         words[start..]
             .iter_mut()
             .filter(|word| *word == "-cp" || *word == "-classpath")
@@ -147,6 +160,9 @@ fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         Command::Java { arguments } => become_java(process::Command::new(find_launcher()?).args(arguments)),
         Command::Cache { action } => cache::run(action, find_launcher).map(|()| ExitCode::SUCCESS),
+        Command::Maps(arguments) => maps::run(arguments).map(|()| ExitCode::SUCCESS),
+        Command::Stacks { pid } => stacks::run(pid).map(|()| ExitCode::SUCCESS),
+        Command::Layout(arguments) => layout::run(&find_launcher()?, arguments).map(|()| ExitCode::SUCCESS),
         Command::JniLint { class_path, verbose, libraries } => jni_lint::run(&class_path, &libraries, verbose),
         Command::JniSweep { max, timeout, arguments } => {
             jni_sweep::run(&find_launcher()?, &arguments, max, Duration::from_secs(timeout.into()))

@@ -19,6 +19,7 @@ pub mod metadata;
 pub mod monitors;
 pub mod native;
 pub mod object;
+pub mod observe;
 pub mod optimized;
 pub mod options;
 pub mod recording;

@@ -10,8 +10,7 @@
 //! handlers and stack walks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
@@ -20,6 +19,7 @@ use cortado_platform::{Addr, Bytes, CodeMapping, Owner, Reservation};
 use parking_lot::Mutex;
 
 use super::{Blob, BlobKind};
+use crate::observe::code_names;
 use crate::options;
 
 /// Every blob starts at a multiple of this.
@@ -38,7 +38,6 @@ struct CodeCache {
     code: CodeMapping,
     distances: Reservation,
     space: Mutex<Space>,
-    perf_map: Option<File>,
 }
 
 /// Which addresses are taken. Free ranges never touch each other or `top`.
@@ -67,10 +66,8 @@ pub(super) fn reserve() -> io::Result<()> {
     let granules = Bytes::new(code.size().get() / CODE_ALIGNMENT as usize).align_up(Bytes::PAGE);
     let distances = Reservation::new(Owner("code index"), granules, Bytes::PAGE)?;
     distances.commit(distances.base(), granules)?;
-    // `perf` looks for this exact name.
-    let perf_map = options.perf_map.then(|| File::create(format!("/tmp/perf-{}.map", std::process::id())));
     let space = Mutex::new(Space { top: code.base().get() as u32, ..Space::default() });
-    _ = CACHE.set(CodeCache { code, distances, space, perf_map: perf_map.transpose()? });
+    _ = CACHE.set(CodeCache { code, distances, space });
     Ok(())
 }
 
@@ -101,9 +98,7 @@ pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8
     for (distance, granule) in (start..start + footprint).step_by(CODE_ALIGNMENT as usize).rev().enumerate() {
         cache.distance(granule).store(distance.min(u8::MAX.into()) as u8, Release);
     }
-    if let Some(mut file) = cache.perf_map.as_ref() {
-        _ = file.write_all(format!("{start:x} {size:x} {blob}\n").as_bytes());
-    }
+    code_names::installed(blob);
     Some(blob)
 }
 
@@ -116,6 +111,7 @@ pub unsafe fn free(blob: &'static Blob) {
     // SAFETY: the caller's promise.
     unsafe { cache.code.write(Addr::new((blob.start + footprint - TRAILER) as usize), &[0; TRAILER as usize]) };
     crate::continuations::code_has_changed();
+    code_names::freed(blob);
     cache.space.lock().give_back(blob.start, footprint);
     IS_FULL.store(false, Release);
     // SAFETY: `install` leaked it, and the caller has the last reference.

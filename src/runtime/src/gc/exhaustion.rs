@@ -71,9 +71,6 @@ fn tell_operator(message: &str) {
     let options = options::get();
     let say =
         |text: &str| logging::write_quietly(io::stdout(), &format!("java.lang.OutOfMemoryError: {message}\n{text}\n"));
-    if options.asks_for_heap_dump {
-        say("Not dumping the heap: Cortado has no heap dumps");
-    }
     if let Some(command) = &options.on_out_of_memory_error {
         let command = command.replace("%p", &std::process::id().to_string());
         say(&format!("Executing /bin/sh -c \"{command}\""));
@@ -87,6 +84,7 @@ fn tell_operator(message: &str) {
 pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
     let message = resource.message();
     let options = options::get();
+    crate::observe::out_of_memory(t, message);
     static FIRST: std::sync::Once = std::sync::Once::new();
     t.blocking(|| FIRST.call_once(|| tell_operator(message)));
     if options.crash_on_out_of_memory_error {

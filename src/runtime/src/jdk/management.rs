@@ -39,5 +39,13 @@ super::jdk_table! {
     /// Serves the beans to other processes.
     Agent = "jdk/internal/agent/Agent" {
         method startAgent: "()V";
+        method startLocalManagementAgent: "()V";
+    }
+    ThreadDumper = "jdk/internal/vm/ThreadDumper" {
+        method dumpThreads: "(Ljava/lang/String;Z)[B", in 21..=25;
+        method dumpThreadsToJson: "(Ljava/lang/String;Z)[B", in 21..=25;
+    }
+    Finalization = "java/lang/ref/Finalizer" {
+        method runFinalization: "()V";
     }
 }

@@ -14,7 +14,7 @@ use std::fmt;
 use std::io::Write;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{LazyLock, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -40,6 +40,11 @@ static START: OnceLock<Instant> = OnceLock::new();
 /// When the VM was created.
 pub fn start_time() -> Instant {
     *START.get_or_init(Instant::now)
+}
+
+/// A time since the epoch as `2024-05-17T09:30:00.250+0000`.
+pub fn date(time: Duration) -> String {
+    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + time).to_string().replace('Z', "+0000")
 }
 
 pub(crate) fn start(requests: &[LogRequest]) -> Result<(), OptionError> {

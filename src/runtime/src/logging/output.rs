@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::time::SystemTime;
 use std::{io, process};
 
+use cortado_platform::thread::OsThreadId;
+use cortado_platform::{clock, machine};
+
 use super::request::{Decorator, Level, Selection, Selector};
-use super::{start_time, write_quietly};
+use super::{date, start_time, write_quietly};
 use crate::options::OptionError;
 
 pub(super) struct Output {
@@ -59,18 +62,18 @@ impl Output {
     }
 
     pub fn write(&mut self, level: Level, tags: &str, message: &str) {
-        let (now, uptime) = (SystemTime::now(), start_time().elapsed());
+        let (now, uptime) = (clock::wall(), start_time().elapsed());
         let mut line = String::new();
         for decorator in &self.decorators {
             let text = match decorator {
-                Decorator::Time => humantime::format_rfc3339_millis(now).to_string().replace('Z', "+0000"),
+                Decorator::Time => date(now),
                 Decorator::Uptime => format!("{:.3}s", uptime.as_secs_f64()),
-                Decorator::TimeMillis => {
-                    format!("{}ms", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis())
-                }
+                Decorator::TimeMillis => format!("{}ms", now.as_millis()),
                 Decorator::UptimeMillis => format!("{}ms", uptime.as_millis()),
                 Decorator::UptimeNanos => format!("{}ns", uptime.as_nanos()),
+                Decorator::Hostname => machine::host_name(),
                 Decorator::Pid => process::id().to_string(),
+                Decorator::Tid => OsThreadId::current().0.to_string(),
                 Decorator::Level => level.name().to_owned(),
                 Decorator::Tags => tags.to_owned(),
             };

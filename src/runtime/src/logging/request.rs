@@ -28,12 +28,14 @@ pub(super) enum Decorator {
     TimeMillis,
     UptimeMillis,
     UptimeNanos,
+    Hostname,
     Pid,
+    Tid,
     Level,
     Tags,
 }
 
-/// Long and short names. Those with no decorator are accepted and left out.
+/// Long and short names.
 const DECORATORS: &[(&str, &str, Option<Decorator>)] = &[
     ("time", "t", Some(Decorator::Time)),
     ("utctime", "utc", Some(Decorator::Time)),
@@ -45,8 +47,8 @@ const DECORATORS: &[(&str, &str, Option<Decorator>)] = &[
     ("pid", "p", Some(Decorator::Pid)),
     ("level", "l", Some(Decorator::Level)),
     ("tags", "tg", Some(Decorator::Tags)),
-    ("hostname", "hn", None),
-    ("tid", "ti", None),
+    ("hostname", "hn", Some(Decorator::Hostname)),
+    ("tid", "ti", Some(Decorator::Tid)),
     ("none", "none", None),
 ];
 

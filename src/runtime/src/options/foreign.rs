@@ -29,6 +29,8 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("-UseCompiler", "-Xint"),
     ("-BytecodeVerificationRemote", "-Xverify:none"),
     ("+BytecodeVerificationLocal", "-Xverify:all"),
+    ("+PrintNMTStatistics", "-XX:+PrintMapsAtExit"),
+    ("+PerfDisableSharedMem", "-XX:-UsePerfData"),
     ("+PrintFlagsInitial", "-XX:+PrintFlagsFinal"),
     ("+PrintVMOptions", "-XX:+PrintCommandLineFlags"),
 ];

@@ -1,6 +1,6 @@
 //! Flags as users and tools see them: `-XX:+PrintFlagsFinal`, `-XX:+Help` and the diagnostic bean.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 use std::io;
 
 use super::table::{FLAGS, Options};
@@ -55,7 +55,45 @@ impl FlagValue<'_> {
     }
 }
 
+/// As the option that would set it.
+impl fmt::Display for FlagValue<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&as_option(self.name, &self.text))
+    }
+}
+
+fn as_option(name: &str, text: &str) -> String {
+    match text {
+        "true" => format!("-XX:+{name}"),
+        "false" => format!("-XX:-{name}"),
+        _ => format!("-XX:{name}={text}"),
+    }
+}
+
 impl Options {
+    /// [`Self::flags`] by name, with the values that the VM has settled on. The heap must exist.
+    pub fn settled_flags(&self) -> Vec<FlagValue<'_>> {
+        let mut flags: Vec<_> = self.flags().map(FlagValue::settled).collect();
+        flags.sort_by_key(|flag| flag.name);
+        flags
+    }
+
+    /// What `-XX:+PrintFlagsFinal` prints.
+    pub fn flag_table(&self) -> String {
+        let mut out = "[Global flags]\n".to_owned();
+        for FlagValue { name, kind, text, origin } in self.settled_flags() {
+            let origin = match origin {
+                Origin::Default => "default",
+                Origin::CommandLine => "command line",
+                Origin::Environment => "environment",
+                Origin::File => "config file",
+                Origin::Adapted => "ergonomic",
+            };
+            _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{product}} {{{origin}}}");
+        }
+        out
+    }
+
     /// Every flag that has a meaning here.
     pub fn flags(&self) -> impl Iterator<Item = FlagValue<'_>> {
         let ours = FLAGS.iter().map(|flag| {
@@ -86,29 +124,11 @@ pub fn print_listings() {
     let options = super::get();
     let mut out = String::new();
     if options.print_command_line_flags {
-        for (name, text, _) in &options.given {
-            _ = match text.as_str() {
-                "true" => write!(out, "-XX:+{name} "),
-                "false" => write!(out, "-XX:-{name} "),
-                _ => write!(out, "-XX:{name}={text} "),
-            };
-        }
+        out.extend(options.given.iter().map(|(name, text, _)| as_option(name, text) + " "));
         out.push('\n');
     }
     if options.print_flags_final {
-        let mut flags: Vec<_> = options.flags().map(FlagValue::settled).collect();
-        flags.sort_by_key(|flag| flag.name);
-        out.push_str("[Global flags]\n");
-        for FlagValue { name, kind, text, origin } in flags {
-            let origin = match origin {
-                Origin::Default => "default",
-                Origin::CommandLine => "command line",
-                Origin::Environment => "environment",
-                Origin::File => "config file",
-                Origin::Adapted => "ergonomic",
-            };
-            _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{product}} {{{origin}}}");
-        }
+        out += &options.flag_table();
     }
     if options.help {
         for flag in FLAGS {

@@ -22,7 +22,7 @@ pub use assertions::{AssertionRule, Assertions};
 pub use error::OptionError;
 pub use jni::{JniBuffers, JniErrors};
 pub use listing::{FlagValue, Origin, print_listings};
-pub use properties::Properties;
+pub use properties::{Properties, VM_NAME};
 pub use table::Options;
 pub use value::{Mode, Verification, parse_size};
 

@@ -268,6 +268,14 @@ impl Parser {
         if options.tiered_stop_at_level == 0 {
             options.mode = Mode::Interpreted;
         }
+        // Frames differ in size by tier, and when a method changes its tier depends on timing.
+        if options.repeatable_stack_depth && options.mode != Mode::Interpreted {
+            (options.mode, options.tiered_stop_at_level) = (Mode::Compiled, 1);
+        }
+        // All interpreted methods would have the interpreter's name.
+        if options.name_code_for_gdb {
+            options.baseline_threshold.get_or_insert(0);
+        }
         // HotSpot reads a zero in these as "not chosen".
         for size in [
             &mut options.initial_heap_size,

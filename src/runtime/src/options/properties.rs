@@ -6,6 +6,9 @@ use std::path::Path;
 use super::table::Options;
 use super::value::Mode;
 
+/// Libraries such as JOL refuse to run unless the name has `OpenJDK` or `HotSpot` in it.
+pub const VM_NAME: &str = "Cortado for OpenJDK 64-Bit Server VM";
+
 /// Where the stock VMs look for libraries: those of Debian and its relatives, and the others.
 const SYSTEM_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib/x86_64-linux-gnu/jni:/lib/x86_64-linux-gnu:\
     /usr/lib/x86_64-linux-gnu:/usr/lib/jni:/usr/lib64:/lib64:/lib:/usr/lib";
@@ -50,7 +53,7 @@ impl Options {
             None => format!("{home}/lib"),
         };
         all.set("sun.boot.library.path", boot_libraries);
-        all.set("java.vm.name", "Cortado 64-Bit Server VM");
+        all.set("java.vm.name", VM_NAME);
         all.set("java.vm.vendor", "Cortado");
         all.set("java.vm.version", version);
         all.set("java.vm.specification.name", "Java Virtual Machine Specification");

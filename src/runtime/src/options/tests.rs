@@ -83,7 +83,7 @@ fn the_user_replaces_only_what_is_not_the_vms_own() {
     let values = |key: &str| all.iter().filter(|(k, _)| k == key).map(|(_, v)| v.as_str()).collect::<Vec<_>>();
     assert_eq!(values("p"), ["a=b c"]);
     assert_eq!(values("java.library.path"), ["lib"]);
-    assert_eq!(values("java.vm.name"), ["Cortado 64-Bit Server VM"]);
+    assert_eq!(values("java.vm.name"), [super::VM_NAME]);
 }
 
 #[test]

@@ -2,24 +2,42 @@
 
 use std::fmt::{self, Write};
 
-use cortado_platform::Addr;
 use cortado_platform::thread::CpuTime;
+use cortado_platform::{Addr, Bytes, clock};
+use rustc_hash::FxHashMap;
 
 use super::inspect::{self, Snapshot};
 use super::object::{self, Status};
-use crate::{Handle, Thread, jdk, options};
+use super::{lock_search, stop_the_world};
+use crate::jdk::threads::VirtualThread;
+use crate::{Handle, Thread, gc, jdk, logging, options};
 
-/// Describes all platform threads, and any deadlocks among them.
-pub fn thread_dump(t: &mut Thread) -> String {
-    let all: Vec<_> = inspect::snapshots(t, None, usize::MAX).into_iter().flatten().collect();
+/// A plain dump searches a heap of up to this size for virtual threads. A larger one would make the pause too long.
+const LARGEST_SEARCH: Bytes = Bytes::mib(256);
+
+/// Describes all platform threads, and the deadlocks among threads of both kinds. `is_thorough` adds the locks of
+/// `java.util.concurrent` that each holds.
+pub fn thread_dump(t: &mut Thread, is_thorough: bool) -> String {
+    let all = stop_the_world(Some(t), |world| {
+        let mut all: Vec<_> = inspect::snapshots_in(world, None, usize::MAX).into_iter().flatten().collect();
+        let has_virtual_threads = VirtualThread::CLASS.loaded().is_some_and(|class| class.is_initialized());
+        if has_virtual_threads && (is_thorough || gc::heap().usage().used() <= LARGEST_SEARCH) {
+            lock_search::add_waiting_virtual_threads(world, &mut all);
+        }
+        all
+    });
+    let synchronizers = is_thorough.then(|| lock_search::owned_synchronizers(t));
     let mut text = String::new();
-    Dump { t, out: &mut text }.all(&all).expect("writing to a string cannot fail");
+    Dump { t, out: &mut text, synchronizers: synchronizers.as_ref() }
+        .all(&all)
+        .expect("writing to a string cannot fail");
     text
 }
 
 struct Dump<'a> {
     t: &'a Thread,
     out: &'a mut String,
+    synchronizers: Option<&'a FxHashMap<i64, Vec<Handle>>>,
 }
 
 /// The header's phrase for a status, and the `Thread.State` with its cause.
@@ -40,8 +58,11 @@ fn describe(status: Status) -> (&'static str, &'static str) {
 impl Dump<'_> {
     fn all(&mut self, all: &[Snapshot]) -> fmt::Result {
         let (release, mode) = (jdk::release(), options::get().vm_info());
-        writeln!(self.out, "Full thread dump Cortado 64-Bit Server VM (JDK {release}, {mode}):\n")?;
-        all.iter().try_for_each(|thread| self.thread(thread))?;
+        let date = logging::date(clock::wall());
+        writeln!(self.out, "{} {}", &date[..10], &date[11..19])?;
+        writeln!(self.out, "Full thread dump {} (JDK {release}, {mode}):\n", options::VM_NAME)?;
+        let t = self.t;
+        all.iter().filter(|it| !object::is_virtual(it.thread.get(t))).try_for_each(|thread| self.thread(thread))?;
         let deadlocks = inspect::deadlocks(self.t, all, true);
         deadlocks.iter().try_for_each(|cycle| self.deadlock(cycle))?;
         match deadlocks.len() {
@@ -64,6 +85,13 @@ impl Dump<'_> {
         if let Some((passenger, trace)) = &snapshot.passenger {
             writeln!(self.out, "   Mounted virtual thread #{}", object::id(passenger.get(self.t)))?;
             trace.locations().iter().try_for_each(|location| writeln!(self.out, "\tat {location}"))?;
+        }
+        if let Some(synchronizers) = self.synchronizers {
+            writeln!(self.out, "\n   Locked ownable synchronizers:")?;
+            match synchronizers.get(&id) {
+                Some(held) => held.iter().try_for_each(|lock| writeln!(self.out, "\t- {}", self.identify(lock)))?,
+                None => writeln!(self.out, "\t- None")?,
+            }
         }
         writeln!(self.out)
     }
@@ -100,7 +128,12 @@ impl Dump<'_> {
 
     fn deadlock(&mut self, cycle: &[&Snapshot]) -> fmt::Result {
         let t = self.t;
-        let name = |snapshot: &Snapshot| object::name(snapshot.thread.get(t));
+        let name = |snapshot: &Snapshot| match (snapshot.thread.get(t), object::name(snapshot.thread.get(t))) {
+            (thread, name) if name.is_empty() && object::is_virtual(thread) => {
+                format!("virtual thread #{}", object::id(thread))
+            }
+            (_, name) => name,
+        };
         writeln!(self.out, "Found one Java-level deadlock:\n=============================")?;
         for (waiter, holder) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
             let wish = if waiter.status == Status::Blocked { "to lock monitor" } else { "for ownable synchronizer" };

@@ -8,7 +8,7 @@ use cortado_platform::thread::OsThreadId;
 use rustc_hash::FxHashMap;
 
 use super::object::{self, Status};
-use super::{Request, State, Tally, handshake, stop_the_world};
+use super::{Request, State, Tally, World, handshake, stop_the_world};
 use crate::continuations::{self, FrozenFrames};
 use crate::frames::{JavaFrame, java_frames};
 use crate::jdk::threads::{JavaThread, OwnableSynchronizer, VirtualThread};
@@ -32,7 +32,7 @@ pub struct Activity {
     pub blocker: Option<Handle>,
 }
 
-/// One platform thread at one moment.
+/// One thread at one moment.
 pub struct Snapshot {
     pub thread: Handle,
     pub status: Status,
@@ -93,30 +93,27 @@ impl Activity {
 /// The platform threads `which`, in that order and with `None` for one that is not alive, or else all of them.
 /// Traces stop after `most_frames`.
 pub fn snapshots(t: &mut Thread, which: Option<&[Handle]>, most_frames: usize) -> Vec<Option<Snapshot>> {
-    stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
-        let holders = monitors::holders(world);
-        let mut held = FxHashMap::<u64, Vec<ObjRef>>::default();
-        holders.iter().for_each(|(&object, holder)| held.entry(holder.life.serial).or_default().push(object));
-        let take = |thread: &Thread| {
-            let mut snapshot = Snapshot::new(t, thread, most_frames)?;
-            let blocker = snapshot.activity.blocker.as_ref().map(|blocker| blocker.get(t));
-            let owner = blocker.and_then(|blocker| match snapshot.status {
-                Status::Parked | Status::TimedParked => synchronizer_owner(blocker),
-                _ => holders.get(&blocker.raw())?.carrier.get(t),
-            });
-            snapshot.owner = owner.map(|owner| owner.root(t));
-            snapshot.add_frameless_locks(t, held.get(&thread.life.serial).map_or(&[], Vec::as_slice));
-            Some(snapshot)
-        };
-        match which {
-            Some(which) => which.iter().map(|thread| take(world.find(thread.get(t))?)).collect(),
-            None => world.threads().filter_map(take).map(Some).collect(),
-        }
-    })
+    stop_the_world(Some(t), |world| snapshots_in(world, which, most_frames))
 }
 
-fn synchronizer_owner(blocker: Ref<'_>) -> Option<Ref<'_>> {
+pub(super) fn snapshots_in(world: &World<'_>, which: Option<&[Handle]>, most_frames: usize) -> Vec<Option<Snapshot>> {
+    let t = world.stopper().expect("the caller is a Java thread");
+    let holders = monitors::holders(world);
+    let mut held = FxHashMap::<u64, Vec<ObjRef>>::default();
+    holders.iter().for_each(|(&object, holder)| held.entry(holder.life.serial).or_default().push(object));
+    let take = |thread: &Thread| {
+        let mut snapshot = Snapshot::new(t, thread, most_frames)?;
+        snapshot.find_owner(t, &holders);
+        snapshot.add_frameless_locks(t, held.get(&thread.life.serial).map_or(&[], Vec::as_slice));
+        Some(snapshot)
+    };
+    match which {
+        Some(which) => which.iter().map(|thread| take(world.find(thread.get(t))?)).collect(),
+        None => world.threads().filter_map(take).map(Some).collect(),
+    }
+}
+
+pub(super) fn synchronizer_owner(blocker: Ref<'_>) -> Option<Ref<'_>> {
     OwnableSynchronizer::CLASS.includes(blocker.class()).then(|| blocker.read_ref(&OwnableSynchronizer::owner))?
 }
 
@@ -145,6 +142,21 @@ impl Snapshot {
             waited: totals(&thread.life.waited),
             passenger: passenger.map(|it| (it.root(t), Trace::capture(t, java_frames(thread).take(most_frames)))),
         })
+    }
+
+    pub(super) fn of_virtual(thread: Handle, status: Status, activity: Activity) -> Snapshot {
+        let (os_id, owner, passenger, (blocked, waited)) = Default::default();
+        let (is_in_native, is_suspended) = (false, false);
+        Snapshot { thread, status, os_id, is_in_native, is_suspended, activity, owner, blocked, waited, passenger }
+    }
+
+    /// `holders` has the platform thread that holds each monitor.
+    pub(super) fn find_owner(&mut self, t: &Thread, holders: &FxHashMap<ObjRef, &Thread>) {
+        let owner = self.activity.blocker.as_ref().and_then(|blocker| match self.status {
+            Status::Parked | Status::TimedParked => synchronizer_owner(blocker.get(t)),
+            _ => holders.get(&blocker.get(t).raw())?.carrier.get(t),
+        });
+        self.owner = owner.map(|owner| owner.root(t));
     }
 
     /// Adds those of the `held` objects that no frame accounts for.
@@ -200,23 +212,24 @@ pub fn trace(t: &mut Thread, thread: &Handle, most_frames: usize) -> Option<Trac
 
 /// The status and activity of a live thread of either kind, and the carrier of a mounted virtual one.
 pub fn activity(t: &mut Thread, thread: &Handle) -> Option<(Status, Activity, Option<Handle>)> {
-    stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
-        let object = thread.get(t);
-        if !object::is_virtual(object) {
-            let snapshot = Snapshot::new(t, world.find(object)?, usize::MAX)?;
-            return Some((snapshot.status, snapshot.activity, None));
-        }
-        let carrier = object.read_ref(&VirtualThread::carrierThread);
-        if let Some(host) = carrier.and_then(|it| world.find(it)).filter(|host| host.carries_virtual_frames()) {
-            let activity = Activity::new(t, object, java_frames(host), monitors::blocker(t, host));
-            return Some((object::status(carrier?), activity, carrier.map(|carrier| carrier.root(t))));
-        }
-        let continuation = object.read_ref(&VirtualThread::continuation)?;
-        let frozen = FrozenFrames::of(continuation);
-        let activity = Activity::new(t, object, frozen.java_frames(), continuations::awaited(continuation));
-        Some((object::unmounted_status(object)?, activity, None))
-    })
+    stop_the_world(Some(t), |world| activity_in(world, thread.get(world.stopper()?)))
+}
+
+pub(super) fn activity_in(world: &World<'_>, object: Ref<'_>) -> Option<(Status, Activity, Option<Handle>)> {
+    let t = world.stopper().expect("the caller is a Java thread");
+    if !object::is_virtual(object) {
+        let snapshot = Snapshot::new(t, world.find(object)?, usize::MAX)?;
+        return Some((snapshot.status, snapshot.activity, None));
+    }
+    let carrier = object.read_ref(&VirtualThread::carrierThread);
+    if let Some(host) = carrier.and_then(|it| world.find(it)).filter(|host| host.carries_virtual_frames()) {
+        let activity = Activity::new(t, object, java_frames(host), monitors::blocker(t, host));
+        return Some((object::status(carrier?), activity, carrier.map(|carrier| carrier.root(t))));
+    }
+    let continuation = object.read_ref(&VirtualThread::continuation)?;
+    let frozen = FrozenFrames::of(continuation);
+    let activity = Activity::new(t, object, frozen.java_frames(), continuations::awaited(continuation));
+    Some((object::unmounted_status(object)?, activity, None))
 }
 
 #[cfg(test)]

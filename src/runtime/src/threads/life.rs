@@ -122,6 +122,9 @@ impl Listed {
         t.life.fittings.set((signal_stack, guard));
         t.stack = Stack::new(bounds);
         t.control.set_stack_limit(t.stack.limit());
+        if options::get().repeatable_stack_depth && OsThreadId::current().is_first() {
+            t.round_stack_room();
+        }
         t
     }
 }
@@ -151,7 +154,7 @@ pub fn attach_first() -> io::Result<&'static mut Thread> {
     let bounds = StackBounds::current()?;
     // The launcher makes this thread without a guard. An embedding host's stack is left as it is.
     let from_launcher = options::get().properties.get("sun.java.launcher") == Some("SUN_STANDARD");
-    let guarded = (from_launcher && !bounds.guarded).then(GuardPages::install).and_then(Result::ok);
+    let guarded = (from_launcher && bounds.guard == Bytes::ZERO).then(GuardPages::install).and_then(Result::ok);
     let (guard, bounds) = guarded.map_or((None, bounds), |(guard, bounds)| (Some(guard), bounds));
     Ok(Listed::new(Role::Java { daemon: false }, None).take_over(bounds, guard))
 }
@@ -252,7 +255,7 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     let size = object::stack_size(thread.get(t)).map_or_else(|| options::get().thread_stack_size(), Bytes::new);
     let listed = Listed::new(Role::Java { daemon: object::is_daemon(thread.get(t)) }, Some((t, thread)));
     let record = listed.0;
-    if t.blocking(|| os::spawn(Stack::size_for(size), move || run(listed))).is_ok() {
+    if t.blocking(|| os::spawn(Stack::size_for(size), move || run(listed, size))).is_ok() {
         return Ok(());
     }
     thread.get(t).write(&JavaThread::eetop, 0);
@@ -263,8 +266,9 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     Err(t.throw(&errors::OutOfMemoryError, message))
 }
 
-fn run(listed: Listed) {
+fn run(listed: Listed, stack_size: Bytes) {
     let t = listed.take_over(StackBounds::current().expect("pthreads knows the stack that it has just made"), None);
+    t.confine_stack(stack_size);
     let thread = t.carrier_object().expect("a started thread has an object").root(t);
     t.set_native_name(&object::name(thread.get(t)));
     recording::thread_started(t);

@@ -117,6 +117,12 @@ pub fn counts(t: &mut Thread) -> Counts {
     lock(Some(t)).counts
 }
 
+/// Runs `look` while no pause is going on. The caller is no Java thread, or is outside `Java`.
+pub fn between_pauses<R>(look: impl FnOnce(Counts) -> R) -> R {
+    let registry = lock(None);
+    look(registry.counts)
+}
+
 /// Starts a new measurement of the peak.
 pub fn reset_peak(t: &mut Thread) {
     let counts = &mut lock(Some(t)).counts;

@@ -40,6 +40,7 @@ pub fn halt(t: &mut Thread, status: i32) -> ! {
 }
 
 fn halt_others(t: &mut Thread) {
+    crate::observe::at_exit(t);
     crate::cache::save_checked_classes();
     crate::recording::finish(t);
     registry::lock(Some(t)).halt(t);

@@ -1,7 +1,9 @@
 //! Signals that are not faults: `sun.misc.Signal`, and the thread dump on `SIGQUIT`.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
+use cortado_platform::clock::Deadline;
 use cortado_platform::signal::{self, Disposition, Signal};
 use cortado_platform::{process, thread as os};
 
@@ -34,33 +36,52 @@ pub fn start() -> io::Result<()> {
     os::spawn(Stack::size_for(options.thread_stack_size()), dispatch)
 }
 
-static QUIT_FILTER: std::sync::OnceLock<fn() -> bool> = std::sync::OnceLock::new();
+/// What the dispatcher does for the tools that watch the VM, so that they need no thread of their own.
+pub struct Errands {
+    /// Looks at each `SIGQUIT` first. There is no thread dump for one that it takes.
+    pub takes_quit: fn() -> bool,
+    /// Runs outside `Java` when it is due, and says when it is due again.
+    pub tick: fn() -> Deadline,
+    pub first_tick: Deadline,
+}
 
-/// Has `takes` look at each `SIGQUIT` first. There is no thread dump for one that it takes.
-pub fn before_thread_dump(takes: fn() -> bool) {
-    QUIT_FILTER.get_or_init(|| takes);
+static ERRANDS: OnceLock<Errands> = OnceLock::new();
+
+/// Must come before [`start`].
+pub fn set_errands(errands: Errands) {
+    ERRANDS.get_or_init(|| errands);
+}
+
+fn next_signal(next_tick: &mut Deadline) -> Signal {
+    loop {
+        match signal::next_queued(*next_tick) {
+            Some(signal) => return signal,
+            None => *next_tick = ERRANDS.get().map_or(Deadline::Never, |errands| (errands.tick)()),
+        }
+    }
 }
 
 /// Most programs never get a signal, so this becomes a Java thread only at the first.
 fn dispatch() {
     os::set_name(DISPATCHER);
     SHUTDOWN.into_iter().chain([Signal::QUIT]).for_each(Signal::unblock);
-    let mut signal = signal::next_queued();
+    let mut next_tick = ERRANDS.get().map_or(Deadline::Never, |errands| errands.first_tick);
+    let mut signal = next_signal(&mut next_tick);
     let Ok(t) = life::attach_system(DISPATCHER) else {
         eprintln!("Cortado: out of memory while handling SIG{}", signal.name());
         process::exit_immediately(128 + signal.number());
     };
     loop {
         if signal == Signal::QUIT {
-            let is_taken = QUIT_FILTER.get().is_some_and(|takes| takes());
-            let dump = if is_taken { String::new() } else { thread_dump(t) };
+            let is_taken = ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit));
+            let dump = if is_taken { String::new() } else { thread_dump(t, options::get().print_concurrent_locks) };
             // A closed standard output is no reason to end the program.
             let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
             let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
             eprintln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
         }
-        signal = t.blocking(signal::next_queued);
+        signal = t.blocking(|| next_signal(&mut next_tick));
     }
 }
 

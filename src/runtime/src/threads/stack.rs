@@ -49,6 +49,12 @@ impl Stack {
         Stack { bounds, limit: Cell::new(bounds.low + zones), overflow_zone, is_overflowing: Cell::new(false) }
     }
 
+    /// The sizes of the part for frames, the overflow zone and the native zone.
+    pub fn zones(&self) -> [Bytes; 3] {
+        let limit = self.limit() + if self.is_overflowing.get() { self.overflow_zone } else { Bytes::ZERO };
+        [self.bounds.high - limit, self.overflow_zone, limit - self.overflow_zone - self.bounds.low]
+    }
+
     pub fn bounds(&self) -> StackBounds {
         self.bounds
     }
@@ -71,6 +77,23 @@ impl Thread {
     pub(crate) fn check_room_for_frames(&mut self, size: Bytes) -> Throws<()> {
         let lowest = stack::pointer().saturating_sub(size);
         if lowest + self.stack.overflow_zone / 2 < self.stack.limit() { overflow(self) } else { Ok(()) }
+    }
+
+    /// Holds a new thread to the size that it has asked for. The C library may have given it a larger stack that an
+    /// earlier thread has left.
+    pub(super) fn confine_stack(&self, wanted: Bytes) {
+        let room = wanted.max(LEAST_FOR_JAVA).align_up(Bytes::PAGE);
+        self.move_stack_limit(self.stack.limit().max(self.stack.bounds.high.saturating_sub(room)));
+    }
+
+    /// The kernel starts the first stack at a random depth. This leaves a room that does not depend on that.
+    pub(super) fn round_stack_room(&self) {
+        const STEP: Bytes = Bytes::kib(256);
+        let here = stack::pointer();
+        let room = (here.max(self.stack.limit()) - self.stack.limit()).align_down(STEP);
+        if room > Bytes::ZERO {
+            self.move_stack_limit(here - room);
+        }
     }
 
     fn move_stack_limit(&self, limit: Addr) {
@@ -114,7 +137,7 @@ mod tests {
     use super::*;
 
     fn stack_of(size: Bytes) -> Stack {
-        Stack::new(StackBounds { low: Addr::new(1 << 30), high: Addr::new(1 << 30) + size, guarded: true })
+        Stack::new(StackBounds { low: Addr::new(1 << 30), high: Addr::new(1 << 30) + size, ..StackBounds::default() })
     }
 
     #[test]

@@ -1,0 +1,52 @@
+//! The operations of the attach protocol. Most are older ways to ask for a [command](super::commands) of `jcmd`.
+
+use std::fs;
+
+use cortado_runtime::jdk::agents::Support;
+use cortado_runtime::{Thread, options};
+
+use super::arguments::Arguments;
+use super::{Reply, commands};
+
+pub fn obey(t: &mut Thread, operation: &str, [first, second, third]: [&str; 3]) -> Reply {
+    let all_if = |choice: &str| ("-all", if choice == "-all" { "true" } else { "false" });
+    match operation {
+        "jcmd" => commands::run_line(t, first),
+        "properties" => commands::text_from(t, &Support::serializePropertiesToByteArray, &[]),
+        "agentProperties" => commands::text_from(t, &Support::serializeAgentPropertiesToByteArray, &[]),
+        // The options of `jstack` come as one word, or as `-l -e`.
+        "threaddump" => commands::print_threads(t, &Arguments::of(&[("-l", &first.contains('l').to_string())])),
+        "inspectheap" => {
+            let histogram = commands::class_histogram(t, &Arguments::of(&[all_if(first)]))?;
+            if second.is_empty() {
+                return Ok(histogram);
+            }
+            t.blocking(|| fs::write(second, histogram))
+                .map_err(|error| format!("Unable to write {second}: {error}"))?;
+            Ok(format!("Heap inspection file created: {second}\n"))
+        }
+        "dumpheap" => commands::heap_dump(t, &Arguments::of(&[("filename", first), all_if(second), ("-gz", third)])),
+        "printflag" => {
+            options::get().flag(first).map(|flag| format!("{}\n", flag.settled())).ok_or_else(|| no_flag(first))
+        }
+        "setflag" => commands::set_flag(t, &Arguments::of(&[("name", first)])),
+        "load" => load_agent(t, first, third),
+        _ => Err(format!("Cortado has no operation {operation}")),
+    }
+}
+
+pub fn no_flag(name: &str) -> String {
+    format!("no such flag '{name}'")
+}
+
+fn load_agent(t: &mut Thread, library: &str, arguments: &str) -> Reply {
+    if !options::get().enable_dynamic_agent_loading {
+        return Err("Dynamic agent loading is not enabled. Use -XX:+EnableDynamicAgentLoading.".to_owned());
+    }
+    if library != "instrument" {
+        return Err(format!("{library} was not loaded: Cortado has no support for native agents"));
+    }
+    let status =
+        crate::agents::run_instrument(t, c"Agent_OnAttach", arguments).map_err(|_| super::take_exception(t))?;
+    Ok(format!("return code: {status}\n"))
+}

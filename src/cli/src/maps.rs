@@ -1,0 +1,55 @@
+//! `cortado maps`. The VM says whom its addresses serve, and this command adds the kernel's figures.
+
+use anyhow::{Context, Result};
+use cortado_platform::Addr;
+use cortado_platform::survey::{Claims, Holder, Part, Sizes, Survey};
+use serde_json::{Value, json};
+
+use crate::attach::{Vm, print};
+
+const JSON_VERSION: u32 = 1;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Print only the sums by owner
+    #[arg(long, conflicts_with = "json")]
+    summary: bool,
+    /// A running Cortado
+    pid: u32,
+}
+
+pub fn run(Arguments { json, summary, pid }: Arguments) -> Result<()> {
+    let vm = Vm::find(pid)?;
+    let rows: Vec<(usize, usize, String, String)> =
+        serde_json::from_str(&vm.command("Cortado.claims")?).context("cannot understand the VM's answer")?;
+    let mut claims = Claims::default();
+    for (start, end, kind, name) in rows {
+        claims.add(Addr::new(start)..Addr::new(end), Holder { kind: kind.into(), name: name.into() });
+    }
+    let survey = vm.explained(Survey::take(pid, &claims).with_context(|| format!("cannot read /proc/{pid}")))?;
+    match (json, summary) {
+        (true, _) => print(format_args!("{}\n", as_json(&survey))),
+        (_, true) => print(survey.summary()),
+        _ => print(&survey),
+    }
+}
+
+fn as_json(survey: &Survey) -> Value {
+    let with_sizes = |mut object: Value, Sizes { reserved, committed, resident, huge }| {
+        let figures = [("reserved", reserved), ("committed", committed), ("rss", resident), ("huge_page", huge)];
+        figures.into_iter().for_each(|(name, size)| object[format!("{name}_bytes")] = size.get().into());
+        object
+    };
+    let mapping = |part: &Part| {
+        with_sizes(json!({"start": part.range.start.to_string(), "end": part.range.end.to_string()}), part.sizes)
+    };
+    let owner = |(holder, sizes, parts): (&Holder, Sizes, Vec<&Part>)| {
+        let mappings: Vec<_> = parts.into_iter().map(mapping).collect();
+        with_sizes(json!({"name": holder.name, "kind": holder.kind, "mappings": mappings}), sizes)
+    };
+    let owners: Vec<_> = survey.by_holder().into_iter().map(owner).collect();
+    json!({"version": JSON_VERSION, "rss_bytes": survey.resident.get(), "owners": owners})
+}
