@@ -15,11 +15,13 @@ mod digests;
 mod math;
 mod search;
 mod simd;
+mod sort;
 mod strings;
 
 pub use argument::DECLINED;
 pub use copies::{copy_checked, copy_elements};
 use cortado_runtime::MethodRef;
+use cortado_x64::Features;
 
 /// What a kernel does to memory that Java code can see.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -30,6 +32,9 @@ pub enum Effect {
     /// It writes the elements of arrays of this type, named by its descriptor.
     WritesArray(u8),
     Writes,
+    /// It may take long, so it is called as the runtime is: with the thread first, free to reach a safepoint and to
+    /// throw. It has at most five parameters, none of them a `long`, and never declines.
+    Lengthy,
 }
 
 #[derive(Clone, Copy)]
@@ -78,6 +83,7 @@ impl Kernel {
             })
         };
         let cipher = || find(&[ciphers::ROWS]).filter(|_| ciphers::are_supported());
-        holder.loader().is_boot().then(|| find(TABLES).or_else(cipher))?
+        let sort = || find(&[sort::ROWS]).filter(|_| Features::host().avx2);
+        holder.loader().is_boot().then(|| find(TABLES).or_else(cipher).or_else(sort))?
     }
 }

@@ -10,7 +10,7 @@ use cortado_runtime::frames::layout::{SLOT_SIZE, STACK_ARGUMENTS};
 use cortado_x64::Size::*;
 use cortado_x64::*;
 
-use super::generate;
+use super::{Stub, generate};
 use crate::masm::*;
 
 /// The entry that calls `kernel`, and goes on to `own_code` if that declines. It is generated on first use.
@@ -20,6 +20,7 @@ pub fn kernel_entry(method: MethodRef, kernel: Kernel, own_code: u32) -> u32 {
     entries.iter().find(|entry| entry.0 == method.address()).map(|entry| entry.1).unwrap_or_else(|| {
         let address = generate(BlobKind::Stub(kernel.name), |m| match kernel.effect {
             Effect::Pure => call_pure(m, kernel),
+            Effect::Lengthy => call_lengthy(m, kernel),
             _ => call_or_decline(m, method, kernel, own_code),
         });
         entries.push((method.address(), address));
@@ -32,6 +33,15 @@ fn call_pure(m: &mut Masm, kernel: Kernel) {
     m.mov_to_xmm(S64, XMM1, ARGUMENTS[BasicType::Double.slots()]);
     m.call_leaf(kernel.function);
     m.mov_from_xmm(S64, RAX, XMM0);
+    m.ret();
+}
+
+fn call_lengthy(m: &mut Masm, kernel: Kernel) {
+    m.enter_frame();
+    ARGUMENTS.windows(2).rev().for_each(|pair| m.mov(S64, pair[1], pair[0]));
+    m.mov_imm(RAX, kernel.function as i64);
+    m.call_absolute(Stub::Exit.address());
+    m.leave();
     m.ret();
 }
 

@@ -30,9 +30,9 @@ pub(super) fn call_kernel(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value>
         Effect::Pure => return Some(b.s.emit(Op::PureCall(kernel.function as usize), ty, site.args, None)),
         Effect::Reads => None,
         Effect::WritesArray(letter) => BasicType::from_letter(letter).map(|held| Location::Element(element_type(held))),
-        Effect::Writes => Some(Location::Any),
+        Effect::Writes | Effect::Lengthy => Some(Location::Any),
     };
-    if ty == Type::Ref || b.speculating().is_none() {
+    if ty == Type::Ref || kernel.effect == Effect::Lengthy || b.speculating().is_none() {
         let outcomes = b.emit_call(Target::Direct(MethodId(site.method.address())), Some(site.method), site.invocation);
         return Some(b.join(&outcomes));
     }
