@@ -14,6 +14,7 @@ pub const SETTINGS: &[&str] = &[
     "-XX:BaselineThreshold=5 -XX:OptimizeThreshold=60 -Xbatch -XX:+VerifyIR",
     "-XX:BaselineThreshold=2 -XX:OptimizeThreshold=20 -Xbatch -XX:StressDeoptimization=37",
     "-XX:BaselineThreshold=5 -XX:OptimizeThreshold=60 -Xbatch -XX:StressGC=499",
+    "-XX:BaselineThreshold=5 -XX:OptimizeThreshold=60 -Xbatch -XX:StressSafepoints=2999 -XX:+VerifyIR",
 ];
 
 /// Generated programs, compiled into a folder, with the stock JDK's results.

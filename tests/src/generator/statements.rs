@@ -9,6 +9,8 @@ use super::types::{Scalar, Type};
 const DEEPEST_INDENT: usize = 6;
 /// More than any array's length.
 const LONG_LOOP: u32 = 41;
+/// Where `long` counters start: across the ends of `int`, and near their own.
+const FAR_STARTS: &[&str] = &["0L", "2147483640L", "-4294967300L", "(Long.MAX_VALUE - 20)", "(Long.MIN_VALUE + 1)"];
 
 impl Generator {
     /// Whole lines, indented by `level` steps.
@@ -26,7 +28,8 @@ impl Generator {
         let compound = match self.random.u32(..24) {
             _ if !may_nest => None,
             0..=2 => self.counted_loop(level),
-            3 => self.array_loop(),
+            3 | 9 => self.array_loop(),
+            10 => self.switched_loop(),
             4 => Some(format!("if ({}) {}", self.expression(Scalar::Boolean, 2), self.block(level))),
             5 => {
                 let condition = self.expression(Scalar::Boolean, 2);
@@ -86,7 +89,7 @@ impl Generator {
     }
 
     fn counted_loop(&mut self, level: usize) -> Option<String> {
-        let turns = self.pick(&[2, 3, 5, 9, SHORTEST_ARRAY]);
+        let turns = self.pick(&[2, 3, 5, 9, SHORTEST_ARRAY, SHORTEST_ARRAY]);
         if !self.spend(turns) {
             return None;
         }
@@ -96,7 +99,12 @@ impl Generator {
         };
         Some(self.in_scope(|generator| {
             let i = generator.declare("i", Type::INT, false);
-            let header = match generator.random.u32(..10) {
+            let (wide, far) = (generator.fresh_name("w"), generator.pick(FAR_STARTS));
+            let (choice, mut first) = (generator.random.u32(..16), String::new());
+            if choice >= 13 {
+                first = format!("int {i} = (int) ({wide} - {far});");
+            }
+            let header = match choice {
                 0 => format!("int {i} = {limit}; {i} >= 0; {i}--"),
                 1 => format!("int {i} = {limit}; {i} > 0; {i} -= 2"),
                 2 => format!("int {i} = 1; {i} < {limit}; {i} += 3"),
@@ -104,6 +112,12 @@ impl Generator {
                 4 => format!("int {i} = 0; {i} <= {limit}; {i}++"),
                 // Ends only because the counter overflows.
                 5 if generator.one_in(3) => format!("int {i} = Integer.MAX_VALUE - {turns}; {i} > 0; {i}++"),
+                10 => format!("int {i} = 0; {i} + 2 <= {limit}; {i} += {}", generator.pick(&[1, 2])),
+                11 => format!("int {i} = 0; {limit} - {i} > 0; {i}++"),
+                12 => format!("int {i} = {limit}; {i} != 0; {i}--"),
+                13 => format!("long {wide} = {far}; {wide} < {far} + {limit}; {wide}++"),
+                14 => format!("long {wide} = {far}; {wide} <= {far} + {limit}; {wide} += 2"),
+                15 => format!("long {wide} = {far} + {limit}; {wide} >= {far}; {wide}--"),
                 _ => format!("int {i} = 0; {i} < {limit}; {i}++"),
             };
             generator.loops.push(i.clone());
@@ -111,7 +125,7 @@ impl Generator {
             let body = generator.block(level);
             generator.repeats /= turns;
             generator.loops.pop();
-            format!("{i}: for ({header}) {body}")
+            format!("{i}: for ({header}) {{{first}{}", &body[1..])
         }))
     }
 
@@ -132,7 +146,39 @@ impl Generator {
             true => format!("{a}.length"),
             false => format!("Math.min({a}.length, Math.min({b}.length, {c}.length)) - 1"),
         };
-        self.spend(LONG_LOOP).then(|| format!("for (int {i} = {start}; {i} < {limit}; {i}++) {body}"))
+        let wide = self.fresh_name("w");
+        self.spend(LONG_LOOP).then(|| match self.random.u32(..8) {
+            0 => {
+                format!("for (long {wide} = {start}; {wide} < {limit}; {wide}++) {{ int {i} = (int) {wide}; {body} }}")
+            }
+            1 => format!("{{ int {i} = {start}; do {{ {body} }} while (++{i} < {limit}); }}"),
+            2 => {
+                let (base, size) =
+                    (self.pick(FAR_STARTS), self.pick(&["400L - phase * 90", "Long.MAX_VALUE", "1L << 32"]));
+                let check = format!("mix(java.util.Objects.checkIndex({base} + 4L * ({i} + phase), {size}));");
+                format!("for (int {i} = {start}; {i} < {limit}; {i}++) {{ {check} {body} }}")
+            }
+            _ => format!("for (int {i} = {start}; {i} < {limit}; {i}++) {body}"),
+        })
+    }
+
+    /// A short loop that branches on what it does not change, and whose counter is read after it.
+    fn switched_loop(&mut self) -> Option<String> {
+        if !self.spend(3 * SHORTEST_ARRAY) {
+            return None;
+        }
+        let (flag, value) = (self.fresh_name("z"), self.expression(Scalar::Int, 1));
+        Some(self.in_scope(|generator| {
+            let i = generator.declare("i", Type::INT, false);
+            generator.loops.push(i.clone());
+            generator.repeats *= SHORTEST_ARRAY;
+            let [yes, no, both] = [(); 3].map(|()| generator.in_scope(Self::simple_statement));
+            generator.repeats /= SHORTEST_ARRAY;
+            generator.loops.pop();
+            let body = format!("if ({flag}) {{ {yes} }} else {{ {no} }} {both}");
+            let start = format!("boolean {flag} = (({value} ^ hash) & 4) == 0; int {i} = 0;");
+            format!("{{ {start} {i}: for (; {i} < {SHORTEST_ARRAY}; {i}++) {{ {body} }} mix({i}); }}")
+        }))
     }
 
     fn try_statement(&mut self, level: usize) -> String {

@@ -1,12 +1,8 @@
-//! Loops that step an `int` by a constant until it passes a limit, and indexes that follow that counter.
+//! Loops that step an integer by a constant until it passes a limit.
 
-use smallvec::SmallVec;
-
-use super::{Cfg, Loop};
+use super::linear::LARGEST_FACTOR;
+use super::{Cfg, Linear, Loop};
 use crate::ir::{Binary, Block, Cond, Graph, Op, Type, Value};
-
-/// Larger strides and scales are left alone, so that no bound computed from them overflows 64 bits.
-const LARGEST_FACTOR: i64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct CountedLoop {
@@ -28,55 +24,97 @@ pub struct CountedLoop {
     pub tests_next: bool,
 }
 
-/// `scale * counter + constant + Σ factor * invariant`, in wrapping arithmetic.
-#[derive(Clone, Debug, Default)]
-pub struct Linear {
-    pub scale: i64,
-    pub constant: i64,
-    pub invariants: SmallVec<[(i64, Value); 2]>,
+/// A branch that every iteration passes, and that stays in the loop while `tested cond limit`.
+#[derive(Clone, Copy)]
+pub struct ExitTest {
+    pub branch: Value,
+    pub cond: Cond,
+    pub tested: Value,
+    pub limit: Value,
+}
+
+impl ExitTest {
+    /// Those of a loop from its header on, each with its operands in both orders.
+    pub fn all(graph: &Graph, cfg: &Cfg, id: Loop, latch: Block) -> Vec<ExitTest> {
+        let header = cfg.loops.all[id].header;
+        let spine =
+            std::iter::successors(Some(latch), |&block| (block != header).then(|| cfg.dominators.parent(block)));
+        let mut tests = Vec::new();
+        for branch in spine.filter(|&block| cfg.loops.innermost(block) == Some(id)).map(|block| graph.terminator(block))
+        {
+            let (Op::Branch(cond), &[a, b]) = (graph[branch].op, &graph[branch].args[..]) else { continue };
+            let cond = match [0, 1].map(|side| cfg.loops.contains(id, graph[graph[branch].block].succs[side])) {
+                [true, false] => cond,
+                [false, true] => cond.negate(graph[a].ty),
+                _ => continue,
+            };
+            tests.extend(cond.swap().map(|cond| ExitTest { branch, cond, tested: b, limit: a }));
+            tests.push(ExitTest { branch, cond, tested: a, limit: b });
+        }
+        tests.reverse();
+        tests
+    }
+
+    /// Makes the branch test just this.
+    pub fn install(self, graph: &mut Graph, cfg: &Cfg, id: Loop) {
+        let stays_first = cfg.loops.contains(id, graph[graph[self.branch].block].succs[0]);
+        let cond = if stays_first { self.cond } else { self.cond.negate(graph[self.tested].ty) };
+        graph[self.branch].op = Op::Branch(cond);
+        graph[self.branch].args.copy_from_slice(&[self.tested, self.limit]);
+    }
 }
 
 impl CountedLoop {
+    /// The loop, if it counts in an `int`.
     pub fn of(graph: &Graph, cfg: &Cfg, id: Loop) -> Option<CountedLoop> {
-        let (preheader, latch) = cfg.preheader_and_latch(graph, id)?;
-        let header = cfg.loops.all[id].header;
-        let mut spine: Vec<Block> =
-            std::iter::successors(Some(latch), |&block| (block != header).then(|| cfg.dominators.parent(block)))
-                .collect();
-        spine.retain(|&block| cfg.loops.innermost(block) == Some(id));
-        let insts = spine.iter().rev().map(|&block| graph.terminator(block));
-        let tests = insts.filter_map(|test| Some((test, continuing_condition(graph, cfg, id, test)?)));
-        let mut candidates = tests.flat_map(|(test, cond)| {
-            let args = &graph[test].args;
-            [Some((test, cond, args[0], args[1])), cond.swap().map(|cond| (test, cond, args[1], args[0]))]
-        });
-        candidates.find_map(|candidate| {
-            let (test, cond, tested, limit) = candidate?;
-            let is_fixed = |value| cfg.is_invariant(graph, id, value);
-            if !(is_fixed(limit) || graph[limit].op == Op::ArrayLength && is_fixed(graph[limit].args[0])) {
-                return None;
-            }
-            let counter = as_step(graph, tested).map_or(tested, |(counter, _)| counter);
-            let position = graph[header].params.iter().position(|&param| param == counter)?;
-            let next = graph.jump_arg(latch, position);
-            let (stepped, stride) = as_step(graph, next)?;
-            let approaches = matches!((cond, stride), (Cond::Lt | Cond::Le, 1..) | (Cond::Gt | Cond::Ge, ..0));
-            let is_counted = stepped == counter && approaches && (tested == counter || tested == next);
-            let (start, tests_next) = (graph.jump_arg(preheader, position), tested == next);
-            is_counted.then_some(CountedLoop {
-                id,
-                preheader,
-                header,
-                latch,
-                counter,
-                start,
-                stride,
-                test,
-                cond,
-                limit,
-                tests_next,
-            })
+        CountedLoop::counting_in(Type::I32, graph, cfg, id)
+    }
+
+    pub fn counting_in(ty: Type, graph: &Graph, cfg: &Cfg, id: Loop) -> Option<CountedLoop> {
+        let tests = ExitTest::all(graph, cfg, id, cfg.preheader_and_latch(graph, id)?.1);
+        tests
+            .into_iter()
+            .filter(|test| graph[test.tested].ty == ty)
+            .find_map(|test| CountedLoop::by(graph, cfg, id, test))
+    }
+
+    /// The loop as it is counted by `test`, which need not be installed.
+    pub fn by(graph: &Graph, cfg: &Cfg, id: Loop, test: ExitTest) -> Option<CountedLoop> {
+        let ExitTest { branch: test, cond, tested, limit } = test;
+        let is_fixed = |value| cfg.is_invariant(graph, id, value);
+        if !(is_fixed(limit) || graph[limit].op == Op::ArrayLength && is_fixed(graph[limit].args[0])) {
+            return None;
+        }
+        let ((preheader, latch), header) = (cfg.preheader_and_latch(graph, id)?, cfg.loops.all[id].header);
+        let counter = as_step(graph, tested).map_or(tested, |(counter, _)| counter);
+        let position = graph[header].params.iter().position(|&param| param == counter)?;
+        let (start, next) = (graph.jump_arg(preheader, position), graph.jump_arg(latch, position));
+        let (stepped, stride) = as_step(graph, next)?;
+        let approaches = matches!((cond, stride), (Cond::Lt | Cond::Le, 1..) | (Cond::Gt | Cond::Ge, ..0));
+        let tests_next = tested == next;
+        (stepped == counter && approaches && (tested == counter || tests_next)).then_some(CountedLoop {
+            id,
+            preheader,
+            header,
+            latch,
+            counter,
+            start,
+            stride,
+            test,
+            cond,
+            limit,
+            tests_next,
         })
+    }
+
+    /// Whether each iteration starts by comparing the counter itself with a limit that is known before the loop.
+    pub fn is_top_tested(&self, graph: &Graph, cfg: &Cfg) -> bool {
+        graph[self.test].block == self.header && !self.tests_next && cfg.is_invariant(graph, self.id, self.limit)
+    }
+
+    /// How often the header is expected to run each time the loop is entered.
+    pub fn trips(&self, graph: &Graph) -> f32 {
+        graph[self.header].frequency / graph[self.preheader].frequency
     }
 
     /// What to add to the limit to get the furthest value that passes the test.
@@ -88,67 +126,20 @@ impl CountedLoop {
         }
     }
 
-    /// `value` as a function of the counter, if it is linear and not constant.
-    pub fn linear(&self, graph: &Graph, cfg: &Cfg, value: Value) -> Option<Linear> {
-        let mut sum = Linear::default();
-        self.add_terms(graph, cfg, value, 1, 4, &mut sum)?;
-        (sum.scale != 0).then_some(sum)
+    /// The condition that holds of a value which the counter has yet to reach.
+    pub fn before(&self) -> Cond {
+        if self.stride > 0 { Cond::Lt } else { Cond::Gt }
     }
 
-    fn add_terms(
-        &self,
-        graph: &Graph,
-        cfg: &Cfg,
-        value: Value,
-        factor: i64,
-        depth: u32,
-        sum: &mut Linear,
-    ) -> Option<()> {
-        let node = &graph[value];
-        if node.ty != Type::I32 || factor.abs() > LARGEST_FACTOR {
-            return None;
-        }
-        if value == self.counter {
-            sum.scale += factor;
-        } else if let Some(bits) = graph.as_constant(value) {
-            sum.constant += factor * bits;
-        } else if cfg.is_invariant(graph, self.id, value) {
-            sum.invariants.push((factor, value));
-        } else {
-            let (Op::Binary(op), &[a, b]) = (node.op, &node.args[..]) else { return None };
-            let depth = depth.checked_sub(1)?;
-            let mut add = |value, factor| self.add_terms(graph, cfg, value, factor, depth, sum);
-            match op {
-                Binary::Add => add(a, factor).and(add(b, factor))?,
-                Binary::Sub => add(a, factor).and(add(b, -factor))?,
-                Binary::Mul => add(a, factor * graph.as_constant(b)?)?,
-                Binary::Shl => add(a, factor << (graph.as_constant(b)? & 31))?,
-                _ => return None,
-            }
-        }
-        Some(())
+    /// `value` as a function of the counter, if it is linear and not constant.
+    pub fn linear(&self, graph: &Graph, cfg: &Cfg, value: Value) -> Option<Linear> {
+        Linear::of(graph, cfg, self.id, self.counter, value)
     }
 }
 
 /// `value` as `x + stride`.
 fn as_step(graph: &Graph, value: Value) -> Option<(Value, i32)> {
-    let node = &graph[value];
-    if node.op != Op::Binary(Binary::Add) || node.ty != Type::I32 {
-        return None;
-    }
-    graph
-        .as_constant(node.args[1])
-        .filter(|stride| stride.abs() <= LARGEST_FACTOR)
-        .map(|stride| (node.args[0], stride as i32))
-}
-
-/// The condition under which `inst` stays in the loop, if it can leave it.
-fn continuing_condition(graph: &Graph, cfg: &Cfg, id: Loop, inst: Value) -> Option<Cond> {
-    let node = &graph[inst];
-    let Op::Branch(cond) = node.op else { return None };
-    match [0, 1].map(|side| cfg.loops.contains(id, graph[node.block].succs[side])) {
-        [true, false] => Some(cond),
-        [false, true] => Some(cond.negate(graph[node.args[0]].ty)),
-        _ => None,
-    }
+    let (Op::Binary(Binary::Add), &[stepped, stride]) = (graph[value].op, &graph[value].args[..]) else { return None };
+    let stride = graph.as_constant(stride).filter(|stride| (-LARGEST_FACTOR..=LARGEST_FACTOR).contains(stride))?;
+    graph[value].ty.is_integer().then_some((stepped, stride as i32))
 }

@@ -2,10 +2,12 @@
 
 mod counted;
 mod dominators;
+mod linear;
 mod loops;
 
-pub use counted::{CountedLoop, Linear};
+pub use counted::{CountedLoop, ExitTest};
 pub use dominators::Dominators;
+pub use linear::Linear;
 pub use loops::{Loop, LoopData, Loops};
 
 use crate::ir::{Block, Graph};

@@ -9,7 +9,7 @@ use cortado_runtime::{MethodRef, Thread, logging, options, speculation};
 use super::CAUTIOUS_RESTARTS;
 use crate::builder::{self, Refusal, Request};
 use crate::ir::{Graph, Graphviz, verify};
-use crate::vm::{Knowledge, Vm, services};
+use crate::vm::{Knowledge, Vm};
 use crate::{backend, passes};
 
 fn print(text: &str) {
@@ -60,9 +60,6 @@ fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
     passes::optimize(&mut graph, vm, &Inspector(method));
     if let Some(period) = options.stress_deoptimization {
         passes::deoptimize_periodically(&mut graph, period);
-    }
-    if let Some(period) = options.stress_safepoints {
-        passes::call_at_polls(&mut graph, services::collect_periodically as *const () as usize, period);
     }
     backend::compile(&graph, backend::Options::configured()).map_err(|_| "too large for the back end")
 }

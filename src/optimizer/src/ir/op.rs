@@ -333,6 +333,8 @@ pub enum Reason {
     Unresolved,
     /// A check that was moved out of a loop failed.
     LoopPredicate,
+    /// A loop without a poll would have run for too long.
+    LongLoop,
     /// An intrinsic met a case that it leaves to the library's code.
     Intrinsic,
     /// A call threw where no handler was compiled.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Block, Graph, State, Value};
+use crate::ir::{Block, Graph, Node, State, Value};
 
 #[derive(Default)]
 pub(super) struct Substitution {
@@ -40,15 +40,39 @@ impl Substitution {
         new
     }
 
+    /// Substitutes the operands and the state of `inst`.
+    pub fn apply(&mut self, graph: &mut Graph, inst: Value) {
+        graph[inst].args.iter_mut().for_each(|arg| *arg = self.value(*arg));
+        graph[inst].state = graph[inst].state.map(|state| self.state(graph, state));
+    }
+
     /// Appends a copy of `inst` to `block`, and substitutes it for `inst` from now on.
     pub fn copy(&mut self, graph: &mut Graph, inst: Value, block: Block) -> Value {
-        let mut node = graph[inst].clone();
-        node.block = block;
-        node.args.iter_mut().for_each(|arg| *arg = self.value(*arg));
-        node.state = node.state.map(|state| self.state(graph, state));
-        let copy = graph.nodes.push(node);
+        let copy = graph.nodes.push(Node { block, ..graph[inst].clone() });
+        self.apply(graph, copy);
         graph[block].insts.push(copy);
         self.insert(inst, copy);
         copy
     }
+
+    /// An empty block that runs `scale` times as often as `block`, and whose parameters are substituted for its.
+    pub fn empty_copy(&mut self, graph: &mut Graph, block: Block, scale: f32) -> Block {
+        let copy = block_like(graph, block, graph[block].frequency * scale);
+        self.values.extend(graph[block].params.iter().copied().zip(graph[copy].params.iter().copied()));
+        copy
+    }
+}
+
+/// An empty block with parameters like those of `model`.
+pub(super) fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
+    let block = graph.add_block(frequency);
+    graph[model].params.clone().into_iter().for_each(|param| _ = param_like(graph, block, param));
+    block
+}
+
+/// A new parameter of `block`, of which as much is known as of `model`.
+pub(super) fn param_like(graph: &mut Graph, block: Block, model: Value) -> Value {
+    let param = graph.add_param(block, graph[model].ty);
+    graph[param].stamp = graph[model].stamp;
+    param
 }

@@ -5,9 +5,9 @@
 //! checked for null, and provided that no test of that object stays behind, since such a test may be what gave the
 //! object its type.
 
-use super::clone::Substitution;
 use super::predicates::Predicates;
-use super::promote;
+use super::preheader::{entry_state, failures};
+use super::{promote, solve};
 use crate::analysis::{Cfg, CountedLoop, Loop};
 use crate::ir::{Block, Cond, Graph, IdSet, Location, Op, Reason, State, Type, Value};
 use crate::simplify::Writes;
@@ -17,6 +17,8 @@ use crate::world::World;
 const LIKELY_SHARE: f32 = 0.1;
 /// A loop that repeats less often than this does not repay checks of its whole range.
 const PREDICATED_TRIPS: f32 = 2.5;
+/// The same for the guards that make a loop a counted one.
+const SOLVED_TRIPS: f32 = 6.0;
 
 /// Which guards may be moved.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,9 +50,8 @@ pub(super) fn run(graph: &mut Graph, world: &dyn World) -> bool {
     for id in cfg.loops.all.keys() {
         if let Some(mut hoisting) = Hoisting::new(graph, world, &cfg, id) {
             hoisting.move_invariants();
-            if let Some(counted) = CountedLoop::of(hoisting.graph, &cfg, id) {
+            if let Some(counted) = hoisting.count() {
                 hoisting.move_range_checks(&counted);
-                hoisting.drop_poll_if_bounded(&counted);
             }
         }
     }
@@ -83,12 +84,8 @@ pub(super) fn promote_fields(graph: &mut Graph, world: &dyn World) -> bool {
 impl<'a> Hoisting<'a> {
     fn new(graph: &'a mut Graph, world: &'a dyn World, cfg: &'a Cfg, id: Loop) -> Option<Self> {
         let (preheader, latch) = cfg.preheader_and_latch(graph, id)?;
-        let header = cfg.loops.all[id].header;
-        let poll = &graph[graph[header].insts[0]];
-        let header_state = poll.state.filter(|_| poll.op == Op::Poll)?;
-        let mut on_entry = Substitution::of(&graph[header].params, &graph[graph.terminator(preheader)].args);
-        let entry_state = on_entry.state(graph, header_state);
-        let daring = match world.trap_count(graph[entry_state].method, graph[entry_state].bci, Reason::LoopPredicate) {
+        let entry_state = entry_state(graph, preheader)?;
+        let daring = match failures(graph, world, entry_state, Reason::LoopPredicate) {
             0 => Daring::Likely,
             1 => Daring::Certain,
             _ => Daring::None,
@@ -235,14 +232,11 @@ impl<'a> Hoisting<'a> {
         if !self.repeats() || !cfg.is_invariant(self.graph, id, counted.limit) {
             return;
         }
-        let mut predicates = Predicates::new(*counted, self.entry_state);
-        let mut branches_on_counter = false;
+        let (mut guards, mut branches_on_counter) = (Vec::new(), false);
         for &block in &cfg.loops.all[id].blocks {
             let risk = self.risk(block).filter(|&risk| risk == Daring::Certain || !branches_on_counter);
             if self.may_speculate(risk) {
-                let mut insts = std::mem::take(&mut self.graph[block].insts);
-                insts.retain(|&inst| !predicates.replace(self.graph, cfg, inst));
-                self.graph[block].insts = insts;
+                guards.extend(self.graph[block].insts.iter().filter(|&&it| matches!(self.graph[it].op, Op::Guard(..))));
             }
             let exit = self.graph.terminator(block);
             let follows_counter = |&arg: &Value| counted.linear(self.graph, cfg, arg).is_some();
@@ -250,21 +244,19 @@ impl<'a> Hoisting<'a> {
                 && matches!(self.graph[exit].op, Op::Branch(_))
                 && self.graph[exit].args.iter().any(follows_counter);
         }
+        let mut predicates = Predicates::new(self.graph, cfg, *counted, Reason::LoopPredicate, self.entry_state);
+        guards.retain(|&guard| predicates.replace(guard));
+        for &block in &cfg.loops.all[id].blocks {
+            self.graph[block].insts.retain(|inst| !guards.contains(inst));
+        }
     }
 
-    /// A loop that walks along an array ends soon enough without a poll.
-    fn drop_poll_if_bounded(&mut self, counted: &CountedLoop) {
-        let (graph, cfg) = (&*self.graph, self.cfg);
-        let data = &cfg.loops.all[self.id];
-        let spine = data.blocks.iter().filter(|&&block| cfg.dominators.dominates(block, self.latch));
-        let walks_array = spine.flat_map(|&block| &graph[block].insts).any(|&inst| match graph[inst].op {
-            Op::Load(access) | Op::Store(access) if matches!(access.location, Location::Element(_)) => {
-                graph[inst].args.get(1).is_some_and(|&index| counted.linear(graph, cfg, index).is_some())
-            }
-            _ => false,
-        });
-        if data.is_innermost && walks_array {
-            self.graph[counted.header].insts.remove(0);
-        }
+    /// The loop as a counted one, if it is that or is worth guards that make it one.
+    fn count(&mut self) -> Option<CountedLoop> {
+        CountedLoop::of(self.graph, self.cfg, self.id).or_else(|| {
+            let is_long = self.header_frequency() >= self.graph[self.preheader].frequency * SOLVED_TRIPS;
+            (is_long && self.daring == Daring::Likely)
+                .then(|| solve::count_loop(self.graph, self.cfg, self.id, self.latch, self.entry_state))?
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! The last pass: expands the operations that the back end does not know, weakens barriers and joins locks.
+//! The last pass: expands the operations that the back end does not know, weakens barriers, and drops needless
+//! stores and locking.
 
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 
@@ -17,7 +18,7 @@ pub(super) fn run(graph: &mut Graph, world: &dyn World) -> bool {
         newest_at_end[block] = weaken_barriers(graph, block, newest);
     }
     for block in graph.reverse_postorder() {
-        expanded |= join_locks(graph, block);
+        expanded |= join_locks(graph, block) | drop_overwritten_stores(graph, block);
         // From the end, so that splitting the block moves nothing that is still to be seen.
         for position in (0..graph[block].insts.len()).rev() {
             let inst = graph[block].insts[position];
@@ -77,6 +78,34 @@ fn join_locks(graph: &mut Graph, block: Block) -> bool {
     }
     graph[block].insts.retain(|inst| !joined.contains(inst));
     !joined.is_empty()
+}
+
+/// Drops a store to a field that is stored to again before anything can look at it.
+fn drop_overwritten_stores(graph: &mut Graph, block: Block) -> bool {
+    /// Keeps the search short in a long run of stores.
+    const MOST_REMEMBERED: usize = 16;
+    let (mut later, mut dropped) = (Vec::<(Value, Access)>::new(), Vec::new());
+    for &inst in graph[block].insts.iter().rev() {
+        match (graph[inst].op, &graph[inst].args[..]) {
+            (Op::Store(access @ Access { location: Location::Field(_), barrier: Barrier::None, .. }), &[object, _]) => {
+                if later.contains(&(object, access)) {
+                    dropped.push(inst);
+                } else if later.len() < MOST_REMEMBERED {
+                    later.push((object, access));
+                }
+            }
+            (Op::Load(read) | Op::Store(read), _)
+                if matches!(read.location, Location::Field(_) | Location::Element(_)) =>
+            {
+                later.retain(|(_, access)| access.location != read.location);
+            }
+            (op, _) if op.is_pure() => {}
+            _ => later.clear(),
+        }
+    }
+    let changed = !dropped.is_empty();
+    graph[block].insts.retain(|&inst| dropped.pop_if(|next| *next == inst).is_none());
+    changed
 }
 
 /// Writes out `valueOf`: an element of the cache if there is one for the value, else a new box.

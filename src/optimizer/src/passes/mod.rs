@@ -6,23 +6,29 @@ mod escape;
 mod hoist;
 mod lower;
 mod predicates;
+mod preheader;
 mod promote;
 mod prune;
 mod select;
 mod simplify;
+mod solve;
 mod stress;
+mod strips;
 #[cfg(test)]
 pub(crate) mod tests;
 mod unroll;
+mod unswitch;
 mod vectorize;
 
-pub use self::stress::{call_at_polls, deoptimize_periodically};
+pub use self::stress::deoptimize_periodically;
 use crate::ir::{Graph, Op};
 use crate::simplify::Stage;
 use crate::world::World;
 
 /// The passes that the back end cannot do without.
 const REQUIRED: [&str; 2] = ["build", "lower"];
+/// Each copies a loop.
+const MOST_UNSWITCHES: usize = 4;
 
 pub trait Observer {
     fn is_enabled(&self, pass: &str) -> bool;
@@ -54,15 +60,24 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
         while run("collapse", graph, &collapse::run) {
             run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
         }
-        run("promote", graph, &|graph| hoist::promote_fields(graph, world));
+        if run("promote", graph, &|graph| hoist::promote_fields(graph, world)) {
+            run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
+        }
         run("hoist", graph, &|graph| hoist::run(graph, world));
+        let unswitched = (0..MOST_UNSWITCHES).take_while(|_| run("unswitch", graph, &unswitch::run)).count() > 0;
+        if run("narrow", graph, &strips::narrow_counters) || unswitched {
+            run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
+            run("hoist", graph, &|graph| hoist::run(graph, world));
+        }
+        run("bound", graph, &|graph| strips::guard_short_loops(graph, world));
     }
     run("select", graph, &select::run);
     if has_loops || simplify::has_late_work(graph) {
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Late));
     }
+    let cut = has_loops && run("strips", graph, &|graph| strips::cut_long_loops(graph, world));
     let vectorized = has_loops && world.has_vectors() && run("vectorize", graph, &vectorize::run);
-    if has_loops && run("unroll", graph, &unroll::run) || vectorized {
+    if has_loops && run("unroll", graph, &unroll::run) || vectorized || cut {
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Late));
     }
     run("lower", graph, &|graph| lower::run(graph, world));

@@ -1,8 +1,8 @@
-//! For testing: forced deoptimizations exercise frame states, and forced collections stack maps.
+//! For testing: forced deoptimizations exercise frame states.
 
 use std::sync::atomic::AtomicU32;
 
-use crate::ir::{Access, Binary, Cond, Graph, Location, MemType, Op, Reason, Target, Type};
+use crate::ir::{Access, Binary, Cond, Graph, Location, MemType, Op, Reason, Type};
 
 static GUARDS_PASSED: AtomicU32 = AtomicU32::new(0);
 
@@ -28,19 +28,6 @@ pub fn deoptimize_periodically(graph: &mut Graph, period: u32) {
                     &[phase, zero],
                     graph[inst].state,
                 );
-            }
-            graph[block].insts.push(inst);
-        }
-    }
-}
-
-/// Calls a function of the runtime with `argument` before each poll.
-pub fn call_at_polls(graph: &mut Graph, function: usize, argument: u32) {
-    let argument = graph.int(argument as i32);
-    for block in graph.reverse_postorder() {
-        for inst in std::mem::take(&mut graph[block].insts) {
-            if graph[inst].op == Op::Poll {
-                graph.append(block, Op::Call(Target::Runtime(function)), Type::Void, &[argument], graph[inst].state);
             }
             graph[block].insts.push(inst);
         }

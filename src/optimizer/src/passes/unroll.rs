@@ -6,9 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clone::Substitution;
+use super::clone::{Substitution, block_like};
+use super::preheader::{Preheader, copy_through_poll};
 use crate::analysis::{Cfg, CountedLoop};
-use crate::ir::{Args, Binary, Block, Graph, IdSet, Op, Type, Unary, Value};
+use crate::ir::{Args, Binary, Block, Graph, IdSet, Op, Type, Value};
 
 /// The most instructions that an unrolled body may have.
 const BUDGET: usize = 72;
@@ -28,8 +29,7 @@ pub(super) fn run(graph: &mut Graph) -> bool {
 }
 
 fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
-    let is_top_tested = graph[counted.test].block == counted.header && !counted.tests_next;
-    if !is_top_tested || !cfg.is_invariant(graph, counted.id, counted.limit) {
+    if !counted.is_top_tested(graph, cfg) {
         return None;
     }
     let (mut size, mut after_effect) = (0, IdSet::default());
@@ -37,7 +37,7 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
         let mut has_effect = graph[block].preds.iter().any(|&pred| after_effect.contains(pred));
         for &inst in &graph[block].insts {
             match graph[inst].op {
-                Op::Poll | Op::Jump => continue,
+                Op::Poll | Op::Jump | Op::KeepAlive => continue,
                 op if op.is_safepoint()
                     || matches!(op, Op::PureCall(_) | Op::Kernel(..) | Op::Vector(_) | Op::Switch(_)) =>
                 {
@@ -55,32 +55,22 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
             after_effect.insert(block);
         }
     }
-    let trips = graph[counted.header].frequency / graph[counted.preheader].frequency;
+    let trips = counted.trips(graph);
     let fits = |&factor: &usize| size * factor <= BUDGET && trips >= LEAST_TRIPS * factor as f32;
     [LARGEST_FACTOR, LARGEST_FACTOR / 2].into_iter().find(fits).filter(|_| graph[counted.header].frequency >= 4.0)
 }
 
 /// The limit that leaves room for `factor` iterations, saturated.
 pub(super) fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Value {
-    let room = graph.long(i64::from(counted.stride) * (factor as i64 - 1));
+    let room = i64::from(counted.stride) * (factor as i64 - 1);
     let (clamp, edge) = if counted.stride > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
     // An inclusive test would pass at the saturated limit, so the new loop's test is exclusive.
-    let (edge, beyond) =
-        (graph.long(edge.into()), graph.long(counted.limit_to_last() + i64::from(counted.stride.signum())));
-    let mut emit = |op, ty, args: &[Value]| graph.insert_at_end(counted.preheader, op, ty, args, None);
-    let limit = emit(Op::Unary(Unary::Convert), Type::I64, &[counted.limit]);
-    let exclusive = emit(Op::Binary(Binary::Add), Type::I64, &[limit, beyond]);
-    let reduced = emit(Op::Binary(Binary::Sub), Type::I64, &[exclusive, room]);
-    let clamped = emit(Op::Binary(clamp), Type::I64, &[reduced, edge]);
-    emit(Op::Unary(Unary::Convert), Type::I32, &[clamped])
-}
-
-pub(super) fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
-    let block = graph.add_block(frequency);
-    for param in graph[model].params.clone() {
-        graph.add_param(block, graph[param].ty);
-    }
-    block
+    let beyond = counted.limit_to_last() + i64::from(counted.stride.signum());
+    let mut before = Preheader { graph, block: counted.preheader };
+    let limit = before.widen(counted.limit);
+    let reduced = before.with_constant(Binary::Add, limit, beyond - room);
+    let clamped = before.with_constant(clamp, reduced, edge.into());
+    before.convert(Type::I32, clamped)
 }
 
 fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
@@ -96,13 +86,9 @@ fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
 
     let mut values = Args::from_slice(&graph[unrolled].params);
     let mut first = Substitution::of(&graph[header].params, &values);
-    let poll = graph[header].insts[0];
-    if graph[poll].op == Op::Poll {
-        first.copy(graph, poll, unrolled);
-    }
+    copy_through_poll(graph, header, &mut first, unrolled);
     let (mut current, done) = (graph.add_block(iterations / factor as f32), graph.add_block(entries));
-    let cond = if counted.stride > 0 { crate::ir::Cond::Lt } else { crate::ir::Cond::Gt };
-    graph.terminate(unrolled, Op::Branch(cond), &[first.value(counted.counter), limit], &[current, done]);
+    graph.terminate(unrolled, Op::Branch(counted.before()), &[first.value(counted.counter), limit], &[current, done]);
     graph.terminate(done, Op::Jump, &values, &[rest]);
     for _ in 0..factor {
         (current, values) = copy_iteration(graph, cfg, counted, current, &values, rest);
@@ -125,11 +111,7 @@ fn copy_iteration(
     let scale = graph[start].frequency / graph[counted.header].frequency;
     let mut substitution = Substitution::of(&graph[counted.header].params, values);
     let mut copies = FxHashMap::from_iter([(counted.header, start)]);
-    for &block in &blocks[1..] {
-        let copy = block_like(graph, block, graph[block].frequency * scale);
-        graph[block].params.iter().zip(&graph[copy].params).for_each(|(&old, &new)| substitution.insert(old, new));
-        copies.insert(block, copy);
-    }
+    copies.extend(blocks[1..].iter().map(|&block| (block, substitution.empty_copy(graph, block, scale))));
     for &block in blocks {
         let (copy, exit) = (copies[&block], graph.terminator(block));
         for inst in graph[block].insts.clone() {

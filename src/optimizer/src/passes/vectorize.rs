@@ -13,8 +13,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clone::Substitution;
-use super::unroll::{block_like, reduced_limit};
+use super::clone::{Substitution, block_like};
+use super::unroll::reduced_limit;
 use crate::analysis::{Cfg, CountedLoop};
 use crate::ir::{Access, Args, Binary, Block, Cond, Graph, Location, MemType, Op, Type, Unary, Value, Vector};
 
@@ -62,8 +62,7 @@ fn access_of(op: Op) -> Option<Access> {
 
 impl Plan {
     fn of(graph: &Graph, cfg: &Cfg, counted: CountedLoop) -> Option<Plan> {
-        let is_top_tested = graph[counted.test].block == counted.header && !counted.tests_next;
-        let is_simple = is_top_tested && counted.stride == 1 && cfg.is_invariant(graph, counted.id, counted.limit);
+        let is_simple = counted.is_top_tested(graph, cfg) && counted.stride == 1;
         let blocks = cfg.loops.all[counted.id].blocks.iter().filter(|_| is_simple);
         let insts = blocks.flat_map(|&block| &graph[block].insts).copied();
         let body: Vec<Value> = insts.filter(|&inst| inst != counted.test && graph[inst].op != Op::Jump).collect();
@@ -113,7 +112,8 @@ impl Plan {
         let data = match (access_of(node.op), &node.args[..]) {
             (Some(access), &[base, index, ref data @ ..]) => {
                 let is_element = matches!(access.location, Location::Element(_)) && access.shift == access.ty.shift();
-                let is_walk = is_fixed(base) && counted.linear(graph, cfg, index)?.scale == 1;
+                let is_walk =
+                    is_fixed(base) && graph[index].ty == Type::I32 && counted.linear(graph, cfg, index)?.scale == 1;
                 (is_element && is_walk).then_some(data)?
             }
             (access, data) => access.is_none().then_some(data)?,

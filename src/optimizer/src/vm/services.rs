@@ -1,10 +1,7 @@
 //! The functions that only optimized code calls. They follow the rules of `cortado_runtime::code::services`.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
-
 use cortado_runtime::code::services::{RawRef, returned};
-use cortado_runtime::{ClassRef, Thread, gc};
+use cortado_runtime::{ClassRef, Thread};
 
 pub extern "C" fn initialize(t: &mut Thread, class: ClassRef) {
     _ = class.initialize(t);
@@ -15,12 +12,4 @@ pub extern "C" fn new_multi_array(t: &mut Thread, class: ClassRef, lengths: RawR
     let lengths = lengths.get(t).map(|lengths| lengths.elements::<i32>().to_vec()).unwrap_or_default();
     let array = t.new_multi_array(class, &lengths);
     returned(t, array)
-}
-
-/// For testing: collects at one in every `period` calls.
-pub extern "C" fn collect_periodically(t: &mut Thread, period: u32) {
-    static CALLS: AtomicU32 = AtomicU32::new(0);
-    if CALLS.fetch_add(1, Relaxed).is_multiple_of(period) {
-        gc::collect(t, cortado_heap::Cause::Explicit);
-    }
 }

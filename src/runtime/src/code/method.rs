@@ -88,6 +88,7 @@ impl Counter {
 
     /// Lets `events` more pass before the runtime hears of one.
     pub fn grant(&self, events: u32) {
+        let events = if crate::threads::stress::period().is_some() { 0 } else { events };
         self.granted.store(self.count().saturating_add(events), Relaxed);
         self.left.store(events as i32, Relaxed);
     }

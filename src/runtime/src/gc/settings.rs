@@ -47,7 +47,7 @@ pub fn from_options() -> Result<Config, String> {
         soft_life_per_mib: Duration::from_millis(options.soft_ref_ms_per_mb.into()),
         pretouch: options.always_pre_touch,
         huge_pages: options.use_transparent_huge_pages,
-        stress: options.stress_gc.and_then(NonZeroU32::new),
+        stress: options.stress_gc.or(options.stress_safepoints).and_then(NonZeroU32::new),
         verify: options.verify_heap,
         ..defaults
     })

@@ -46,6 +46,8 @@ bitflags! {
         const THROW = 1 << 3;
         /// Not a request: the thread sleeps on this word, and needs a wake when one is withdrawn.
         const SLEEPING = 1 << 4;
+        /// Makes polls take their slow path for good, but leaves the stack limit alone. See [`super::stress`].
+        const STRESS = 1 << 7;
     }
 }
 
@@ -84,7 +86,7 @@ impl Control {
     /// Sets the stack limit, unless a request needs it to stay tripped.
     pub fn set_stack_limit(&self, limit: Addr) {
         self.stack_limit.store(limit.get(), SeqCst);
-        if !self.requests().is_empty() {
+        if !self.requests().difference(Request::STRESS).is_empty() {
             self.stack_limit.store(usize::MAX, SeqCst);
         }
     }
@@ -197,6 +199,7 @@ impl Thread {
 
 /// The slow path of a poll in Java code: serves all requests.
 pub fn poll(t: &mut Thread) -> Throws<()> {
+    super::stress::count_safepoint(t);
     t.pause_if_asked();
     if t.has_async_exception() {
         t.control.withdraw(Request::THROW);

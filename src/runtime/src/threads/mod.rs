@@ -15,6 +15,7 @@ mod shutdown;
 pub mod signals;
 mod stack;
 mod stop;
+pub(crate) mod stress;
 mod waiting;
 
 pub(crate) use control::{Control, Request};

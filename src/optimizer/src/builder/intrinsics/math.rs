@@ -53,8 +53,8 @@ pub(super) const ROWS: &[Rows] = &[
     ("java/lang/Long", INTEGER),
     ("java/lang/Float", FLOATING),
     ("java/lang/Double", FLOATING),
-    ("java/lang/Short", &[("valueOf(S", boxed)]),
-    ("java/lang/Character", &[("valueOf(C", boxed)]),
+    ("java/lang/Short", &[("valueOf(S", boxed), ("reverseBytes", |b, site| swap_low_bytes(b, site, Binary::Shr))]),
+    ("java/lang/Character", &[("valueOf(C", boxed), ("reverseBytes", |b, site| swap_low_bytes(b, site, Binary::Ushr))]),
     ("jdk/internal/util/Preconditions", &[("checkIndex", check_index)]),
     ("java/lang/String", &[("checkIndex(II)V", |b, site| check_index(b, site).map(|_| Value::NONE))]),
 ];
@@ -65,6 +65,11 @@ fn unary(b: &mut Builder<'_>, site: &Site<'_>, op: Unary) -> Option<Value> {
 
 fn binary(b: &mut Builder<'_>, site: &Site<'_>, op: Binary) -> Option<Value> {
     Some(b.s.binary(op, site.args[0], site.args[1]))
+}
+
+fn swap_low_bytes(b: &mut Builder<'_>, site: &Site<'_>, extension: Binary) -> Option<Value> {
+    let reversed = b.s.unary(Unary::ReverseBytes, Type::I32, site.args[0]);
+    Some(b.s.binary_const(extension, reversed, u16::BITS.into()))
 }
 
 fn rotate_right(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
