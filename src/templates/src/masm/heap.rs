@@ -9,6 +9,8 @@ use crate::stubs::Stub;
 const TOP: Mem = thread(Thread::MUTATOR_OFFSET + Mutator::TOP_OFFSET);
 const END: Mem = thread(Thread::MUTATOR_OFFSET + Mutator::END_OFFSET);
 const MARKING: Mem = thread(Thread::MUTATOR_OFFSET + Mutator::MARKING_OFFSET);
+/// Allocation fetches what the heap will zero next, so that the zeroing does not wait for memory.
+const PREFETCH_DISTANCE: usize = 17 << 10;
 
 /// The bytes at `offset` in an object.
 pub const fn field(object: Reg, offset: usize) -> Mem {
@@ -37,6 +39,7 @@ impl Masm {
         self.cmp(S64, temp, END);
         self.jcc(Cond::Above, slow);
         self.store(S64, TOP, temp);
+        self.prefetchw(field(temp, PREFETCH_DISTANCE));
         self.store_value(BasicType::Int, field(dst, CLASS_OFFSET), class);
     }
 

@@ -45,13 +45,14 @@ impl Masm {
     pub fn unlock(&mut self, object: Reg, temp: Reg, slow: Label) {
         let done = self.label();
         let nested = self.cold(move |m| {
-            m.cmp(S32, object, newest(temp));
-            m.jcc(Cond::NotEqual, slow);
             m.alu_imm(Alu::Sub, S32, recursions(temp), 1);
             m.jmp(done);
         });
         self.mov(S32, temp, TOP);
-        self.cmp(S64, object, newest(temp));
+        // One load of both halves would stall until a recent change of the count has reached the cache.
+        self.cmp(S32, object, newest(temp));
+        self.jcc(Cond::NotEqual, slow);
+        self.cmp_imm(S32, recursions(temp), 0);
         self.jcc(Cond::NotEqual, nested);
         self.load_free_status(temp, object);
         self.lea(S32, RAX, Mem::base(temp, LOCK_THIN as i32));
