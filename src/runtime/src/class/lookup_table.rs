@@ -22,6 +22,8 @@ use crate::metadata::{Arena, Low};
 /// Serializes all writers. Each key is added once, so they are rare.
 static WRITER: Mutex<()> = Mutex::new(());
 const FIRST_CAPACITY: usize = 4;
+/// With this many entries for each key, a table puts up with collisions.
+const SPARSEST: usize = 6;
 
 #[repr(C)]
 pub struct LookupTable {
@@ -83,10 +85,16 @@ impl LookupTable {
         }
         let length = self.length.fetch_add(1, Relaxed) as usize + 1;
         let old = self.entries();
-        // At most half full, so that most keys are in their first place. Even a reader with an old mask then finds
-        // an empty entry or wraps around; generated code leaves what follows the first probe to `get`.
-        if 2 * length > old.len() {
-            let new = arena.zeroed::<Entry>((2 * old.len()).max(FIRST_CAPACITY));
+        // At most half full, so that even a reader with an old mask finds an empty entry or wraps around. Generated
+        // code leaves what follows the first probe to a stub, so the table also grows to keep keys apart.
+        let is_crowded = |capacity: usize| {
+            let collides =
+                || Self::pairs(old).any(|(other, _)| (other ^ key) as usize / size_of::<Entry>() % capacity == 0);
+            capacity < 2 * length || capacity < SPARSEST * length && collides()
+        };
+        if is_crowded(old.len()) {
+            let mut larger = std::iter::successors(Some((2 * old.len()).max(FIRST_CAPACITY)), |it| Some(2 * it));
+            let new = arena.zeroed::<Entry>(larger.find(|&it| !is_crowded(it)).expect("the capacities have no end"));
             Self::pairs(old).for_each(|(key, value)| Self::place(new, key, value));
             self.entries.store(Low::new(&new[0]).address(), Release);
             self.mask.store((size_of_val(new) - size_of::<Entry>()) as u32, Release);
