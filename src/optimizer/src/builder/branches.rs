@@ -11,21 +11,40 @@ use crate::simplify::Test;
 
 /// A branch that has run fewer times than this says too little about the side that it has not taken.
 pub(super) const MATURE_COUNT: u32 = 24;
+/// Paths that have gone ahead are taken to leave at least this share of a side to the others.
+const LEAST_LEFT: f32 = 0.05;
 
 impl Builder<'_> {
-    /// `is_one_of_several` says that the instruction is read on other paths too, so that its profile covers more.
-    pub(super) fn branch(&mut self, cond: Cond, a: Value, b: Value, is_one_of_several: bool) {
-        let instruction = self.scope.instruction;
-        let targets = [instruction.target(), instruction.next()];
-        let counts = self.scope.profile.map(|profile| profile.branch(instruction.bci)).unwrap_or_default();
-        let counts = [counts.taken, counts.not_taken];
-        let is_mature = counts[0].max(counts[1]) >= MATURE_COUNT && !self.request.is_cautious;
-        let has_trapped = |side: usize| self.scope.data.traps.count(targets[side], Reason::Unreached as u8) > 0;
-        let unseen = (0..2).find(|&side| is_mature && counts[side] == 0 && !has_trapped(side));
+    /// The targets of the current branch: if it is taken, and if not.
+    pub(super) fn sides(&self) -> [Bci; 2] {
+        [self.scope.instruction.target(), self.scope.instruction.next()]
+    }
+
+    fn counts(&self) -> [u32; 2] {
+        let counts = self.scope.profile.map(|profile| profile.branch(self.bci())).unwrap_or_default();
+        [counts.taken, counts.not_taken]
+    }
+
+    pub(super) fn is_mature(&self) -> bool {
+        self.counts().iter().any(|&count| count >= MATURE_COUNT) && !self.request.is_cautious
+    }
+
+    /// The side that the branch is taken never to go to.
+    pub(super) fn unseen_side(&self) -> Option<usize> {
+        let has_trapped = |side: usize| self.scope.data.traps.count(self.sides()[side], Reason::Unreached as u8) > 0;
+        let counts = self.counts();
+        (0..2).find(|&side| counts[side] == 0 && self.is_mature() && !has_trapped(side))
+    }
+
+    /// How the profile divides a frequency between the sides.
+    pub(super) fn divide(&self, frequency: f32) -> [f32; 2] {
+        let weights = self.counts().map(|count| count as f32 + 0.5);
+        weights.map(|weight| frequency * weight / (weights[0] + weights[1]))
+    }
+
+    pub(super) fn branch(&mut self, cond: Cond, a: Value, b: Value) {
+        let (targets, unseen) = (self.sides(), self.unseen_side());
         match (self.s.test(cond, a, b), unseen) {
-            (Test::Known(holds), _) if is_one_of_several && unseen == Some(usize::from(!holds)) => {
-                self.leave_for(targets[usize::from(!holds)]);
-            }
             (Test::Known(holds), _) => self.go_to(targets[usize::from(!holds)]),
             (Test::Open(cond, a, b), Some(side)) if !self.ends_loop(targets, side) => {
                 let cond = if side == 0 { cond.negate(self.ty(a)) } else { cond };
@@ -34,8 +53,10 @@ impl Builder<'_> {
                 self.go_to(targets[1 - side]);
             }
             (Test::Open(cond, a, b), _) => {
-                let weights = counts.map(|count| count as f32 + 0.5);
-                let sides = self.fork(cond, a, b, weights[0] / (weights[0] + weights[1]));
+                let (own, threaded) = (self.frequency(), self.scope.threaded);
+                let all = self.divide(own + threaded[0] + threaded[1]);
+                let weights = [0, 1].map(|side| (all[side] - threaded[side]).max(all[side] * LEAST_LEFT));
+                let sides = self.fork(cond, a, b, weights[0] / (weights[0] + weights[1]).max(f32::MIN_POSITIVE));
                 for (side, block) in sides.into_iter().enumerate() {
                     self.resume(block);
                     if unseen == Some(side) { self.leave_for(targets[side]) } else { self.go_to(targets[side]) }
@@ -44,7 +65,7 @@ impl Builder<'_> {
         }
     }
 
-    fn leave_for(&mut self, target: Bci) {
+    pub(super) fn leave_for(&mut self, target: Bci) {
         let state = self.state_at(target);
         self.s.deopt(Reason::Unreached, state);
     }

@@ -28,7 +28,7 @@ fn binary_of(opcode: Opcode) -> Option<Binary> {
 }
 
 /// The condition of a conditional branch.
-fn condition_of(opcode: Opcode) -> Option<Cond> {
+pub(super) fn condition_of(opcode: Opcode) -> Option<Cond> {
     use Opcode::*;
     Some(match opcode {
         Ifeq | IfIcmpeq | IfAcmpeq | Ifnull => Cond::Eq,
@@ -98,28 +98,26 @@ impl Builder<'_> {
             Monitorexit => return self.monitor_exit(),
             _ if let Some(op) = binary_of(opcode) => self.binary_on_stack(op, result_type()),
             _ if let Some((count, order)) = opcode.shuffle() => return self.shuffle(count, order),
-            _ => return self.end_stretch(false),
+            _ => return self.end_stretch(),
         };
         self.push(value);
     }
 
-    /// Reads a branch or return that is also read for other outcomes of the instruction before it.
-    pub(super) fn translate_on_one_path(&mut self) {
-        self.end_stretch(true);
+    /// Pops the operands of the current instruction and gives its test, if it is a conditional branch.
+    pub(super) fn pop_test(&mut self) -> Option<(Cond, Value, Value)> {
+        let opcode = self.scope.instruction.opcode;
+        let cond = condition_of(opcode)?;
+        let b = match opcode.pops() {
+            &[held] => self.s.graph.constant(value_type(held), 0),
+            _ => self.pop(),
+        };
+        Some((cond, self.pop(), b))
     }
 
-    fn end_stretch(&mut self, is_one_of_several: bool) {
-        let opcode = self.scope.instruction.opcode;
-        match condition_of(opcode) {
-            Some(cond) => {
-                let b = match opcode.pops() {
-                    &[held] => self.s.graph.constant(value_type(held), 0),
-                    _ => self.pop(),
-                };
-                let a = self.pop();
-                self.branch(cond, a, b, is_one_of_several);
-            }
-            None if opcode.is(OpcodeFlags::RETURNS) => self.return_from_method(),
+    fn end_stretch(&mut self) {
+        match self.pop_test() {
+            Some((cond, a, b)) => self.branch(cond, a, b),
+            None if self.scope.instruction.opcode.is(OpcodeFlags::RETURNS) => self.return_from_method(),
             None => self.refuse("a subroutine"),
         }
     }

@@ -3,16 +3,12 @@
 use cortado_classfile::{BasicType, MethodDescriptor, Opcode};
 use cortado_runtime::code::{Dispatch as LinkedAs, Quick};
 use cortado_runtime::linking::{Dispatch, Invoke};
-use cortado_runtime::{Class, ClassRef, MethodRef};
+use cortado_runtime::{ClassRef, MethodRef};
 
 use super::Builder;
-use super::paths::{Outcomes, RARELY};
-use super::types::class_word;
+use super::paths::Outcomes;
 use crate::ir::{Args, Cond, MethodId, ObjectStamp, Range, Reason, Target, Type, Value};
 use crate::vm::{Receivers, class_id, class_of_id, memory_type, value_type};
-
-/// Where a call has seen other classes too, one with less than this share gets no test of its own.
-const WORTHWHILE_SHARE: f32 = 0.25;
 
 /// The operands of a call, which have been popped.
 pub(super) struct Invocation {
@@ -96,7 +92,7 @@ impl Builder<'_> {
     }
 
     /// The verifier lets any object pass for an interface. The interpreter throws for one that is not.
-    fn require_instance(&mut self, receiver: Value, interface: ClassRef) {
+    pub(super) fn require_instance(&mut self, receiver: Value, interface: ClassRef) {
         let (implements, zero) = (self.is_instance(receiver, class_id(interface)), self.s.graph.int(0));
         self.guard(Cond::Ne, implements, zero, Reason::Interpret);
     }
@@ -166,61 +162,5 @@ impl Builder<'_> {
         }
         let inherited = class.try_select(call.method).filter(|&target| self.vm.is_never_overridden(target));
         inherited.or_else(|| class_of_id(self.s.world.only_class(class_id(class))?).try_select(call.method))
-    }
-
-    fn dispatch_by_profile(&mut self, call: Dispatched, seen: &Receivers, invocation: &Invocation) -> Outcomes {
-        let (receiver, mut remaining) = (invocation.args[0], seen.total());
-        let is_complete = seen.others == 0 && self.may_trust_profile(Reason::TypeProfile);
-        let is_interface = call.named.is_interface() || call.method.holder().is_interface();
-        let stamp = self.s.stamp(receiver);
-        let guesses: smallvec::SmallVec<[_; 2]> = (seen.classes.iter())
-            .filter(|&&(class, _)| {
-                class.is_subtype_of(call.named) && stamp.class.is_none_or(|it| class.is_subtype_of(class_of_id(it)))
-            })
-            .filter_map(|&(class, count)| Some((class, count as f32, class.try_select(call.method)?)))
-            .filter(|&(_, count, target)| {
-                is_complete || count >= remaining * WORTHWHILE_SHARE && (is_interface || self.is_inlinable(target))
-            })
-            .collect();
-        let mut outcomes = Outcomes::new();
-        for group in guesses.chunk_by(|a, b| a.2 == b.2) {
-            let (target, mut hits) = (group[0].2, Outcomes::new());
-            // Two classes that share a method suggest that others do too.
-            let entry = call.method.vtable_index().filter(|_| group.len() > 1 && !is_interface);
-            for &(class, count, _) in if entry.is_some() { &group[..1] } else { group } {
-                let (mut actual, mut expected) = (self.class_of(receiver), self.s.class_constant(class_id(class)));
-                let mut share = count / remaining;
-                if let Some(index) = entry {
-                    let offset = Class::VTABLE_OFFSET + index as usize * size_of::<u32>();
-                    (actual, expected) =
-                        (self.s.load(class_word(offset), &[actual]), self.s.graph.int(target.address() as i32));
-                    share = group.iter().map(|guess| guess.1).sum::<f32>() / remaining;
-                }
-                let mut rest = None;
-                if is_complete && (entry.is_some() || guesses.last().is_some_and(|last| last.0 == class)) {
-                    self.guard(Cond::Eq, actual, expected, Reason::TypeProfile);
-                } else {
-                    let [hit, miss] = self.fork(Cond::Eq, actual, expected, share.min(1.0 - RARELY));
-                    self.resume(hit);
-                    (rest, remaining) = (miss, (remaining - count).max(1.0));
-                }
-                hits.extend(self.outcome(Value::NONE));
-                self.resume(rest);
-            }
-            let rest = self.s.leave();
-            self.join(&hits);
-            self.s.assume_object(receiver, ObjectStamp::of(class_id(target.holder())));
-            outcomes.extend(self.invoke_direct(target, invocation));
-            if !self.resume(rest) {
-                return outcomes;
-            }
-        }
-        if call.named.is_interface() && call.named != call.method.holder() {
-            self.require_instance(receiver, call.named);
-        }
-        let id = MethodId(call.method.address());
-        let target = if call.method.holder().is_interface() { Target::Interface(id) } else { Target::Virtual(id) };
-        outcomes.extend(self.emit_call(target, Some(call.method), invocation));
-        outcomes
     }
 }

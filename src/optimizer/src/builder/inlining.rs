@@ -32,17 +32,27 @@ fn is_forced(method: MethodRef) -> bool {
 }
 
 impl Builder<'_> {
-    /// Whether a call of `method` here would be inlined.
-    pub(super) fn is_inlinable(&self, method: MethodRef) -> bool {
-        self.vm.intrinsic(method).is_some() || self.decide(method.current()).is_ok()
+    /// About how often the current point has run.
+    fn count(&self) -> f32 {
+        self.frequency() * self.entries
     }
 
-    /// Why the method is inlined here, or why not.
-    fn decide(&self, method: MethodRef) -> Result<&'static str, Refusal> {
+    /// Whether the current point runs often enough to be worth more code.
+    pub(super) fn is_warm(&self) -> bool {
+        self.count() >= WARM_COUNT
+    }
+
+    /// Whether a call of `method` would be inlined, on a path that takes this `share` of the current one.
+    pub(super) fn is_inlinable(&self, method: MethodRef, share: f32) -> bool {
+        self.vm.intrinsic(method).is_some() || self.decide(method.current(), self.count() * share).is_ok()
+    }
+
+    /// Why the method is inlined at a call that has run `count` times, or why not.
+    fn decide(&self, method: MethodRef, count: f32) -> Result<&'static str, Refusal> {
         let size = method.bytecode().ok_or("no bytecode")?.bytes().len();
         let limits = options::get();
         let (is_small, budget) = (size <= limits.max_inline_size as usize, limits.inlining_budget as usize);
-        let (nodes, count) = (self.s.graph.nodes.len(), self.frequency() * self.entries);
+        let nodes = self.s.graph.nodes.len();
         let scopes = || self.callers.iter().chain([&self.scope]).map(|scope| scope.method);
         let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
         let recursion = scopes().filter(|&outer| outer == method).count();
@@ -84,7 +94,8 @@ impl Builder<'_> {
 
     pub(super) fn try_inline(&mut self, method: MethodRef, invocation: &Invocation) -> Option<Outcomes> {
         let method = method.current();
-        let decision = self.decide(method).and_then(|why| Ok((why, self.vm.flow(method).ok_or("has subroutines")?)));
+        let decision =
+            self.decide(method, self.count()).and_then(|why| Ok((why, self.vm.flow(method).ok_or("has subroutines")?)));
         let (why, flow) = decision.inspect_err(|why| self.log_inlining(method, format_args!("called, {why}"))).ok()?;
         self.log_inlining(method, format_args!("inlined, {why}"));
         self.vm.use_body(method);

@@ -19,7 +19,9 @@ mod inlining;
 mod intrinsics;
 mod objects;
 mod paths;
+mod polymorphism;
 mod switches;
+mod threading;
 mod types;
 
 use std::rc::Rc;
@@ -32,7 +34,7 @@ use smallvec::SmallVec;
 pub use self::flow::Flow;
 use self::frame::Frame;
 pub use self::intrinsics::Intrinsic;
-use self::paths::{Edge, LoopHeader, Outcomes};
+use self::paths::{Edges, LoopHeader, Outcomes};
 use crate::ir::{Entry, Graph, MethodId, Reason, State};
 use crate::simplify::{Simplifier, Stage};
 use crate::vm::Vm;
@@ -64,12 +66,14 @@ struct Scope {
     /// The state of the call that this method is inlined at.
     caller: Option<State>,
     /// For each stretch, the paths that have arrived at it, or have come back to it.
-    arrivals: Vec<SmallVec<[Edge; 1]>>,
+    arrivals: Vec<Edges>,
     headers: Vec<LoopHeader>,
     returns: Outcomes,
     /// The paths on which an exception leaves the method, with that exception.
     throws: Outcomes,
     stretch: usize,
+    /// The frequencies of the paths that have gone ahead to each side of the stretch's branch.
+    threaded: [f32; 2],
     instruction: Instruction<'static>,
     frame: Frame,
     top_before: usize,
@@ -131,6 +135,7 @@ impl Scope {
             returns: Outcomes::new(),
             throws: Outcomes::new(),
             stretch: 0,
+            threaded: [0.0; 2],
             instruction: code.instruction_at(flow.stretches[0].start),
             frame: Frame::new(code),
             top_before: 0,

@@ -75,6 +75,17 @@ impl Builder<'_> {
         value
     }
 
+    /// Whether the current `getstatic` gives a constant.
+    pub(super) fn reads_constant(&mut self) -> bool {
+        let field = self.scope.method.pool().resolved_field(self.scope.instruction.cp_index());
+        field.filter(|it| it.flags.is_static() && it.flags.is_final() && it.holder().is_initialized()).is_some_and(
+            |field| {
+                let mirror = self.mirror(field.holder());
+                self.is_constant_at(field_access(field), mirror)
+            },
+        )
+    }
+
     fn is_constant_at(&self, access: Access, object: Value) -> bool {
         let Op::Object(cell) = self.s.graph[object].op else { return false };
         self.s.world.constant_in_object(cell, access.offset.into(), access).is_some()

@@ -1,10 +1,10 @@
 //! Forking and joining paths.
 
-use cortado_classfile::{Bci, Opcode, OpcodeFlags};
+use cortado_classfile::Bci;
 use smallvec::{SmallVec, smallvec};
 
 use super::Builder;
-use super::flow::Local;
+use super::flow::{Local, Stretch};
 use super::frame::Frame;
 use crate::ir::{Args, Block, Cond, Id, Op, Type, Value};
 use crate::simplify::{Test, Writes};
@@ -30,6 +30,7 @@ pub(super) struct Outcome {
     pub value: Value,
 }
 
+pub(super) type Edges = SmallVec<[Edge; 1]>;
 pub(super) type Outcomes = SmallVec<[Outcome; 2]>;
 
 pub(super) struct LoopHeader {
@@ -103,31 +104,22 @@ impl Builder<'_> {
         if differs { self.s.graph[block].params[0] } else { first.value }
     }
 
-    /// Finishes an instruction that has several outcomes. If the next one only tests or returns the result, it is read
-    /// once for each constant, so that no boolean is built just to be tested.
+    /// Finishes an instruction that has several outcomes.
     pub(super) fn finish_with(&mut self, mut outcomes: Outcomes) {
-        use Opcode::*;
-        let next = self.scope.instruction.next();
-        let is_splittable = outcomes.len() > 1 && next < self.scope.flow.stretches[self.scope.stretch].end;
-        let Some(next) = is_splittable.then(|| self.scope.code.instruction_at(next)).filter(|next| {
-            let returns_to_scope = next.opcode.is(OpcodeFlags::RETURNS) && !self.callers.is_empty();
-            outcomes[0].value.is_some() && (returns_to_scope || matches!(next.opcode, Ifeq | Ifne | Ifnull | Ifnonnull))
-        }) else {
-            let value = self.join(&outcomes);
-            return self.push(value);
-        };
-        let frame = self.scope.frame.clone();
-        while let Some(first) = outcomes.first().map(|outcome| outcome.value) {
-            let key = |value: Value| Some(value).filter(|&value| self.s.graph[value].op.floats());
-            let (alike, others): (Outcomes, Outcomes) =
-                outcomes.iter().copied().partition(|it| key(it.value) == key(first));
-            outcomes = others;
-            let value = self.join(&alike);
-            self.scope.frame = frame.clone();
-            self.push(value);
-            self.begin_instruction(next);
-            self.translate_on_one_path();
+        if outcomes.len() > 1 && self.is_threadable(self.scope.instruction.next()) {
+            let (instruction, frame) = (self.scope.instruction, self.scope.frame.clone());
+            let edge = |outcome: &Outcome| {
+                self.scope.frame = frame.clone();
+                self.push(outcome.value);
+                Edge { block: outcome.block, frame: std::mem::take(&mut self.scope.frame) }
+            };
+            let mut edges = outcomes.iter().map(edge).collect();
+            self.thread(&mut edges, instruction.next());
+            outcomes.retain(|outcome| edges.iter().any(|edge| edge.block == outcome.block));
+            (self.scope.instruction, self.scope.frame) = (instruction, frame);
         }
+        let value = self.join(&outcomes);
+        self.push(value);
     }
 
     /// Leaves the current path to be continued at `target`.
@@ -143,11 +135,17 @@ impl Builder<'_> {
 
     /// Joins the paths that have arrived at a stretch, and tells whether there are any.
     pub(super) fn start_stretch(&mut self, stretch: usize) -> bool {
+        (self.scope.stretch, self.scope.threaded) = (stretch, [0.0; 2]);
+        let Stretch { start, heads, .. } = self.scope.flow.stretches[stretch];
+        if self.scope.arrivals[stretch].len() > 1 && heads.is_none() && self.is_threadable(start) {
+            let mut edges = std::mem::take(&mut self.scope.arrivals[stretch]);
+            self.thread(&mut edges, start);
+            self.scope.arrivals[stretch] = edges;
+        }
         if !self.join_arrivals(stretch) {
             return false;
         }
-        self.scope.stretch = stretch;
-        if let Some(id) = self.scope.flow.stretches[stretch].heads {
+        if let Some(id) = heads {
             self.open_loop(id as usize);
         }
         true

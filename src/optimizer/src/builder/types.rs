@@ -10,9 +10,18 @@ use crate::ir::{Access, ClassId, Cond, Location, MemType, ObjectStamp, Op, Reaso
 use crate::vm::{Receivers, class_id};
 use crate::world::ClassKind;
 
+/// A guess that settles this share of the tests against an interface is tried before the lookup.
+const DOMINANT_SHARE: f32 = 0.8;
+
 /// The read of a word of a `Class` that never changes.
 pub(super) fn class_word(offset: usize) -> Access {
     Access::new(MemType::I32, offset as i32, Location::Immutable)
+}
+
+/// The superclasses that all of `classes` have, or are, from the nearest.
+pub(super) fn common_ancestors(classes: impl Iterator<Item = ClassRef> + Clone) -> impl Iterator<Item = ClassRef> {
+    let ancestry = classes.clone().next().into_iter().flat_map(Class::ancestry);
+    ancestry.skip_while(move |&ancestor| !classes.clone().all(|class| class.is_subtype_of(ancestor)))
 }
 
 impl Builder<'_> {
@@ -38,11 +47,6 @@ impl Builder<'_> {
         self.scope.profile.map(|profile| self.vm.receivers(profile.types(self.bci()))).unwrap_or_default()
     }
 
-    pub(super) fn guard_class(&mut self, object: Value, class: ClassRef) {
-        let (actual, expected) = (self.class_of(object), self.s.class_constant(class_id(class)));
-        self.guard(Cond::Eq, actual, expected, Reason::TypeProfile);
-    }
-
     /// The outcomes of `non_null` for an object, and of `if_null` for null.
     pub(super) fn unless_null(
         &mut self,
@@ -51,19 +55,26 @@ impl Builder<'_> {
         if_null: Value,
         non_null: impl FnOnce(&mut Self) -> Value,
     ) -> Outcomes {
-        let null = self.s.graph.null();
-        let [is_null, is_object] = self.fork(Cond::Eq, object, null, null_share);
-        self.resume(is_null);
-        let mut outcomes = self.outcome(if_null);
-        if self.resume(is_object) {
+        let mut outcomes = self.null_outcome(object, null_share, if_null);
+        if self.is_live() {
             let value = non_null(self);
             outcomes.extend(self.outcome(value));
         }
         outcomes
     }
 
+    /// Goes on where `object` is not null, and gives the other path with this result.
+    fn null_outcome(&mut self, object: Value, null_share: f32, if_null: Value) -> Outcomes {
+        let null = self.s.graph.null();
+        let [is_null, is_object] = self.fork(Cond::Eq, object, null, null_share);
+        self.resume(is_null);
+        let outcome = self.outcome(if_null);
+        self.resume(is_object);
+        outcome
+    }
+
     /// The outcomes of a cast or `instanceof`. `test` gets the class of the instruction, once the object is not null.
-    fn test_type(&mut self, object: Value, if_null: Value, test: impl FnOnce(&mut Self, ClassId) -> Value) -> Outcomes {
+    fn test_type(&mut self, object: Value, if_null: Value, test: impl Fn(&mut Self, ClassId) -> Value) -> Outcomes {
         let Some(class) = self.scope.method.pool().resolved_class(self.scope.instruction.cp_index()) else {
             let null = self.s.graph.null();
             self.guard(Cond::Eq, object, null, self.unresolved_reason());
@@ -78,17 +89,46 @@ impl Builder<'_> {
             self.check_not_null(object);
         }
         let null_share = (seen.nulls as f32 + 0.5) / (seen.total() + seen.nulls as f32 + 2.0);
-        self.unless_null(object, null_share, if_null, |builder| {
-            // A class is found in the display, which is hardly slower than a guess. An interface is not.
-            let is_slow = class.display_offset().is_none() && !class.is_leaf();
-            let is_open = builder.s.instance_known(builder.s.stamp(object), class_id(class)).is_none();
-            if let Some(only) =
-                seen.only().filter(|_| is_slow && is_open && builder.may_trust_profile(Reason::TypeProfile))
-            {
-                builder.guard_class(object, only);
-            }
-            test(builder, class_id(class))
-        })
+        let mut outcomes = self.null_outcome(object, null_share, if_null);
+        let wanted = class_id(class);
+        // A class is found in the display, which is hardly slower than a guess. An interface is not.
+        let is_slow = class.display_offset().is_none() && !class.is_leaf();
+        let misses = match self.is_live() && is_slow && self.s.instance_known(self.s.stamp(object), wanted).is_none() {
+            true => self.guess_type(object, class, &seen),
+            false => Outcomes::new(),
+        };
+        for path in self.outcome(Value::NONE).into_iter().chain(misses) {
+            self.s.resume(path.block);
+            let value = test(self, wanted);
+            outcomes.extend(self.outcome(value));
+        }
+        outcomes
+    }
+
+    /// Goes on where the object's class is what the profile suggests, which settles its test against `wanted`, and
+    /// gives the other path. If nothing is suggested, it just goes on.
+    fn guess_type(&mut self, object: Value, wanted: ClassRef, seen: &Receivers) -> Outcomes {
+        let Some(&(commonest, count)) = seen.classes.first() else { return Outcomes::new() };
+        let is_trusted = seen.others == 0 && self.may_trust_profile(Reason::TypeProfile);
+        let passing = seen.classes.iter().filter(|(class, _)| class.is_subtype_of(wanted) && !class.is_array());
+        let bases = common_ancestors(passing.clone().map(|&(class, _)| class));
+        let base = bases.take_while(|base| base.is_subtype_of(wanted)).last();
+        let (test, covered, share) =
+            match base.filter(|base| passing.clone().count() > 1 && base.display_offset().is_some()) {
+                Some(base) => {
+                    let counts = passing.map(|&(_, count)| count as f32);
+                    (Some(base), counts.clone().count(), counts.sum::<f32>() / seen.total())
+                }
+                None => (None, 1, count as f32 / seen.total()),
+            };
+        if share < DOMINANT_SHARE {
+            return Outcomes::new();
+        }
+        let test = match test {
+            Some(base) => (Cond::Ne, self.is_instance(object, class_id(base)), self.s.graph.int(0)),
+            None => (Cond::Eq, self.class_of(object), self.s.class_constant(class_id(commonest))),
+        };
+        self.pass_if(test, (!is_trusted || covered < seen.classes.len()).then_some(share))
     }
 
     pub(super) fn check_cast(&mut self) {

@@ -54,7 +54,7 @@ pub struct Findings {
 #[derive(Default)]
 pub struct Receivers {
     /// With their counts, the commoner first.
-    pub classes: SmallVec<[(ClassRef, u32); 2]>,
+    pub classes: SmallVec<[(ClassRef, u32); 4]>,
     pub others: u32,
     pub nulls: u32,
 }
@@ -62,10 +62,6 @@ pub struct Receivers {
 impl Receivers {
     pub fn total(&self) -> f32 {
         self.classes.iter().map(|&(_, count)| count as f32).sum::<f32>() + self.others as f32
-    }
-
-    pub fn only(&self) -> Option<ClassRef> {
-        (self.classes.len() == 1 && self.others == 0).then(|| self.classes[0].0)
     }
 }
 
@@ -127,7 +123,7 @@ impl Vm {
     }
 
     pub fn receivers(&self, cell: &TypeCell) -> Receivers {
-        let mut classes: SmallVec<[_; 2]> = self.in_heap(|t| {
+        let mut classes: SmallVec<[_; 4]> = self.in_heap(|t| {
             cell.classes()
                 .inspect(|&(class, _)| self.findings.borrow_mut().hold(t, class))
                 .map(|(it, n)| (it, n.max(1)))

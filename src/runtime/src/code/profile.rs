@@ -4,13 +4,13 @@
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use cortado_classfile::{Bci, Instruction, Opcode, OpcodeFlags};
 
 use super::MethodData;
 use crate::metadata::{AtomicLow, Low};
-use crate::{Class, ClassRef};
+use crate::{Class, ClassRef, Method};
 
 /// The cells of one method's instructions.
 pub struct Profile {
@@ -32,22 +32,26 @@ pub struct BranchCounts {
 /// A call that is linked directly leaves it empty, and so does a test against a final class.
 #[repr(C)]
 pub struct TypeCell {
-    rows: [TypeRow; 2],
-    /// Lies where the count of a third row would, if rows overlapped: see [`TypeCell::OTHERS_ROW_OFFSET`].
+    first: TypeRow,
+    /// Lies where the count of another row would, if rows overlapped: see [`TypeCell::OTHERS_ROW_OFFSET`].
     others: AtomicU32,
     /// The address of the instruction's site.
     site: AtomicU32,
     /// Only tests count nulls.
     nulls: AtomicU32,
+    /// The method whose arena further rows come from. Empty while the cell is full.
+    grows_in: AtomicLow<Method>,
 }
 
-/// A thread claims a row by setting `answer`, and then publishes `class`.
+/// `answer` is set first, and then `class` is published. Generated code claims the first row of a cell by the former.
 #[repr(C)]
-struct TypeRow {
+#[derive(Default)]
+pub struct TypeRow {
     class: AtomicU32,
     /// The method to call, or one of [`TypeCell::IS_SUBTYPE`] and [`TypeCell::IS_NO_SUBTYPE`].
     answer: AtomicU32,
     count: AtomicU32,
+    next: AtomicLow<TypeRow>,
 }
 
 impl Profile {
@@ -72,7 +76,9 @@ impl Profile {
         let words = arena.build(size as usize, |_| AtomicU32::new(0));
         let profile = arena.allocate(Profile { index: arena.copy(&index), words, calls_before: data.calls.count() });
         for bci in type_cells {
-            profile.types(bci).site.store(data.site(bci).address(), Relaxed);
+            let cell = profile.types(bci);
+            cell.site.store(data.site(bci).address(), Relaxed);
+            cell.grows_in.set(Some(data.method()));
         }
         profile
     }
@@ -116,7 +122,8 @@ impl Profile {
         let code = data.code().bytes();
         let typed = |&&(bci, _): &&(u32, u32)| Opcode::from_byte(code[bci as usize]).is_some_and(has_type_cell);
         for cell in self.index.iter().filter(typed).map(|&(bci, _)| self.types(Bci(bci))) {
-            for row in cell.rows.iter().filter(|row| row.class().is_some_and(&is_dead)) {
+            for row in cell.rows().filter(|row| row.class().is_some_and(&is_dead)) {
+                cell.grows_in.set(Some(data.method()));
                 [&row.class, &row.answer, &row.count].iter().for_each(|word| word.store(0, Relaxed));
             }
         }
@@ -141,18 +148,48 @@ impl TypeCell {
     /// Its lowest bit is the result of `instanceof`, as is that of `IS_SUBTYPE`.
     pub const IS_NO_SUBTYPE: u32 = 2;
 
-    pub const ROW_SIZE: i32 = size_of::<TypeRow>() as i32;
+    /// The most classes that are counted one by one.
+    pub const MOST_ROWS: usize = 8;
+
     pub const CLASS_OFFSET: i32 = offset_of!(TypeRow, class) as i32;
     pub const ANSWER_OFFSET: i32 = offset_of!(TypeRow, answer) as i32;
     pub const COUNT_OFFSET: i32 = offset_of!(TypeRow, count) as i32;
+    pub const NEXT_OFFSET: i32 = offset_of!(TypeRow, next) as i32;
     /// Incrementing the count of a row at this offset counts a class that has no row.
     pub const OTHERS_ROW_OFFSET: i32 = offset_of!(TypeCell, others) as i32 - Self::COUNT_OFFSET;
     pub const SITE_OFFSET: i32 = offset_of!(TypeCell, site) as i32;
     pub const NULLS_OFFSET: i32 = offset_of!(TypeCell, nulls) as i32;
+    /// A word that is zero if the cell is full.
+    pub const ROOM_OFFSET: i32 = offset_of!(TypeCell, grows_in) as i32;
 
-    /// The first two classes that were seen, with their counts.
+    fn rows(&self) -> impl Iterator<Item = &TypeRow> {
+        std::iter::successors(Some(&self.first), |row| row.next.get())
+    }
+
+    /// The first classes that were seen, with their counts.
     pub fn classes(&self) -> impl Iterator<Item = (ClassRef, u32)> {
-        self.rows.iter().filter_map(|row| Some((row.class()?, row.count.load(Relaxed))))
+        self.rows().filter_map(|row| Some((row.class()?, row.count.load(Relaxed))))
+    }
+
+    /// Gives `class` a row after the first, if it has none and there is room. It reaches no safepoint.
+    pub extern "C" fn add_row(&'static self, class: ClassRef, answer: u32) -> Option<&'static TypeRow> {
+        static ADDING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+        let _adding = ADDING.lock();
+        if let Some(known) = self.rows().find(|row| row.class() == Some(class)) {
+            return Some(known);
+        }
+        let arena = &self.grows_in.get()?.holder().domain.arena;
+        let row = match self.rows().skip(1).find(|row| row.class().is_none()) {
+            Some(emptied) => emptied,
+            None if self.rows().count() == Self::MOST_ROWS => {
+                self.grows_in.set(None);
+                return None;
+            }
+            None => self.rows().last()?.next.set_once(arena.allocate(TypeRow::default())),
+        };
+        row.answer.store(answer, Relaxed);
+        row.class.store(class.address(), Release);
+        Some(row)
     }
 
     /// How often the class was none of [`TypeCell::classes`].

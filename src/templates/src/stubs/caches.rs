@@ -5,16 +5,13 @@ use cortado_x64::Size::*;
 use cortado_x64::*;
 
 use super::Service;
+use super::objects::call_leaf_quietly;
 use crate::masm::*;
 
 const CELL: Reg = R10;
 const CLASS: Reg = R11;
 const ANSWER: Reg = RBX;
 const SITE: Reg = R12;
-
-const fn row(number: i32, offset: i32) -> Mem {
-    Mem::base(CELL, number * TypeCell::ROW_SIZE + offset)
-}
 
 pub fn select(m: &mut Masm) {
     select_in_line(m);
@@ -44,37 +41,47 @@ pub fn ask_for_method(m: &mut Masm, service: Service) {
     m.pop(RBP);
 }
 
-/// Returns if the second row has the class. Otherwise loads the site and its target.
-fn try_second_row(m: &mut Masm) {
-    m.cmp(S32, CLASS, row(1, TypeCell::CLASS_OFFSET));
-    m.unless(Cond::NotEqual, |m| {
-        m.mov(S32, ANSWER, row(1, TypeCell::ANSWER_OFFSET));
-        m.alu_imm(Alu::Add, S32, CELL, TypeCell::ROW_SIZE);
-        m.ret();
-    });
+/// Returns if a row after the first has the class. Otherwise loads the site and its target.
+fn try_other_rows(m: &mut Masm) {
+    let (row, absent) = (SITE, m.label());
+    m.mov(S32, row, CELL);
+    let next = m.here();
+    m.mov(S32, row, Mem::base(row, TypeCell::NEXT_OFFSET));
+    m.jump_if_zero(row, absent);
+    m.cmp(S32, CLASS, Mem::base(row, TypeCell::CLASS_OFFSET));
+    m.jcc(Cond::NotEqual, next);
+    m.mov(S32, ANSWER, Mem::base(row, TypeCell::ANSWER_OFFSET));
+    m.mov(S32, CELL, row);
+    m.ret();
+    m.bind(absent);
     m.mov(S32, SITE, Mem::base(CELL, TypeCell::SITE_OFFSET));
     m.mov(S32, ANSWER, Mem::base(SITE, Link::TARGET_OFFSET));
 }
 
-/// Gives the class a row if one is free, and returns.
+/// Gives the class a row if there is room for one, and returns.
 fn remember_answer(m: &mut Masm) {
-    let full = m.label();
-    let claim = m.cold(move |m| {
-        for number in 0..2 {
-            m.preserving(&[RAX], |m| {
-                m.zero(RAX);
-                m.lock_cmpxchg(S32, row(number, TypeCell::ANSWER_OFFSET), ANSWER);
-            });
-            m.unless(Cond::NotEqual, |m| {
-                m.store(S32, row(number, TypeCell::CLASS_OFFSET), CLASS);
-                m.lea(S32, CELL, row(number, 0));
-                m.ret();
-            });
-        }
-        m.jmp(full);
+    let (taken, full) = (m.label(), m.label());
+    m.cmp_imm(S32, Mem::base(CELL, TypeCell::ROOM_OFFSET), 0);
+    m.jcc(Cond::Equal, full);
+    m.preserving(&[RAX], |m| {
+        m.zero(RAX);
+        m.lock_cmpxchg(S32, Mem::base(CELL, TypeCell::ANSWER_OFFSET), ANSWER);
     });
-    m.cmp_imm(S32, row(1, TypeCell::ANSWER_OFFSET), 0);
-    m.jcc(Cond::Equal, claim);
+    m.jcc_short(Cond::NotEqual, taken);
+    m.store(S32, Mem::base(CELL, TypeCell::CLASS_OFFSET), CLASS);
+    m.ret();
+
+    m.bind(taken);
+    m.preserving(&[RAX], |m| {
+        call_leaf_quietly(m, TypeCell::add_row as *const (), |m| {
+            m.load_all([(RDI, CELL.into()), (RSI, CLASS.into()), (RDX, ANSWER.into())]);
+        });
+        m.mov(S32, SITE, RAX);
+    });
+    m.jump_if_zero(SITE, full);
+    m.mov(S32, CELL, SITE);
+    m.ret();
+
     m.bind(full);
     m.alu_imm(Alu::Add, S32, CELL, TypeCell::OTHERS_ROW_OFFSET);
     m.ret();
@@ -82,7 +89,7 @@ fn remember_answer(m: &mut Masm) {
 
 pub fn call_miss(m: &mut Masm) {
     let (answered, not_virtual) = (m.label(), m.label());
-    try_second_row(m);
+    try_other_rows(m);
     m.cmp_imm(S8, Mem::base(SITE, Link::DISPATCH_OFFSET), Dispatch::Virtual as i32);
     m.jcc(Cond::NotEqual, not_virtual);
     m.mov(S32, ANSWER, Mem::indexed(CLASS, ANSWER, 1, 0));
@@ -93,11 +100,11 @@ pub fn call_miss(m: &mut Masm) {
     m.cmp_imm(S8, Mem::base(SITE, Link::DISPATCH_OFFSET), Dispatch::Interface as i32);
     m.jcc(Cond::NotEqual, answered);
     select_in_line(m);
-    remember_answer(m);
+    m.jmp(answered);
 }
 
 pub fn test_miss(m: &mut Masm) {
-    try_second_row(m);
+    try_other_rows(m);
     m.test_subtype_of_any(CLASS, ANSWER, R13);
     m.mov_imm(ANSWER, TypeCell::IS_SUBTYPE.into());
     m.mov_imm(R13, TypeCell::IS_NO_SUBTYPE.into());
@@ -111,7 +118,7 @@ pub fn cast_miss(m: &mut Masm) {
         m.mov(S32, RDX, ANSWER);
         m.jmp_absolute(Service::ThrowCast.address());
     });
-    try_second_row(m);
+    try_other_rows(m);
     m.test_subtype_of_any(CLASS, ANSWER, R13);
     m.jcc(Cond::NotEqual, fails);
     m.mov_imm(ANSWER, TypeCell::IS_SUBTYPE.into());

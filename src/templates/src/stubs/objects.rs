@@ -10,7 +10,7 @@ use super::Service;
 use crate::masm::*;
 
 /// Calls a leaf, and preserves every register but `rax`. `prepare` sets its arguments.
-fn call_leaf_quietly(m: &mut Masm, function: *const (), prepare: impl FnOnce(&mut Masm)) {
+pub(super) fn call_leaf_quietly(m: &mut Masm, function: *const (), prepare: impl FnOnce(&mut Masm)) {
     const XMM_SIZE: i32 = 16;
     let vectors = || (0..16).map(|number| (Xmm::new(number), Mem::base(RSP, i32::from(number) * XMM_SIZE)));
     m.preserving(&[RCX, RDX, RSI, RDI, R8, R9, R10, R11], |m| {

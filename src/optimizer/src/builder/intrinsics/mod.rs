@@ -8,6 +8,9 @@ mod classes;
 mod math;
 mod memory;
 mod objects;
+mod strings;
+
+use std::cell::RefCell;
 
 use cortado_runtime::MethodRef;
 
@@ -22,13 +25,15 @@ type Expand = fn(&mut Builder<'_>, &Site<'_>) -> Option<Value>;
 /// The methods of one class. A name that ends in part of a descriptor, as in `abs(I`, selects among overloads.
 type Rows = (&'static str, &'static [(&'static str, Expand)]);
 
-const TABLES: &[&[Rows]] = &[bulk::ROWS, classes::ROWS, math::ROWS, memory::ROWS, objects::ROWS];
+const TABLES: &[&[Rows]] = &[bulk::ROWS, classes::ROWS, math::ROWS, memory::ROWS, objects::ROWS, strings::ROWS];
 
 /// The call that is being expanded.
 struct Site<'a> {
     method: MethodRef,
     args: &'a [Value],
     invocation: &'a Invocation,
+    /// The paths that have their result early. They stay apart, since the caller often tests it at once.
+    exits: RefCell<Outcomes>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,9 +60,10 @@ impl Intrinsic {
 impl Builder<'_> {
     pub(super) fn try_intrinsic(&mut self, method: MethodRef, invocation: &Invocation) -> Option<Outcomes> {
         let Intrinsic(expand) = self.vm.intrinsic(method)?;
-        let result = expand(self, &Site { method, args: &invocation.args, invocation })?;
+        let site = Site { method, args: &invocation.args, invocation, exits: RefCell::default() };
+        let result = expand(self, &site)?;
         self.log_inlining(method, format_args!("intrinsic"));
-        Some(self.outcome(result))
+        Some(site.exits.into_inner().into_iter().chain(self.outcome(result)).collect())
     }
 
     /// Declines unless the current call may leave rare cases to a guard.
