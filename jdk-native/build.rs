@@ -11,6 +11,8 @@ fn main() {
     fs::write(&versions, "SUNWprivate_1.1 { };\n").expect("OUT_DIR is writable");
     println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}", versions.display());
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libjvm.so");
+    // The start-up cache tells builds apart by it.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--build-id");
     // Threads and signal handlers outlive a host's dlclose.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     println!("cargo::rerun-if-changed=build.rs");

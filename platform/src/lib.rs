@@ -7,6 +7,7 @@ pub mod allocator;
 mod cgroup;
 pub mod clock;
 pub mod debugger;
+pub mod detach;
 pub mod elf;
 pub mod fence;
 pub mod files;

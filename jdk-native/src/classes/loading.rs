@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use cortado_classfile::BasicType;
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::loading::{Definition, Hidden};
-use cortado_runtime::{Class, ClassRef, Handle, Loader, Ref, Text, Thread, Throws};
+use cortado_runtime::{Class, ClassRef, Handle, Loader, Text, Thread, Throws};
 
 use super::internal_name;
 use crate::abi::{CArray, apply, export};
@@ -51,8 +51,9 @@ fn JVM_FindClassFromClass(t: &mut Thread, name: &CStr, initialize: bool, from: O
 }
 
 #[apply(export)]
-fn JVM_FindLoadedClass<'t>(_: &'t Thread, loader: Option<Ref<'t>>, name: Option<Ref<'t>>) -> Option<ClassRef> {
-    Loader::of(loader).find_loaded(&internal_name(name?))
+fn JVM_FindLoadedClass(t: &mut Thread, loader: Option<&Handle>, name: Option<&Handle>) -> Throws<Option<ClassRef>> {
+    let Some(name) = name.map(|name| internal_name(name.get(t))) else { return Ok(None) };
+    loader_of(t, loader).find_own(t, &name)
 }
 
 #[apply(export)]

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// A kind of item, with a digest of everything that its contents depend on.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Key {
     kind: &'static str,
     pub(crate) digest: u128,

@@ -1,21 +1,26 @@
 //! Reading, writing and evicting items.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Read, Write};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
 use std::ops::Deref;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fmt};
 
 use cortado_platform::{Bytes, files};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::{Key, content_hash};
 
-pub const DEFAULT_LIMIT: Bytes = Bytes::mib(256);
+pub const DEFAULT_LIMIT: Bytes = Bytes::mib(512);
 /// A hit renews an item's place in the order of eviction, but no more often than this.
-const RENEWAL_INTERVAL: Duration = Duration::from_secs(3600);
+const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+/// A large item is read in pieces that are still in the processor's cache when their checksum is taken.
+const PIECE: Bytes = Bytes::kib(256);
 const PRIVATE_FOLDER: u32 = 0o700;
+/// The mark of a folder that users share, such as `/tmp`.
+const STICKY: u32 = 0o1000;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
 pub struct Store {
@@ -25,6 +30,13 @@ pub struct Store {
 
 /// The contents of an item, aligned as the allocator aligns.
 pub struct Item(Vec<u8>);
+
+/// An item whose contents are still in their file, and not checked yet.
+pub struct Unread {
+    file: File,
+    key: Key,
+    size: usize,
+}
 
 pub struct Listing {
     pub kind: String,
@@ -49,12 +61,6 @@ struct Header {
     checksum: u128,
 }
 
-impl Header {
-    fn of(key: Key, contents: &[u8]) -> Header {
-        Header { key: key.digest, checksum: content_hash(contents) }
-    }
-}
-
 /// Cortado's folder in the user's XDG cache folder.
 pub fn cache_home() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -62,7 +68,6 @@ pub fn cache_home() -> Option<PathBuf> {
 }
 
 impl Store {
-    /// The folder is made by the first write.
     pub fn new(folder: PathBuf, limit: Bytes) -> Store {
         Store { folder, limit }
     }
@@ -70,47 +75,56 @@ impl Store {
     /// The store in `CORTADO_CACHE_DIR`, or else in the user's cache folder.
     pub fn of_user(limit: Bytes) -> Option<Store> {
         let chosen = env::var_os("CORTADO_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Some(Store::new(chosen.or_else(cache_home)?, limit))
+        // The process may have another working folder by the time it writes.
+        Some(Store::new(std::path::absolute(chosen.or_else(cache_home)?).ok()?, limit))
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// The file is read and not mapped, so that nobody can change it after it was checked.
-    pub fn read(&self, key: Key) -> Result<Item, Miss> {
-        let mut file = files::open_regular(&self.folder.join(key.to_string()))?;
-        let status = file.metadata()?;
+    pub fn open(&self, key: Key) -> Result<Unread, Miss> {
+        let (file, status) = files::open_regular(&self.folder.join(key.to_string()))?;
         if status.uid() != files::effective_user() || status.mode() & WRITABLE_BY_OTHERS != 0 {
             return Err(Miss::NotPrivate);
         }
-        if status.len() > self.limit.get() as u64 {
-            return Err(Miss::Damaged);
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        let (header, contents) = bytes.split_at_checked(size_of::<Header>()).ok_or(Miss::Damaged)?;
-        if header != bytemuck::bytes_of(&Header::of(key, contents)) {
-            return Err(Miss::Damaged);
-        }
+        let size = Some(status.len() as usize).filter(|&size| size <= self.limit.get());
+        let size = size.and_then(|size| size.checked_sub(size_of::<Header>())).ok_or(Miss::Damaged)?;
         if status.modified()?.elapsed().is_ok_and(|age| age > RENEWAL_INTERVAL) {
             // A read-only store still serves.
             let _ = file.set_modified(SystemTime::now());
         }
-        Ok(Item(bytes))
+        Ok(Unread { file, key, size })
     }
 
-    /// Replaces the item, and evicts others until the store is within its limit.
+    pub fn read(&self, key: Key) -> Result<Item, Miss> {
+        let unread = self.open(key)?;
+        let mut contents = vec![0; unread.size];
+        unread.read_into(&mut contents).map(|()| Item(contents))
+    }
+
+    /// Makes the folder, and fails if it cannot be written. One that holds other files keeps its mode.
+    pub fn prepare(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&self.folder)?;
+        files::check_writable(&self.folder)?;
+        let status = self.folder.metadata()?;
+        let is_ours_to_close = status.uid() == files::effective_user() && status.mode() & STICKY == 0;
+        if is_ours_to_close && fs::read_dir(&self.folder)?.next().is_none() {
+            fs::set_permissions(&self.folder, Permissions::from_mode(PRIVATE_FOLDER))?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the item, and evicts others until the store is within its limit. The store must be prepared.
     pub fn write(&self, key: Key, contents: &[u8]) -> io::Result<()> {
         let size = Bytes::new(size_of::<Header>() + contents.len());
         if size > self.limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&self.folder)?;
         self.evict_down_to(self.limit - size)?;
         // If the process is killed, what is left has the name of an item and is evicted like one.
         let mut file = tempfile::Builder::new().prefix(&key.to_string()).tempfile_in(&self.folder)?;
-        file.write_all(bytemuck::bytes_of(&Header::of(key, contents)))?;
+        file.write_all(bytemuck::bytes_of(&Header { key: key.digest, checksum: content_hash(contents) }))?;
         file.write_all(contents)?;
         file.persist(self.folder.join(key.to_string()))?;
         Ok(())
@@ -151,6 +165,31 @@ impl Store {
     }
 }
 
+impl Unread {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The first bytes, which may be damaged.
+    pub fn peek<const N: usize>(&self) -> Result<[u8; N], Miss> {
+        let mut bytes = [0; N];
+        self.file.read_exact_at(&mut bytes, size_of::<Header>() as u64)?;
+        Ok(bytes)
+    }
+
+    /// Fills `contents`, which has the item's size. The file is not mapped, so nobody can change what was checked.
+    pub fn read_into(&self, contents: &mut [u8]) -> Result<(), Miss> {
+        let (mut header, mut checksum) = ([0; size_of::<Header>()], Xxh3Default::new());
+        self.file.read_exact_at(&mut header, 0)?;
+        for (piece, offset) in contents.chunks_mut(PIECE.get()).zip((header.len() as u64..).step_by(PIECE.get())) {
+            self.file.read_exact_at(piece, offset)?;
+            checksum.update(piece);
+        }
+        let expected = Header { key: self.key.digest, checksum: checksum.digest128() };
+        if header == bytemuck::bytes_of(&expected) { Ok(()) } else { Err(Miss::Damaged) }
+    }
+}
+
 fn remove(item: &Listing) -> io::Result<()> {
     // Another process may have been faster.
     fs::remove_file(&item.path)
@@ -161,13 +200,17 @@ impl Deref for Item {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0[size_of::<Header>()..]
+        &self.0
     }
 }
 
 impl From<io::Error> for Miss {
     fn from(error: io::Error) -> Miss {
-        if error.kind() == io::ErrorKind::NotFound { Miss::Absent } else { Miss::Unreadable(error) }
+        match error.kind() {
+            io::ErrorKind::NotFound => Miss::Absent,
+            io::ErrorKind::UnexpectedEof => Miss::Damaged,
+            _ => Miss::Unreadable(error),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 fn store(limit: Bytes) -> (TempDir, Store) {
     let root = TempDir::new().unwrap();
     let store = Store::new(root.path().join("a folder/née"), limit);
+    store.prepare().unwrap();
     (root, store)
 }
 

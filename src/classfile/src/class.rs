@@ -25,6 +25,10 @@ impl<'a> ClassFile<'a> {
         self.bytes
     }
 
+    pub fn index(self) -> &'a [u32] {
+        self.index
+    }
+
     #[inline]
     fn header(self) -> &'a Header {
         &bytemuck::cast_slice(&self.index[..HEADER_WORDS])[0]

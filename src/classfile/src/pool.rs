@@ -225,6 +225,12 @@ impl<'a> ConstantPool<'a> {
         MemberRef { tag: self.tag(index), class: self.first_index(index), name, descriptor }
     }
 
+    /// The class that a member reference names.
+    #[inline]
+    pub fn member_class(self, index: CpIndex) -> CpIndex {
+        self.first_index(index)
+    }
+
     /// The descriptor of a member reference, a `Dynamic` or an `InvokeDynamic`.
     #[inline]
     pub fn descriptor(self, index: CpIndex) -> &'a [u8] {

@@ -31,6 +31,7 @@ pub fn run(action: Option<Action>, find_launcher: impl FnOnce() -> Result<PathBu
         Action::Clear => store.clear().with_context(|| format!("cannot clear {folder}"))?,
         Action::Prebuild { arguments } => {
             let mut java = Command::new(find_launcher()?);
+            java.arg("-XX:-WriteCacheInBackground");
             match arguments.is_empty() {
                 true => java.arg("--version").stdout(Stdio::null()),
                 false => java.args(arguments),

@@ -1,15 +1,18 @@
 //! Resolving and defining the JDK's modules is most of a boot, and gives the same objects each time. The class
 //! library skips it when it finds the built-in loaders and the boot layer in two static fields.
 
+use std::sync::OnceLock;
+
+use cortado_cache::Key;
 use serde::{Deserialize, Serialize};
 
 use super::modules::SavedModules;
 use super::objects::{Exclusions, Graph, Walk};
-use super::{CACHE, Cache};
-use crate::jdk::archive::{self, ArchivedBootLayer, ArchivedClassLoaders, BuiltinClassLoader};
+use super::{CACHE, Cache, serialized};
+use crate::jdk::archive::{self, ArchivedBootLayer, ArchivedClassLoaders, BuiltinClassLoader, ModuleBootstrap};
 use crate::jdk::{JdkClass, JdkField, lang};
 use crate::object::Object;
-use crate::{Thread, Throws, log, options};
+use crate::{Handle, Thread, Throws, log, options};
 
 const ROOTS: [(&JdkClass, &JdkField<Object>); 2] = [
     (&ArchivedClassLoaders::CLASS, &ArchivedClassLoaders::archivedClassLoaders),
@@ -18,6 +21,19 @@ const ROOTS: [(&JdkClass, &JdkField<Object>); 2] = [
 
 /// The numbered properties of `--add-modules`, which the library removes as it reads them.
 const ADDED_MODULES: &str = "jdk.module.addmods.";
+
+/// The properties of the options that adjust the finished layer. Part of their effect lies outside its objects, so
+/// the library applies them again.
+const ADJUSTMENTS: [&str; 5] = [
+    "jdk.module.addreads.",
+    "jdk.module.addexports.",
+    "jdk.module.addopens.",
+    "jdk.module.enable.native.access.",
+    "sun.java.launcher.mode",
+];
+
+/// The layer that this run has made, as it was before the program could change it.
+static UNSAVED: OnceLock<(Key, Vec<u8>)> = OnceLock::new();
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot<'a> {
@@ -35,10 +51,35 @@ pub(crate) fn start_module_system(t: &mut Thread) -> Throws<bool> {
         None => false,
     };
     let started = lang::System::initPhase2.call(t, &[false.into(), false.into()])?.int() == 0;
-    if let Some((cache, key)) = place.filter(|_| started && !restored) {
-        save(t, cache, key)?;
+    match place.filter(|_| started) {
+        Some(_) if restored => adjust(t)?,
+        Some((_, key)) => take_snapshot(t, key)?,
+        None => {}
     }
     Ok(started)
+}
+
+fn is_adjustment(property: &str) -> bool {
+    ADJUSTMENTS.iter().any(|prefix| property.starts_with(prefix))
+}
+
+fn boot_layer(t: &Thread) -> Option<Handle> {
+    archive::System::CLASS.get().mirror(t).read_ref(&archive::System::bootLayer).map(|layer| layer.root(t))
+}
+
+/// The options are part of the key, so the library has accepted them before.
+fn adjust(t: &mut Thread) -> Throws<()> {
+    if !options::get().properties.keys().any(is_adjustment) {
+        return Ok(());
+    }
+    let layer = boot_layer(t);
+    let steps = [
+        &ModuleBootstrap::addExtraReads,
+        &ModuleBootstrap::addExtraExportsAndOpens,
+        &ModuleBootstrap::add_extra_exports,
+        &ModuleBootstrap::addEnableNativeAccess,
+    ];
+    steps.iter().filter(|step| step.exists()).try_for_each(|step| step.call(t, &[layer.as_ref().into()]).map(drop))
 }
 
 /// The options that choose among the JDK's modules, unless another one makes the layer depend on more than the JDK.
@@ -46,8 +87,12 @@ fn root_modules() -> Option<Vec<(&'static str, &'static str)>> {
     let options = options::get();
     let keys =
         options.properties.keys().filter(|key| key.starts_with("jdk.module.") || key.starts_with("jdk.system.module."));
-    let (choices, others): (Vec<_>, Vec<_>) =
-        keys.partition(|&key| key == "jdk.module.main" || key.starts_with(ADDED_MODULES));
+    let (choices, others): (Vec<_>, Vec<_>) = keys.partition(|&key| {
+        key == "jdk.module.main"
+            || key == "jdk.module.illegal.native.access"
+            || key.starts_with(ADDED_MODULES)
+            || is_adjustment(key)
+    });
     let obstacle = match others.first() {
         Some(key) => key,
         None if !options.boot_class_path_append.is_empty() => "-Xbootclasspath/a",
@@ -59,7 +104,7 @@ fn root_modules() -> Option<Vec<(&'static str, &'static str)>> {
     None
 }
 
-fn restore(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<bool> {
+fn restore(t: &mut Thread, cache: &Cache, key: Key) -> Throws<bool> {
     let Some(item) = cache.read(key) else { return Ok(false) };
     let Ok(Snapshot { graph, modules }) = postcard::from_bytes(&item) else { return Ok(false) };
     let Some(objects) = graph.restore(t)? else {
@@ -83,8 +128,8 @@ fn restore(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<boo
     Ok(true)
 }
 
-fn save(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<()> {
-    let layer = archive::System::CLASS.get().mirror(t).read_ref(&archive::System::bootLayer).map(|layer| layer.root(t));
+fn take_snapshot(t: &mut Thread, key: Key) -> Throws<()> {
+    let layer = boot_layer(t);
     ArchivedBootLayer::archive.call(t, &[layer.as_ref().into()])?;
 
     let exclusions = Exclusions {
@@ -100,9 +145,18 @@ fn save(t: &mut Thread, cache: &Cache, key: cortado_cache::Key) -> Throws<()> {
     };
     let roots = ROOTS.into_iter().filter_map(|(class, field)| class.get().mirror(t).read_ref(field));
     let saved = Walk::from(t, roots, &exclusions).and_then(|walk| {
-        cache.write(key, &Snapshot { graph: walk.graph(), modules: SavedModules::among(&walk)? });
+        let snapshot = Snapshot { graph: walk.graph(), modules: SavedModules::among(&walk)? };
+        UNSAVED.get_or_init(|| (key, serialized(&snapshot)));
         Ok(())
     });
     saved.unwrap_or_else(|reason| log!(Info, "cache", "did not write {key}: {reason}"));
     Ok(())
+}
+
+pub(super) fn is_due() -> bool {
+    UNSAVED.get().is_some()
+}
+
+pub(super) fn save(cache: &Cache) {
+    UNSAVED.get().inspect(|(key, snapshot)| cache.write_bytes(*key, snapshot));
 }

@@ -1,7 +1,7 @@
 //! The classes that have passed the format checks and the verifier in earlier runs of the same program.
 //!
-//! A class is known by a cryptographic hash of its bytes, whichever loader or file they come from. The verdict of the
-//! verifier also depends on other classes, so its questions about those are kept with their answers, and asked again.
+//! The verdict of the verifier also depends on other classes, so its questions about those are kept with their
+//! answers, and asked again.
 //! That loads the same classes in the same order, and a different answer leads to a real verification.
 
 use std::borrow::Cow;
@@ -12,22 +12,16 @@ use cortado_classfile::{ClassFile, CpIndex, Hierarchy, LoadFailed, MemberRef, Re
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::CACHE;
+use super::{CACHE, Cache, Fingerprint, program, serialized};
 use crate::{ClassRef, log, options};
 
-/// Smaller classes are checked about as fast as they are looked up.
-const SMALLEST_CLASS: usize = 512;
 /// Bounds the memory of a program that generates classes without end.
 const MOST_CLASSES: usize = 30_000;
 /// Fewer new classes are not worth a write: many programs generate a few different ones in each run.
 const FEWEST_NEWS: usize = 16;
 
 static PROGRAM: LazyLock<Option<(Key, Mutex<Known>)>> = LazyLock::new(open);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Fingerprint([u64; 2]);
 
 #[derive(Default)]
 struct Known {
@@ -55,9 +49,7 @@ type Answer<'a> = (Question<'a>, bool);
 
 fn open() -> Option<(Key, Mutex<Known>)> {
     let (cache, options) = (CACHE.as_ref()?, options::get());
-    // The main class or jar only decides which classes are kept together.
-    let program = options.properties.get("sun.java.command").and_then(|command| command.split(' ').next());
-    let key = cache.key("classes", (program, options.enable_preview));
+    let key = cache.key("classes", (program(), options.enable_preview));
     let saved: Option<Saved<'static>> =
         cache.read(key).and_then(|item| postcard::from_bytes(Box::leak(Box::new(item))).ok());
     let saved = saved.inspect(|saved| log!(Info, "cache", "hit {key}: {} classes", saved.len())).unwrap_or_default();
@@ -71,18 +63,11 @@ fn known() -> parking_lot::MutexGuard<'static, Known> {
 }
 
 impl Fingerprint {
-    /// `None` if the cache has nothing to offer for such a class.
-    pub fn of(bytes: &[u8]) -> Option<Fingerprint> {
-        let is_worthwhile = bytes.len() >= SMALLEST_CLASS && PROGRAM.is_some();
-        is_worthwhile
-            .then(|| Fingerprint(bytemuck::pod_read_unaligned(&Sha256::digest(bytes)[..size_of::<Fingerprint>()])))
-    }
-
-    pub fn is_well_formed(self) -> bool {
+    pub(crate) fn is_well_formed(self) -> bool {
         known().classes.get_mut(&self).map(|entry| entry.is_used = true).is_some()
     }
 
-    pub fn note_well_formed(self) {
+    pub(crate) fn note_well_formed(self) {
         self.note(None);
     }
 
@@ -95,10 +80,18 @@ impl Fingerprint {
     }
 
     /// Does what [`cortado_classfile::verify`] does.
-    pub fn verify(self, class: ClassRef, file: ClassFile<'_>, hierarchy: &mut dyn Hierarchy) -> Result<(), Rejection> {
+    pub(crate) fn verify(
+        self,
+        class: ClassRef,
+        file: ClassFile<'_>,
+        hierarchy: &mut dyn Hierarchy,
+    ) -> Result<(), Rejection> {
         let ancestors: Vec<_> = class.ancestry().skip(1).map(|ancestor| ancestor.name()).collect();
         let lineage = cortado_cache::content_hash(&ancestors.join(&b';')).to_ne_bytes();
-        let earlier = known().classes.get(&self).and_then(|entry| entry.answers.clone());
+        let earlier = known().classes.get_mut(&self).and_then(|entry| {
+            entry.is_used = true;
+            entry.answers.clone()
+        });
         if let Some(answers) = earlier
             && let Some(answers) = answers.strip_prefix(&lineage)
             && still_hold(answers, hierarchy).map_err(|LoadFailed| Rejection::LoadFailed)?
@@ -146,7 +139,7 @@ struct Recorder<'a> {
 impl Recorder<'_> {
     fn ask(&mut self, question: Question<'_>) -> Result<bool, LoadFailed> {
         let answer = question.put_to(self.hierarchy)?;
-        let record = postcard::to_allocvec(&(question, answer)).expect("plain data can be serialized");
+        let record = serialized(&(question, answer));
         if !self.seen.contains(&record) {
             self.answers.extend(&record);
             self.seen.insert(record);
@@ -171,13 +164,15 @@ impl Hierarchy for Recorder<'_> {
     }
 }
 
+pub(super) fn is_due() -> bool {
+    LazyLock::get(&PROGRAM).is_some() && known().news >= FEWEST_NEWS
+}
+
 /// Keeps this run's classes, and at most as many of earlier runs, which may have taken other paths.
-pub(crate) fn save_checked_classes() {
-    let (Some(cache), Some(Some((key, known)))) = (CACHE.as_ref(), LazyLock::get(&PROGRAM)) else { return };
+pub(super) fn save(cache: &Cache) {
+    let Some((key, known)) = PROGRAM.as_ref() else { return };
     let known = known.lock();
-    if known.news >= FEWEST_NEWS {
-        let (used, unused): (Vec<_>, Vec<_>) = known.classes.iter().partition(|(_, entry)| entry.is_used);
-        let kept = used.iter().chain(unused.iter().take(used.len())).take(MOST_CLASSES * 3 / 4);
-        cache.write(*key, &kept.map(|&(&class, entry)| (class, entry.answers.as_deref())).collect::<Saved<'_>>());
-    }
+    let (used, unused): (Vec<_>, Vec<_>) = known.classes.iter().partition(|(_, entry)| entry.is_used);
+    let kept = used.iter().chain(unused.iter().take(used.len())).take(MOST_CLASSES * 3 / 4);
+    cache.write(*key, &kept.map(|&(&class, entry)| (class, entry.answers.as_deref())).collect::<Saved<'_>>());
 }

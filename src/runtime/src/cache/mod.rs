@@ -2,8 +2,11 @@
 
 mod boot_layer;
 mod checked;
+mod fingerprint;
 mod modules;
 mod objects;
+mod prebuilt;
+mod writer;
 
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
@@ -11,9 +14,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 pub(crate) use boot_layer::start_module_system;
-pub(crate) use checked::{Fingerprint, save_checked_classes};
 use cortado_cache::{Item, Key, Store};
-use cortado_platform::{Addr, library};
+use cortado_platform::{Addr, Bytes, library};
+pub use fingerprint::Fingerprint;
+pub(crate) use prebuilt::Prebuilt;
+pub(crate) use writer::save_at_exit;
 
 use crate::{jdk, log, options};
 
@@ -22,21 +27,36 @@ static CACHE: LazyLock<Option<Cache>> = LazyLock::new(Cache::open);
 /// The store, as far as it concerns this build of the VM and this JDK.
 struct Cache {
     store: Store,
-    /// The size and time of `libjvm.so` and of `lib/modules`, which are too large to hash at each start.
-    identity: [(u64, i64, i64); 2],
+    /// Stands for the two, which are too large to hash at each start.
+    identity: Key,
+}
+
+/// The main class, or the name of the jar or of the host. It only decides what is kept together, and is not trusted.
+fn program() -> impl Hash {
+    let command = options::get().properties.get("sun.java.command").and_then(|command| command.split(' ').next());
+    let path = command.map(Into::into).or_else(|| std::env::current_exe().ok());
+    path.and_then(|path| path.file_name().map(ToOwned::to_owned))
+}
+
+fn serialized(contents: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_allocvec(contents).expect("plain data can be serialized")
 }
 
 impl Cache {
     fn open() -> Option<Cache> {
         let options = options::get();
         let store = options.use_cache.then(|| Store::of_user(options.cache_size))??;
-        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
-        let vm = library::locate(Addr::of(&raw const CACHE))?.path;
-        Some(Cache { store, identity: [stamp(&vm)?, stamp(&jdk::home().join("lib/modules"))?] })
+        // The layers of a container image keep no fraction of a second.
+        let stamp = |path: &Path| path.metadata().ok().map(|file| (file.len(), file.mtime()));
+        let vm = library::locate(Addr::of(&raw const CACHE))?;
+        // SAFETY: the library stays mapped. Its first page is constant, and holds the build ID, a hash of the rest.
+        let build = unsafe { std::slice::from_raw_parts(vm.base.as_ptr::<u8>(), Bytes::PAGE.get()) };
+        let jdk = (std::fs::read(jdk::home().join("release")).ok()?, stamp(&jdk::home().join("lib/modules"))?);
+        Some(Cache { store, identity: Key::new("identity", (build, stamp(&vm.path)?, jdk)) })
     }
 
     fn key(&self, kind: &'static str, inputs: impl Hash) -> Key {
-        Key::new(kind, (self.identity, jdk::release(), inputs))
+        Key::new(kind, (self.identity, inputs))
     }
 
     fn read(&self, key: Key) -> Option<Item> {
@@ -44,8 +64,11 @@ impl Cache {
     }
 
     fn write(&self, key: Key, contents: &impl serde::Serialize) {
-        let bytes = postcard::to_allocvec(contents).expect("plain data can be serialized");
-        match self.store.write(key, &bytes) {
+        self.write_bytes(key, &serialized(contents));
+    }
+
+    fn write_bytes(&self, key: Key, bytes: &[u8]) {
+        match self.store.write(key, bytes) {
             Ok(()) => log!(Info, "cache", "wrote {key}: {} bytes", bytes.len()),
             Err(error) => log!(Info, "cache", "did not write {key}: {error}"),
         }

@@ -102,6 +102,22 @@ impl Class {
         }
     }
 
+    /// Makes a class that an earlier run has built point to this run's surroundings.
+    ///
+    /// # Safety
+    /// Building `plan` would give an equal class, and nothing else uses this one or its pool yet.
+    pub(crate) unsafe fn move_in(class: Low<Class>, plan: &Blueprint<'_>) -> ClassRef {
+        let (place, domain) = (class.as_ptr(), plan.domain);
+        // SAFETY: the caller's promise.
+        unsafe {
+            ((*place).name, (*place).domain, (*place).package) = (plan.name, domain, plan.package);
+            (*place).shape = (*place).shape.held_by(domain.keep_alive_slot());
+            (*place).pool.inspect(|pool| (*pool.as_ptr()).file = plan.file);
+        }
+        domain.adopt_cell(&class.get().mirror);
+        class.get()
+    }
+
     /// The size of the mirror if the class has statics, and how many references they start with.
     pub(crate) fn statics(&self) -> (u32, u32) {
         (self.layout.mirror_size, self.layout.static_references)

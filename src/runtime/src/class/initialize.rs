@@ -68,7 +68,13 @@ impl Class {
         linking::constrain_overrides(t, self)?;
         crate::speculation::add_to_hierarchy(t, self);
         let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire);
+        self.pool().inspect(|pool| pool.begin_plan());
         Ok(())
+    }
+
+    /// The class is being unloaded. If it was prebuilt, its memory stays, and plans still look at its state.
+    pub(crate) fn unlink(&self) {
+        self.state.store(State::Loaded as u8, Release);
     }
 
     /// Returns when the class is initialized, or at once if this thread is initializing it.

@@ -114,6 +114,10 @@ impl LookupTable {
         }
     }
 
+    pub(crate) fn keys(&self) -> impl Iterator<Item = u32> {
+        Self::pairs(self.entries()).map(|pair| pair.0)
+    }
+
     fn pairs(entries: &[Entry]) -> impl Iterator<Item = (u32, u32)> {
         entries.iter().map(|entry| (entry.key.load(Relaxed), entry.value.load(Relaxed))).filter(|pair| pair.0 != 0)
     }

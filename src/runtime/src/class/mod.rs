@@ -87,6 +87,8 @@ bitflags! {
         const TRUSTED = 1 << 3;
         /// A generated reflection accessor, which may access anything.
         const ACCESSOR = 1 << 4;
+        /// Its bytes are those that the runtime image has under its name.
+        const IN_IMAGE = 1 << 5;
     }
 }
 

@@ -55,6 +55,11 @@ impl Class {
         Ok(self == other || self.nest_host(t)? == other.nest_host(t)?)
     }
 
+    /// False also if it would take loading a host to tell.
+    pub(crate) fn is_known_nestmate_of(&self, other: &Class) -> bool {
+        self.nest_host.get().is_some_and(|host| other.nest_host.get() == Some(host))
+    }
+
     fn lists_as_nest_member(&self, member: &Class) -> bool {
         self.file().is_some_and(|file| file.nest_members().any(|index| file.pool().class_name(index) == member.name))
     }

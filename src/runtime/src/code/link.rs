@@ -1,11 +1,13 @@
 //! Linking an instruction: resolving its constant, and saying what was found in its site.
 
+use std::sync::atomic::AtomicU8;
+
 use cortado_classfile::{BasicType, Constant, Instruction, MethodDescriptor, Opcode};
 use cortado_heap::layout::REFERENCE_SHIFT;
 
 use super::{Dispatch, Intrinsic, Link, MethodData, Quick, Site};
 use crate::jdk::errors;
-use crate::linking::{self, FieldAccess, Invoke, check_field_use};
+use crate::linking::{self, FieldAccess, Invoke, Operand, Selector, check_field_use};
 use crate::metadata::{Low, RootCell};
 use crate::{Class, ClassRef, MethodRef, Thread, Throws, invoke};
 
@@ -14,6 +16,14 @@ struct Linkage {
     link: Link,
     /// The class that the instruction initializes.
     initializes: Option<ClassRef>,
+}
+
+/// An instruction whose site is filled, and the store that completes its linking.
+pub(crate) struct PreparedLink {
+    pub opcode: &'static AtomicU8,
+    pub quick: u8,
+    /// The store must wait until the class that the instruction initializes is initialized.
+    pub initializes: bool,
 }
 
 impl MethodData {
@@ -29,7 +39,15 @@ impl MethodData {
 
     /// Links an instruction that is about to run, and returns what to run it as.
     pub(super) fn link(&self, t: &mut Thread, instruction: &Instruction<'_>) -> Throws<Quick> {
-        let method = self.method();
+        let (method, pool) = (self.method(), self.method().pool());
+        let planned = pool.has_plan().then(|| Operand::of(pool, instruction)).flatten();
+        if let Some(Operand { class, .. }) = planned {
+            pool.resolve_class(t, class)?;
+            pool.follow_plan(class);
+            if let Some(quick) = self.quick(instruction.bci) {
+                return Ok(quick);
+            }
+        }
         let linkage = match describe(method, instruction) {
             Some(linkage) => linkage,
             None => resolve(t, method, instruction, self.site(instruction.bci))?,
@@ -37,11 +55,30 @@ impl MethodData {
         if let Some(class) = linkage.initializes {
             class.initialize(t)?;
         }
+        // The class may have been initialized just now, or its nest found.
+        planned.inspect(|operand| pool.follow_plan(operand.class));
         Ok(self.publish(instruction, &linkage))
     }
 
+    /// Fills the site of an instruction whose constant is resolved, but leaves it unlinked.
+    pub(crate) fn prepare_link(&self, instruction: &Instruction<'_>) -> Option<PreparedLink> {
+        let Linkage { quick, link, initializes } = describe(self.method(), instruction)?;
+        self.site(instruction.bci).set(link);
+        let opcode = self.stream_byte(instruction.bci);
+        Some(PreparedLink { opcode, quick: quick.byte(), initializes: initializes.is_some() })
+    }
+
+    /// What a call goes through, if it is a linked or prepared one through an interface.
+    pub(crate) fn selector(&self, instruction: &Instruction<'_>) -> Option<&'static Selector> {
+        let Link { target, detail } = self.site(instruction.bci).get();
+        let is_call = matches!(instruction.opcode, Opcode::Invokeinterface | Opcode::Invokevirtual);
+        let has_selector = is_call && detail >> u8::BITS == Dispatch::Interface as u32;
+        // SAFETY: with that dispatch, the target is the key of a selector.
+        has_selector.then(|| unsafe { Low::from_address(target) })?.map(Low::get)
+    }
+
     fn publish(&self, instruction: &Instruction<'_>, linkage: &Linkage) -> Quick {
-        self.site(instruction.bci).set_once(linkage.link);
+        self.site(instruction.bci).set(linkage.link);
         if linkage.is_final() {
             self.quicken(instruction.bci, linkage.quick);
         }
@@ -148,7 +185,7 @@ fn describe_call(method: MethodRef, instruction: &Instruction<'_>) -> Option<Lin
     let bound = if invoke == Invoke::Static { Dispatch::Static } else { Dispatch::Direct };
     let (dispatch, target) = match call.dispatch {
         linking::Dispatch::Direct(target) if checks_special_receiver(method, instruction) => {
-            (Dispatch::Interface, linking::Selector::exact(method.holder(), target).key())
+            (Dispatch::Interface, Selector::exact(method.holder(), target).key())
         }
         linking::Dispatch::Direct(target) => (bound, target.address()),
         linking::Dispatch::Virtual(entry) => {

@@ -116,6 +116,8 @@ pub struct MethodData {
     pub optimization: crate::speculation::History,
     /// What a synchronized method runs once it has left its lock.
     return_opcode: u8,
+    /// Of the bytecode.
+    length: u16,
     baseline: AtomicPtr<Blob>,
     maps: AtomicPtr<FrameMaps>,
 }
@@ -155,6 +157,7 @@ impl MethodData {
             traps: TrapLog::default(),
             optimization: Default::default(),
             return_opcode,
+            length: code.bytes().len() as u16,
             baseline: AtomicPtr::default(),
             maps: AtomicPtr::default(),
         };
@@ -203,8 +206,8 @@ impl MethodData {
         Bci(address - self.stream)
     }
 
-    fn stream_byte(&self, bci: Bci) -> &AtomicU8 {
-        assert!(bci.index() < self.code().bytes().len());
+    pub(super) fn stream_byte(&self, bci: Bci) -> &'static AtomicU8 {
+        assert!(bci.index() < self.length.into());
         // SAFETY: the stream is as long as the bytecode.
         unsafe { AtomicU8::from_ptr(self.stream_at(bci) as usize as *mut u8) }
     }
@@ -221,7 +224,8 @@ impl MethodData {
     /// The site of the instruction at `bci`, which has one.
     pub fn site(&self, bci: Bci) -> &Site {
         let operand = |index| usize::from(self.stream_byte(bci.offset(index)).load(Relaxed));
-        let is_near = self.code().bytes()[bci.index()] == Opcode::Ldc as u8;
+        let opcode = self.stream_byte(bci).load(Relaxed);
+        let is_near = opcode == Opcode::Ldc as u8 || matches!(Quick::from_byte(opcode), Some(Quick::NearConstant(_)));
         let number = if is_near { operand(1) } else { operand(1) | operand(2) << 8 };
         let address = self.address() as usize + size_of::<MethodData>() + number * size_of::<Site>();
         assert!(address < self.stream as usize);

@@ -34,6 +34,7 @@ pub use blob::{BaselineCode, Blob, BlobKind, Stop};
 pub use cache::{CODE_ALIGNMENT, CodeUsage, blob_at, free, install, usage};
 pub use fusion::{Fusion, untyped};
 pub use intrinsics::{Intrinsic, Memory};
+pub(crate) use link::PreparedLink;
 pub use link::checks_special_receiver;
 pub use method::{Counter, MethodCode, MethodData};
 pub use profile::{BranchCounts, Profile, TrapLog, TypeCell};

@@ -12,7 +12,7 @@
 
 use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use cortado_classfile::{BasicType, Code, Instruction, Opcode, OpcodeFlags};
 
@@ -51,6 +51,11 @@ pub struct Site(AtomicU64);
 impl Site {
     pub fn get(&self) -> Link {
         bytemuck::cast(self.0.load(Acquire))
+    }
+
+    /// For a link that every thread arrives at. It replaces what a plan had expected.
+    pub(super) fn set(&self, link: Link) {
+        self.0.store(bytemuck::cast(link), Release);
     }
 
     /// Fills an empty site, and says whether it was one.

@@ -25,6 +25,7 @@ areas! {
     invoke
     archive
     lang
+    loaders
     management
     native
     references

@@ -10,7 +10,7 @@ use crate::{ClassRef, FieldRef, MethodRef, Text, Thread, Throws};
 
 /// The class names in a field or method descriptor that two loaders could disagree on.
 /// Only the JDK defines `java.*`, so those need no constraint.
-fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]> {
     let method = descriptor.starts_with(b"(").then_some(MethodDescriptor(descriptor));
     let last = method.map_or(FieldType(descriptor), MethodDescriptor::result);
     let types = method.into_iter().flat_map(MethodDescriptor::parameters).chain([last]);
@@ -93,14 +93,17 @@ pub(crate) fn constrain_overrides(t: &mut Thread, class: ClassRef) -> Throws<()>
     for (own, inherited) in class.vtable().iter().zip(superclass.vtable()).filter(|(own, inherited)| own != inherited) {
         constrain(own.get(), inherited.get())?;
     }
-    let supertypes = || class.ancestry().chain(class.all_interfaces());
     let is_jdk_or_ours = |other: ClassRef| other.loader() == class.loader() || other.superclass().is_none();
-    let has_one_loader = supertypes().all(is_jdk_or_ours);
-    for interface in class.all_interfaces().filter(|_| !has_one_loader) {
-        let is_at_risk = |method: &MethodRef| {
-            !(method.flags.is_static() || method.flags.is_private())
-                && contestable_names(method.descriptor()).next().is_some()
-        };
+    if class.ancestry().chain(class.all_interfaces()).all(is_jdk_or_ours) {
+        return Ok(());
+    }
+    let is_at_risk = |method: &MethodRef| {
+        !(method.flags.is_static() || method.flags.is_private())
+            && contestable_names(method.descriptor()).next().is_some()
+    };
+    // Without new interfaces, the class selects its own methods or what its superclass does, which is constrained.
+    let has_new_interfaces = class.all_interfaces().len() > superclass.all_interfaces().len();
+    for interface in class.all_interfaces().filter(|it| has_new_interfaces || it.loader() != class.loader()) {
         for method in interface.methods().iter().filter(is_at_risk) {
             if let Ok(selected) = find_overrider(class, method) {
                 constrain(selected, method)?;

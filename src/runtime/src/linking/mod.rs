@@ -4,6 +4,7 @@ mod access;
 mod call;
 mod constraints;
 mod members;
+mod plan;
 mod pool;
 mod select;
 mod verify;
@@ -12,6 +13,8 @@ pub use access::{ClassAccess, can_access_member, check_class_access, class_acces
 pub use call::{Call, Dispatch, Invoke, link_call};
 pub(crate) use constraints::{Use, constrain_overrides, constrain_use};
 pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve_field, resolve_method};
+pub use plan::Plan;
+pub(crate) use plan::{Conditions, Operand, PlannedLink, Planner};
 pub use pool::ConstantPool;
 pub use select::Selector;
 pub use verify::lend_to_verifier;

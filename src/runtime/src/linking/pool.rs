@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use cortado_classfile::{ClassFile, Constant, CpIndex, Tag};
 
-use super::{Call, Invoke, check_class_access, link_call, resolve_field, resolve_method};
+use super::{Call, Invoke, Plan, check_class_access, link_call, resolve_field, resolve_method};
 use crate::cache::Fingerprint;
 use crate::class::Signature;
 use crate::jdk::errors;
@@ -25,6 +25,8 @@ pub struct ConstantPool {
     /// For each index 0, a failure, or the address of the [`Resolved`] type of its tag. Made on first use.
     entries: OnceLock<&'static [AtomicU32]>,
     pub(super) rewrites_final_statics: OnceLock<bool>,
+    /// Empty unless the class is prebuilt.
+    pub(super) plan: Plan,
 }
 
 /// What entries with certain tags resolve to. No tag belongs to two types.
@@ -57,6 +59,7 @@ impl ConstantPool {
             initialization_failure: AtomicLow::empty(),
             entries: OnceLock::new(),
             rewrites_final_statics: OnceLock::new(),
+            plan: Plan::default(),
         }
     }
 
@@ -68,7 +71,12 @@ impl ConstantPool {
     #[inline]
     fn entry<T: Resolved>(&self, index: CpIndex) -> &'static AtomicU32 {
         assert!(T::TAGS.contains(&self.file.pool().tag(index)), "{} has no such constant at {index:?}", self.holder());
-        &self.entries.get_or_init(|| self.holder.domain.arena.zeroed(self.file.pool().count()))[index.index()]
+        &self.entries()[index.index()]
+    }
+
+    #[inline]
+    pub(super) fn entries(&self) -> &'static [AtomicU32] {
+        self.entries.get_or_init(|| self.holder.domain.arena.zeroed(self.file.pool().count()))
     }
 
     #[inline]
@@ -148,7 +156,7 @@ impl ConstantPool {
     /// Resolves the method of an invoke instruction. It initializes no class.
     pub fn resolve_call(&self, t: &mut Thread, index: CpIndex, invoke: Invoke) -> Throws<Call> {
         let resolved = self.resolve_method(t, index)?;
-        let named = self.resolve_class(t, self.file.pool().member_ref(index).class)?;
+        let named = self.resolve_class(t, self.file.pool().member_class(index))?;
         link_call(t, Some(self.holder()), named, resolved, invoke)
     }
 
@@ -183,7 +191,7 @@ impl ConstantPool {
     }
 
     pub fn resolved_call(&self, index: CpIndex, invoke: Invoke) -> Option<Call> {
-        let named = self.resolved_class(self.file.pool().member_ref(index).class)?;
+        let named = self.resolved_class(self.file.pool().member_class(index))?;
         Call::new(Some(self.holder()), named, self.resolved_method(index)?, invoke).ok()
     }
 

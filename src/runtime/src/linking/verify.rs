@@ -22,7 +22,7 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
     let version = file.major_version();
     log!(Info, "verification", "Verifying class {class}");
     if version >= FIRST_VERSION_WITH_STACK_MAPS {
-        let (fingerprint, hierarchy) = (class.pool().and_then(|pool| pool.fingerprint), &mut Loaded { t, class });
+        let (fingerprint, hierarchy) = (class.fingerprint(), &mut Loaded { t, class });
         let verdict = match fingerprint {
             _ if class.is_hidden() => cortado_classfile::verify_as(file, class.name(), hierarchy),
             Some(fingerprint) => fingerprint.verify(class, file, hierarchy),

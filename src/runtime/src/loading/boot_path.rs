@@ -14,6 +14,7 @@ use super::archive::Jar;
 use super::define::Origin;
 use super::image::Image;
 use super::{Definition, Loader, Module};
+use crate::cache::Prebuilt;
 use crate::{ClassRef, Thread, Throws, jdk, options};
 
 static PATH: OnceLock<BootPath> = OnceLock::new();
@@ -53,14 +54,23 @@ impl Entry {
         Entry { path, jar: OnceLock::new() }
     }
 
-    fn read(&self, class: &[u8]) -> Option<(Cow<'static, [u8]>, Cow<'_, str>)> {
+    fn read(&self, class: &[u8], origin: Origin) -> Option<(Cow<'static, [u8]>, Cow<'_, str>, Origin)> {
         let file = format!("{}.class", mutf8::to_str(class));
         let bytes = match self.path.is_dir() {
             true => std::fs::read(self.path.join(file)).ok(),
             false => self.jar.get_or_init(|| Jar::open(&self.path)).as_ref()?.read(file.as_bytes()),
         };
-        Some((Cow::Owned(bytes?), self.path.to_string_lossy()))
+        Some((Cow::Owned(bytes?), self.path.to_string_lossy(), origin))
     }
+}
+
+pub(super) fn is_patched(module: &str) -> bool {
+    boot_path().patches.iter().any(|patch| patch.0 == module)
+}
+
+/// The class file of `name` in the runtime image, which `module` has the package of.
+pub(super) fn image_class(module: &str, name: &[u8]) -> Option<Cow<'static, [u8]>> {
+    Prebuilt::image_bytes(name).map(Cow::Borrowed).or_else(|| boot_path().image.class(module, name))
 }
 
 pub(super) fn load(t: &mut Thread, name: &[u8]) -> Throws<Option<ClassRef>> {
@@ -76,18 +86,18 @@ pub(super) fn load(t: &mut Thread, name: &[u8]) -> Throws<Option<ClassRef>> {
     let found = match module.name.as_deref() {
         Some(module) => {
             let mut patches = path.patches.iter().filter(|patch| patch.0 == module);
-            let from_image = || Some((path.image.class(module, name)?, format!("jrt:/{module}").into()));
-            patches.find_map(|patch| patch.1.read(name)).or_else(from_image)
+            let origin = Origin::Image { is_jdk: true };
+            let from_image = || Some((image_class(module, name)?, ["jrt:/", module].concat().into(), origin));
+            patches.find_map(|patch| patch.1.read(name, Origin::BootPatch)).or_else(from_image)
         }
         None => {
             let appended = path.appended.read().clone();
-            t.blocking(|| appended.into_iter().find_map(|entry| entry.read(name)))
+            t.blocking(|| appended.into_iter().find_map(|entry| entry.read(name, Origin::BootAppendix)))
         }
     };
-    let Some((bytes, source)) = found else { return Ok(None) };
+    let Some((bytes, source, origin)) = found else { return Ok(None) };
     let definition =
         Definition { name: Some(name), bytes, source: Some(&source), protection_domain: None, hidden: None };
-    let origin = if module.name.is_some() { Origin::BootModule } else { Origin::BootAppendix };
     let class = loader.define_in(t, loader.domain, definition, origin)?;
     class.package.boot_source.get_or_init(|| source.into());
     Ok(Some(class))

@@ -8,7 +8,7 @@ use cortado_classfile::{ClassFile, ParseOptions};
 use super::supertypes::{check_supertypes, load_supertypes};
 use super::transform::{self, Round, Subject, Transformed};
 use super::{Loader, constraints, unload};
-use crate::cache::Fingerprint;
+use crate::cache::{Fingerprint, Prebuilt};
 use crate::class::{Blueprint, Traits, build};
 use crate::jdk::{errors, lang};
 use crate::metadata::{self, Domain, Lifetime};
@@ -37,13 +37,17 @@ pub struct Hidden<'a> {
     pub class_data: Option<&'a Handle>,
 }
 
-/// Where the bytes come from. Threads may race to load a class from the boot path; the first one wins.
+/// Where the bytes come from. Threads may race to load a class that is not given; the first one wins.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Given,
     /// The VM has written them.
     Generated,
-    BootModule,
+    /// `jlink` may have put other modules there than the JDK's.
+    Image {
+        is_jdk: bool,
+    },
+    BootPatch,
     BootAppendix,
 }
 
@@ -86,30 +90,32 @@ impl Loader {
         t.check_stack()?;
         reserve_metadata(t)?;
         let subject = Subject { loader: self, name, protection_domain, redefined: None };
+        let original = bytes.as_ptr();
         let Transformed { bytes, starting_point } = match hidden {
             Some(_) => Transformed::unchanged(bytes),
             None => Transformed::new(t, subject, Round::Once, bytes)?,
         };
-        let traits = self.traits_of_new_class(t, hidden, origin);
-        let is_trusted = traits.contains(Traits::TRUSTED);
-        let fingerprint = if is_trusted { None } else { Fingerprint::of(&bytes) };
-        let is_well_formed = is_trusted || fingerprint.is_some_and(Fingerprint::is_well_formed);
-        let index = self.parse(t, &bytes, name, hidden, is_well_formed)?;
-        fingerprint.filter(|_| !is_well_formed).into_iter().for_each(Fingerprint::note_well_formed);
+        let traits = self.traits_of_new_class(t, hidden, origin, bytes.as_ptr() != original);
+        let fingerprint = match name.filter(|_| traits.contains(Traits::IN_IMAGE)) {
+            Some(name) => Fingerprint::of_image_class(name),
+            None => Fingerprint::of(&bytes),
+        };
+        let prebuilt = fingerprint.and_then(|it| Prebuilt::find(it, self, traits));
+        let index = match prebuilt {
+            Some(prebuilt) => Cow::Borrowed(prebuilt.index),
+            None => Cow::Owned(self.index(t, &bytes, name, hidden, traits, fingerprint)?),
+        };
         self.check_name(t, ClassFile::new(&bytes, &index).name(), name, hidden.is_some(), origin)?;
 
-        let bytes = match bytes {
-            Cow::Borrowed(lasting) => lasting,
-            Cow::Owned(bytes) => domain.own(bytes),
-        };
-        let file = ClassFile::new(bytes, domain.arena.copy(&index));
+        let file =
+            ClassFile::new(keep(domain, bytes), prebuilt.map_or_else(|| domain.arena.copy(&index), |it| it.index));
         let name = name.filter(|_| hidden.is_some()).map_or(file.name(), |name| domain.arena.copy(name));
-        let package = self.package_for(name, origin == Origin::BootModule);
+        let package = self.package_for(name, matches!(origin, Origin::Image { .. } | Origin::BootPatch));
 
         let (superclass, interfaces) = load_supertypes(t, self, file, hidden.is_some())?;
         let plan = Blueprint { file, fingerprint, name, superclass, interfaces: &interfaces, domain, package, traits };
         check_supertypes(t, &plan)?;
-        let class = build(&plan).map_err(|method| {
+        let class = prebuilt.and_then(|it| it.take(&plan)).map_or_else(|| build(&plan), Ok).map_err(|method| {
             let (name, descriptor) = (binary_name(name), Text(method.descriptor()));
             t.throw(
                 &errors::IncompatibleClassChangeError,
@@ -127,18 +133,35 @@ impl Loader {
         self.publish(t, class, origin, source)
     }
 
-    fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>, origin: Origin) -> Traits {
+    fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>, origin: Origin, is_changed: bool) -> Traits {
         let is_accessor = self.object(t).is_some_and(|object| lang::DelegatingClassLoader::CLASS.is(object.class()));
         let is_trusted = match options::get().verification {
             Verification::None => true,
-            Verification::Remote => self.is_boot(),
+            Verification::Remote => self.is_boot() || (origin == Origin::Image { is_jdk: true } && !is_changed),
             Verification::All => false,
         };
         let mut traits = Traits::empty();
         traits.set(Traits::HIDDEN, hidden.is_some());
+        traits.set(Traits::IN_IMAGE, matches!(origin, Origin::Image { .. }) && !is_changed);
         traits.set(Traits::ACCESSOR, is_accessor);
         traits.set(Traits::TRUSTED, is_trusted || is_accessor || origin == Origin::Generated);
         traits
+    }
+
+    /// Parses a class, and checks its format unless that is known to be good.
+    fn index(
+        &self,
+        t: &mut Thread,
+        bytes: &[u8],
+        name: Option<&[u8]>,
+        hidden: Option<Hidden<'_>>,
+        traits: Traits,
+        fingerprint: Option<Fingerprint>,
+    ) -> Throws<Vec<u32>> {
+        let is_well_formed = traits.contains(Traits::TRUSTED) || fingerprint.is_some_and(Fingerprint::is_well_formed);
+        let index = self.parse(t, bytes, name, hidden, is_well_formed)?;
+        fingerprint.filter(|_| !is_well_formed).into_iter().for_each(Fingerprint::note_well_formed);
+        Ok(index)
     }
 
     pub(crate) fn parse(
@@ -234,6 +257,20 @@ impl Class {
             hidden: Some(hidden),
         };
         self.loader().define_from(t, definition, Origin::Generated)
+    }
+}
+
+/// Gives a class file the lifetime of `domain`.
+fn keep(domain: &Domain, bytes: Cow<'static, [u8]>) -> &'static [u8] {
+    match bytes {
+        Cow::Borrowed(lasting) => lasting,
+        // Unlike `malloc`, this grows in large steps.
+        Cow::Owned(bytes) if domain.is_permanent() => {
+            let kept = metadata::take_for_good(bytes.len());
+            kept.copy_from_slice(&bytes);
+            kept
+        }
+        Cow::Owned(bytes) => domain.own(bytes),
     }
 }
 

@@ -5,16 +5,20 @@
 //! ```
 //!
 //! The two tables are a perfect hash from a resource's path to its location, which is a list of tagged numbers.
+//!
+//! Only those are used where the image is mapped, and class files are read. The kernel maps 64 KiB or more around each
+//! page that is touched, so the scattered classes of a boot would make three times their size resident.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use cortado_platform::{Bytes, MappedFile, Owner};
+use cortado_platform::{MappedFile, Owner};
 
 use super::archive;
-use super::shelf::Shelf;
+use crate::metadata;
 
 const MAGIC: u32 = 0xcafe_dada;
 const VERSION: u32 = 1 << 16;
@@ -55,19 +59,16 @@ pub(super) struct Image {
     file: File,
     /// Where the resources start in the file.
     resources: usize,
-    shelf: Shelf,
 }
 
 impl Image {
     pub fn open(path: &Path) -> io::Result<Image> {
         let bytes: &'static [u8] = Box::leak(Box::new(MappedFile::open(Owner("runtime image"), path)?));
-        // Threads that race to load a class each read it.
-        let shelf = Shelf::new(Bytes::new(2 * bytes.len()))?;
-        Image::over(path, File::open(path)?, shelf, bytes)
+        Image::over(path, File::open(path)?, bytes)
             .ok_or_else(|| io::Error::other("it is not a runtime image of a known version"))
     }
 
-    fn over(path: &Path, file: File, shelf: Shelf, bytes: &'static [u8]) -> Option<Image> {
+    fn over(path: &Path, file: File, bytes: &'static [u8]) -> Option<Image> {
         let mut rest = bytes;
         let mut take = |size: usize| rest.split_off(..size);
         let header: &Header = bytemuck::from_bytes(take(size_of::<Header>())?);
@@ -81,7 +82,6 @@ impl Image {
             strings: take(header.strings_size as usize)?,
             file,
             resources: bytes.len() - rest.len(),
-            shelf,
         })
     }
 
@@ -107,12 +107,17 @@ impl Image {
             && class.strip_prefix(folder).map(|rest| rest.strip_prefix(b"/").unwrap_or(rest)) == Some(stem);
         match location.compressed_size {
             _ if !is_wanted => None,
-            0 => match self.shelf.read(&self.file, self.resources + location.offset, location.size) {
-                Ok(bytes) => Some(Cow::Borrowed(bytes)),
-                Err(error) => crate::fatal(format_args!("cannot read a class from {}: {error}", self.path.display())),
-            },
+            0 => Some(Cow::Borrowed(self.read(&location))),
             _ => archive::decompress_resource(&self.path, module, &[class, b".class"].concat()).map(Cow::Owned),
         }
+    }
+
+    fn read(&self, location: &Location) -> &'static [u8] {
+        let bytes = metadata::take_for_good(location.size);
+        if let Err(error) = self.file.read_exact_at(bytes, (self.resources + location.offset) as u64) {
+            crate::fatal(format_args!("cannot read a class from {}: {error}", self.path.display()));
+        }
+        bytes
     }
 
     fn location(&self, offset: usize) -> Option<Location> {

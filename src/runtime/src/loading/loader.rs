@@ -17,7 +17,8 @@ use crate::jdk::{errors, lang};
 use crate::metadata::{Domain, Lifetime};
 use crate::{Class, ClassRef, Handle, Ref, Text, Thread, Throws, monitors};
 
-static BOOT: OnceLock<&'static Loader> = OnceLock::new();
+/// By [`Role`].
+static BUILTINS: [OnceLock<&'static Loader>; Role::Other as usize] = [const { OnceLock::new() }; _];
 
 pub struct Loader {
     pub domain: &'static Domain,
@@ -31,6 +32,7 @@ pub struct Loader {
 enum Role {
     Boot,
     Platform,
+    Application,
     Other,
 }
 
@@ -41,7 +43,7 @@ fn hash(name: &[u8]) -> u64 {
 impl Loader {
     #[inline]
     pub fn boot() -> &'static Loader {
-        BOOT.get_or_init(|| Loader::create(Role::Boot, Lifetime::Permanent, None))
+        BUILTINS[Role::Boot as usize].get_or_init(|| Loader::create(Role::Boot, Lifetime::Permanent, None))
     }
 
     /// The record of a `ClassLoader` object; of the boot loader for null. It lives while the object does.
@@ -53,10 +55,11 @@ impl Loader {
             Loader::existing(object.raw()).unwrap_or_else(|| {
                 let (role, lifetime) = match object.class() {
                     class if lang::PlatformClassLoader::CLASS.is(class) => (Role::Platform, Lifetime::Permanent),
-                    class if lang::AppClassLoader::CLASS.is(class) => (Role::Other, Lifetime::Permanent),
+                    class if lang::AppClassLoader::CLASS.is(class) => (Role::Application, Lifetime::Permanent),
                     _ => (Role::Other, Lifetime::Unloadable),
                 };
                 let loader = Loader::create(role, lifetime, Some(object));
+                BUILTINS.get(role as usize).inspect(|builtin| _ = builtin.set(loader));
                 Loader::record_in(object.raw()).store(std::ptr::from_ref(loader) as usize, Release);
                 loader
             })
@@ -92,7 +95,16 @@ impl Loader {
     /// Whether this is the boot or the platform loader, which alone may define `java.*` and instruct the VM.
     #[inline]
     pub fn is_privileged(&self) -> bool {
+        matches!(self.role, Role::Boot | Role::Platform)
+    }
+
+    pub(super) fn is_builtin(&self) -> bool {
         self.role != Role::Other
+    }
+
+    /// The boot, platform and application loaders, as far as they exist.
+    pub(super) fn builtins() -> impl Iterator<Item = &'static Loader> {
+        BUILTINS.iter().filter_map(OnceLock::get).copied()
     }
 
     /// Null for the boot loader.
@@ -147,15 +159,16 @@ impl Loader {
         if let Some(class) = self.find_loaded(name) {
             return Ok(Some(class));
         }
-        match self.object(t).map(|object| object.root(t)) {
-            None => boot_path::load(t, name),
-            Some(object) if lang::DelegatingClassLoader::CLASS.is(object.get(t).class()) => {
-                Loader::of(object.get(t).read_ref(&lang::ClassLoader::parent)).find(t, name)
-            }
-            Some(object) if object.get(t).read_ref(&lang::ClassLoader::parallelLockMap).is_none() => {
-                monitors::synchronized(t, &object, |t| self.ask(t, &object, name))
-            }
-            Some(object) => self.ask(t, &object, name),
+        let Some(object) = self.object(t).map(|object| object.root(t)) else { return boot_path::load(t, name) };
+        if let Some(class) = self.load_from_image(t, name)? {
+            return constraints::record(t, self, class).map(Some);
+        }
+        if lang::DelegatingClassLoader::CLASS.is(object.get(t).class()) {
+            Loader::of(object.get(t).read_ref(&lang::ClassLoader::parent)).find(t, name)
+        } else if object.get(t).read_ref(&lang::ClassLoader::parallelLockMap).is_none() {
+            monitors::synchronized(t, &object, |t| self.ask(t, &object, name))
+        } else {
+            self.ask(t, &object, name)
         }
     }
 
@@ -172,8 +185,7 @@ impl Loader {
 
     /// Calls `loadClass`.
     fn ask(&'static self, t: &mut Thread, object: &Handle, name: &[u8]) -> Throws<Option<ClassRef>> {
-        let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        let dotted = t.new_string_from_mutf8(&dotted)?;
+        let dotted = t.new_binary_name(name)?;
         let mirror = lang::ClassLoader::loadClass.call(t, &[object.into(), (&dotted).into()])?.object();
         let class = mirror.as_ref().and_then(|mirror| mirror.get(t).as_class());
         let Some(class) = class.filter(|class| class.name() == name && !class.is_primitive() && !class.is_hidden())
@@ -188,6 +200,13 @@ impl Loader {
     pub(super) fn insert(&self, class: ClassRef) -> ClassRef {
         let (mut classes, name) = (self.classes.write(), class.name());
         classes.entry(hash(name), |other| other.name() == name, |other| hash(other.name())).or_insert(class).get()
+    }
+}
+
+impl Thread {
+    /// The string that Java code knows a class or a package by, from its internal name.
+    pub(super) fn new_binary_name(&mut self, name: &[u8]) -> Throws<Handle> {
+        self.new_string_from_mutf8(&name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect::<Vec<_>>())
     }
 }
 

@@ -2,12 +2,12 @@
 
 mod archive;
 mod boot_path;
+mod builtin;
 mod constraints;
 mod define;
 mod image;
 mod loader;
 mod module;
-mod shelf;
 mod supertypes;
 pub mod transform;
 mod unload;

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Loader;
 use crate::jdk::{errors, lang};
-use crate::metadata::RootCell;
+use crate::metadata::{AtomicLow, RootCell};
 use crate::{Class, Handle, Ref, Thread, Throws};
 
 const JAVA_BASE: &str = "java.base";
@@ -23,6 +23,8 @@ pub struct Module {
     object: &'static RootCell,
     details: OnceLock<Details>,
     reads_unnamed: AtomicBool,
+    /// Of the classes that the VM has loaded for a built-in loader.
+    pub(super) protection_domain: AtomicLow<RootCell>,
     /// Pairs of a reader and the module that it reads, and of a package and a module that it is exported to.
     /// Each is kept by whichever end is likelier to be unloaded, so that permanent modules do not fill with dead ones.
     edges: Mutex<FxHashSet<(Id, Id)>>,
@@ -42,6 +44,8 @@ pub struct Package {
     id: Id,
     exported_to_all: AtomicBool,
     exported_to_unnamed: AtomicBool,
+    /// Whether the VM has told a built-in loader that it has classes here.
+    pub(super) is_introduced: AtomicBool,
     /// The jar or folder of the first class that the boot loader has defined here.
     pub(super) boot_source: OnceLock<Box<str>>,
 }
@@ -92,7 +96,17 @@ impl Module {
 
     fn create(loader: &'static Loader, name: Option<Box<str>>) -> &'static Module {
         let (object, details, edges) = (loader.domain.new_cell(None), OnceLock::new(), Mutex::default());
-        loader.domain.own(Module { loader, name, id: Id::next(), object, details, reads_unnamed: false.into(), edges })
+        let (reads_unnamed, protection_domain) = Default::default();
+        loader.domain.own(Module {
+            loader,
+            name,
+            id: Id::next(),
+            object,
+            details,
+            reads_unnamed,
+            protection_domain,
+            edges,
+        })
     }
 
     /// The record of a `java.lang.Module`. A named one has none before it is defined.
@@ -119,6 +133,10 @@ impl Module {
 
     pub fn location(&self) -> Option<&str> {
         self.details.get()?.location.as_deref()
+    }
+
+    pub(super) fn is_jdk(&self) -> bool {
+        self.location().is_some_and(|location| location.starts_with("jrt:/java.") || location.starts_with("jrt:/jdk."))
     }
 
     /// Whether all its packages are open, as those of an unnamed module are.
@@ -201,9 +219,17 @@ impl PartialEq for Module {
 impl Package {
     fn create(module: &'static Module, name: &[u8]) -> &'static Package {
         let domain = module.loader.domain;
-        let (exported_to_all, exported_to_unnamed, boot_source) = Default::default();
+        let (exported_to_all, exported_to_unnamed, is_introduced, boot_source) = Default::default();
         let name = domain.arena.copy(name);
-        domain.own(Package { name, module, id: Id::next(), exported_to_all, exported_to_unnamed, boot_source })
+        domain.own(Package {
+            name,
+            module,
+            id: Id::next(),
+            exported_to_all,
+            exported_to_unnamed,
+            is_introduced,
+            boot_source,
+        })
     }
 
     pub fn export(&self, audience: Audience) {
@@ -291,7 +317,7 @@ impl Loader {
 impl Module {
     /// `unnamed module of loader 'app'`.
     pub(super) fn place(&self, t: &Thread) -> String {
-        let version = self.version().filter(|_| !self.loader.domain.is_permanent() || !is_jdk(self));
+        let version = self.version().filter(|_| !self.loader.domain.is_permanent() || !self.is_jdk());
         let name = self.name.as_ref().map_or("unnamed module".into(), |name| format!("module {name}"));
         let version = version.map(|version| format!("@{version}")).unwrap_or_default();
         format!("{name}{version} of loader {}", self.loader.name_and_id(t))
@@ -327,8 +353,4 @@ impl Class {
             false => format!("{}; {}", self.origin(t), other.origin(t)),
         }
     }
-}
-
-fn is_jdk(module: &Module) -> bool {
-    module.location().is_some_and(|location| location.starts_with("jrt:/java.") || location.starts_with("jrt:/jdk."))
 }

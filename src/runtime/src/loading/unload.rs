@@ -33,6 +33,7 @@ pub(crate) fn forget_domains(dead: &[&'static Domain]) {
 
     let mut keys = FxHashSet::default();
     for class in dead.iter().flat_map(|domain| domain.classes()) {
+        class.unlink();
         if class.display_offset().is_none() {
             keys.insert(class.address());
         }

@@ -2,12 +2,13 @@
 
 use std::alloc::Layout;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 
 use bytemuck::Zeroable;
 use cortado_platform::{Addr, Bytes};
 use parking_lot::Mutex;
 
-use super::chunks::Chunk;
+use super::chunks::{CHUNK_ALIGNMENT, Chunk};
 
 /// Most arenas hold one small hidden class, so chunks start small and grow with the arena.
 const FIRST_CHUNK: Bytes = Bytes::kib(1);
@@ -25,6 +26,17 @@ struct Chunks {
 }
 
 impl Arena {
+    /// An arena that fills `room`, which is zeroed, before it takes any chunk.
+    pub(crate) fn over(room: Range<Addr>) -> Arena {
+        Arena(Mutex::new(Chunks { top: room.start, end: room.end, ..Chunks::default() }))
+    }
+
+    /// What is left of that room. `None` if it was too small.
+    pub(crate) fn room_left(&self) -> Option<Bytes> {
+        let chunks = self.0.lock();
+        chunks.owned.is_empty().then(|| chunks.end - chunks.top)
+    }
+
     /// Zeroed memory.
     pub fn allocate_bytes(&self, layout: Layout) -> Addr {
         let (size, alignment) = (Bytes::new(layout.size()), Bytes::new(layout.align()));
@@ -34,7 +46,7 @@ impl Arena {
             chunks.top = start + size;
             return start;
         }
-        assert!(alignment <= FIRST_CHUNK);
+        assert!(alignment <= CHUNK_ALIGNMENT);
         let chunk = Chunk::take(size.max((chunks.total / 2).clamp(FIRST_CHUNK, LARGEST_CHUNK)));
         let start = chunk.start;
         if chunk.size - size > chunks.end - chunks.top {

@@ -1,25 +1,45 @@
 //! The one reservation for metadata, handed to arenas in chunks whose sizes are powers of two.
+//!
+//! ```text
+//! | rooms | a gap | small pages | huge pages ... |
+//! ```
 
 use std::io;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use cortado_platform::{Addr, Bytes, Owner, Reservation};
 use parking_lot::Mutex;
 
+use super::room;
+
 const LARGEST_RESERVATION: Bytes = Bytes::gib(1);
 const SMALLEST_RESERVATION: Bytes = Bytes::mib(64);
-const COMMIT_STEP: Bytes = Bytes::kib(128);
+const POPULATE_STEP: Bytes = Bytes::kib(128);
+/// A start from the cache needs no more than this, and should not pay for a huge page.
+const SMALL_PAGES: Bytes = Bytes::kib(512);
+pub(super) const CHUNK_ALIGNMENT: Bytes = Bytes::new(64);
 /// Class definitions stop this far before the end, so that the classes that are loaded can still link and run.
 const HEADROOM: Bytes = Bytes::mib(32);
 
 static SPACE: OnceLock<Reservation> = OnceLock::new();
-static STATE: Mutex<State> =
-    Mutex::new(State { cut: Bytes::ZERO, used: Bytes::ZERO, free: [const { Vec::new() }; u32::BITS as usize] });
+static STATE: Mutex<State> = Mutex::new(State {
+    cut: Bytes::ZERO,
+    spare: Addr::NULL..Addr::NULL,
+    used: Bytes::ZERO,
+    kept: Bytes::ZERO,
+    free: [const { Vec::new() }; u32::BITS as usize],
+});
 
 struct State {
-    /// How much of the reservation was ever cut into chunks.
+    /// Where the part of the reservation starts that was never cut.
     cut: Bytes,
+    /// Committed memory that is cut first.
+    spare: Range<Addr>,
+    /// By chunks.
     used: Bytes,
+    /// All else that is not to be had.
+    kept: Bytes,
     /// Zeroed chunks, by the logarithm of their size.
     free: [Vec<Addr>; u32::BITS as usize],
 }
@@ -43,6 +63,10 @@ pub(crate) fn reserve() -> io::Result<()> {
     loop {
         match Reservation::low(Owner("metadata"), size) {
             Ok(space) => {
+                let huge = room::total_size(size) + Bytes::HUGE_PAGE;
+                space.advise_huge_pages(space.base() + huge, size - huge);
+                let mut state = STATE.lock();
+                (state.cut, state.kept) = (huge - SMALL_PAGES, huge - SMALL_PAGES);
                 SPACE.get_or_init(|| space);
                 return Ok(());
             }
@@ -52,7 +76,7 @@ pub(crate) fn reserve() -> io::Result<()> {
     }
 }
 
-fn space() -> &'static Reservation {
+pub(super) fn space() -> &'static Reservation {
     SPACE.get().expect("metadata space is reserved at boot")
 }
 
@@ -62,8 +86,26 @@ pub fn usage() -> Usage {
 
 /// Whether another class may be defined, under the user's `limit` too.
 pub(crate) fn has_room(limit: Option<Bytes>) -> bool {
-    let capacity = space().size() - HEADROOM;
-    STATE.lock().used < limit.map_or(capacity, |limit| limit.min(capacity))
+    let state = STATE.lock();
+    state.used + state.kept < space().size() - HEADROOM && limit.is_none_or(|limit| state.used < limit)
+}
+
+/// Hands over zeroed, committed memory that would otherwise be wasted.
+pub(super) fn use_first(spare: Range<Addr>) {
+    STATE.lock().spare = spare;
+}
+
+/// Memory for a class file that is never unloaded. It does not count against the user's limit.
+pub(crate) fn take_for_good(size: usize) -> &'static mut [u8] {
+    let mut state = STATE.lock();
+    state.kept += Bytes::new(size);
+    let start = state.cut(Bytes::new(size), Bytes::WORD).unwrap_or_else(|| exhausted());
+    // SAFETY: each committed byte is cut once, and these are never given back.
+    unsafe { std::slice::from_raw_parts_mut(start.as_ptr(), size) }
+}
+
+fn exhausted() -> ! {
+    crate::fatal(format_args!("no memory is left for class metadata"))
 }
 
 impl Chunk {
@@ -71,8 +113,7 @@ impl Chunk {
         let size = Bytes::new(at_least.get().next_power_of_two());
         let mut state = STATE.lock();
         state.used += size;
-        let start = state.reuse(size).or_else(|| state.cut(size));
-        let start = start.unwrap_or_else(|| crate::fatal(format_args!("no memory is left for class metadata")));
+        let start = state.reuse(size).or_else(|| state.cut(size, CHUNK_ALIGNMENT)).unwrap_or_else(|| exhausted());
         Chunk { start, size }
     }
 }
@@ -87,17 +128,25 @@ impl State {
         Some(start)
     }
 
-    fn cut(&mut self, size: Bytes) -> Option<Addr> {
-        let (space, end) = (space(), self.cut + size);
+    fn cut(&mut self, size: Bytes, alignment: Bytes) -> Option<Addr> {
+        let spare = self.spare.start.align_up(alignment);
+        if !spare.is_null() && spare + size <= self.spare.end {
+            self.spare.start = spare + size;
+            return Some(spare);
+        }
+        let (space, start) = (space(), self.cut.align_up(alignment));
+        let end = start + size;
         if end > space.size() {
             return None;
         }
-        let (committed, needed) = (self.cut.align_up(COMMIT_STEP), end.align_up(COMMIT_STEP));
-        if needed > committed {
-            space.commit(space.base() + committed, needed - committed).ok()?;
-            space.populate(space.base() + committed, needed - committed);
+        let (populated, touched) = (self.cut.align_up(POPULATE_STEP), end.align_up(POPULATE_STEP));
+        if touched > populated {
+            // The kernel uses a huge page only where all of it is committed.
+            space.commit(space.base() + populated, touched.align_up(Bytes::HUGE_PAGE) - populated).ok()?;
+            space.populate(space.base() + populated, touched - populated);
         }
-        Some(space.base() + std::mem::replace(&mut self.cut, end))
+        self.cut = end;
+        Some(space.base() + start)
     }
 }
 

@@ -47,14 +47,22 @@ pub struct Pin(&'static Domain);
 impl Domain {
     /// A domain without a holder. It is unloaded if it has none when the pin is dropped.
     pub fn create(lifetime: Lifetime) -> (&'static Domain, Pin) {
-        let arena = Arena::default();
+        let domain = Domain::new(lifetime, Arena::default());
+        DOMAINS.lock().push(domain);
+        (domain, Pin(domain))
+    }
+
+    /// A domain that the collector does not know, for classes that are built only to be saved.
+    pub(crate) fn unlisted(arena: Arena) -> &'static Domain {
+        Domain::new(Lifetime::Permanent, arena)
+    }
+
+    fn new(lifetime: Lifetime, arena: Arena) -> &'static Domain {
         let holder = arena.allocate(RootCell::default());
         let newest_cell = AtomicLow::empty();
         newest_cell.set(Some(holder));
         let (pins, contents) = (AtomicU32::new(1), Mutex::default());
-        let domain = Box::leak(Box::new(Domain { lifetime, holder, pins, newest_cell, contents, arena }));
-        DOMAINS.lock().push(domain);
-        (domain, Pin(domain))
+        Box::leak(Box::new(Domain { lifetime, holder, pins, newest_cell, contents, arena }))
     }
 
     pub fn is_permanent(&self) -> bool {

@@ -29,6 +29,11 @@ impl<T> Low<T> {
         self.0.get()
     }
 
+    /// For changing a target that is not shared yet.
+    pub fn as_ptr(self) -> *mut T {
+        self.0.get() as usize as *mut T
+    }
+
     #[inline]
     pub fn get(self) -> &'static T {
         // SAFETY: the address came from a `&'static T`.

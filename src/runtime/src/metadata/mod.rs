@@ -8,11 +8,13 @@ mod arena;
 mod chunks;
 mod domain;
 mod low;
+mod room;
 mod root_cell;
 
 pub use arena::Arena;
 pub use chunks::{Usage, usage};
-pub(crate) use chunks::{has_room, reserve};
+pub(crate) use chunks::{has_room, reserve, take_for_good};
 pub use domain::{Domain, Lifetime, for_each_domain, unload_dead_domains};
 pub use low::{AtomicLow, Low};
+pub(crate) use room::Room;
 pub use root_cell::{RootCell, retain_recent_cells};

@@ -41,10 +41,10 @@ pub fn halt(t: &mut Thread, status: i32) -> ! {
 
 fn halt_others(t: &mut Thread) {
     crate::observe::at_exit(t);
-    crate::cache::save_checked_classes();
     crate::recording::finish(t);
     registry::lock(Some(t)).halt(t);
     HALTED.store(true, Release);
     // There is nobody left to tell of a failure.
     let _ = std::io::stdout().flush();
+    crate::cache::save_at_exit();
 }
