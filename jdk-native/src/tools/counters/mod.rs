@@ -116,7 +116,7 @@ fn remove_stale_files(folder: &Path) -> io::Result<()> {
 
 /// A VM in another container may share the folder, and its process cannot be seen from here. It holds a lock.
 fn remove_unless_locked(path: &Path) {
-    if files::open_regular(path).is_ok_and(|file| file.try_lock().is_ok()) {
+    if files::open_regular(path).is_ok_and(|(file, _)| file.try_lock().is_ok()) {
         _ = fs::remove_file(path);
     }
 }
