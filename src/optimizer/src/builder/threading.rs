@@ -41,7 +41,9 @@ impl Builder<'_> {
                 _ if may_be_free(&instruction) => bci = instruction.next(),
                 opcode if opcode.is(OpcodeFlags::RETURNS) => return !self.callers.is_empty(),
                 opcode => {
-                    return opcode == Opcode::Goto || opcode.is(OpcodeFlags::SWITCHES) || condition_of(opcode).is_some();
+                    return opcode == Opcode::Goto
+                        || opcode.is(OpcodeFlags::SWITCHES)
+                        || condition_of(opcode).is_some();
                 }
             }
         }

@@ -146,12 +146,15 @@ pub fn compiled(method: MethodRef, tier: &str, started: Instant, code_bytes: u32
 
 /// Called by the thread itself, once it has its object.
 pub(crate) fn thread_started(t: &Thread) {
-    emit(|| Event::ThreadStart { id: t.life.serial, name: name_of(t), stack_bytes: count(t.stack.bounds().size()) });
+    if is_on() {
+        write(Event::ThreadStart { id: t.life.serial, name: name_of(t), stack_bytes: count(t.stack.bounds().size()) });
+        sampler::watch_stack(t);
+    }
 }
 
 pub(crate) fn thread_ending(t: &Thread) {
     if is_on() {
-        sampler::sample_own_stack(t);
+        sampler::forget_stack(t);
         write(Event::ThreadEnd { id: t.life.serial, name: name_of(t) });
     }
 }
