@@ -19,6 +19,5 @@ mod threads;
 mod tools;
 
 #[global_allocator]
-static ALLOCATOR: cortado_platform::allocator::ExitWhenExhausted = cortado_platform::allocator::ExitWhenExhausted(
-    "Cortado cannot go on: the system refused memory for the VM's own data\n",
-);
+static ALLOCATOR: cortado_platform::allocator::WithReserve =
+    cortado_platform::allocator::WithReserve("Cortado cannot go on: the system refused memory for the VM's own data\n");

@@ -48,6 +48,13 @@ pub fn resident_size() -> Option<Bytes> {
     Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)
 }
 
+/// The part of that which the kernel cannot just drop, as it can the pages of files.
+pub fn unreclaimable_size() -> Option<Bytes> {
+    let status = Process::myself().ok()?.status().ok()?;
+    // Page tables are the kernel's, but a container pays for them.
+    Some(Bytes::kib((status.rssanon? + status.rssshmem? + status.vmpte?) as usize))
+}
+
 /// How often the process has touched a page that was not mapped in.
 #[derive(Clone, Copy, Debug)]
 pub struct Faults {

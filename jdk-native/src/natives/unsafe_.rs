@@ -6,7 +6,7 @@ use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 use cortado_platform::{Bytes, machine};
 use cortado_runtime::jdk::errors;
 use cortado_runtime::observe::DIRECT_BUFFERS;
-use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, reflect, threads};
+use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, gc, reflect, threads};
 
 use crate::abi::{self, NativeClass, natives};
 use crate::jni::{classes, objects};
@@ -43,13 +43,14 @@ fn unsupported(t: &mut Thread, reason: &str) -> Throws<()> {
     Err(t.throw(&errors::UnsupportedOperationException, reason))
 }
 
-fn allocate_memory(t: &Thread, size: usize) -> *mut c_void {
+fn allocate_memory(t: &mut Thread, size: usize) -> Throws<*mut c_void> {
     reallocate_memory(t, 0, size)
 }
 
-fn reallocate_memory(_: &Thread, address: usize, size: usize) -> *mut c_void {
+fn reallocate_memory(t: &mut Thread, address: usize, size: usize) -> Throws<*mut c_void> {
+    gc::before_native_block(t, Bytes::new(size))?;
     // SAFETY: Java code that holds an `Unsafe` passes 0 or a block that it has allocated.
-    unsafe { DIRECT_BUFFERS.reallocate(address as *mut c_void, Bytes::new(size)) }
+    Ok(unsafe { DIRECT_BUFFERS.reallocate(address as *mut c_void, Bytes::new(size)) })
 }
 
 fn free_memory(_: &Thread, address: usize) {

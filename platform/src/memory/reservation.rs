@@ -2,6 +2,8 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rangemap::RangeSet;
@@ -11,6 +13,10 @@ use super::changes::Move;
 use super::ledger::Owner;
 use super::mapping::Mapping;
 use crate::{Addr, Bytes};
+
+/// What all reservations together have committed, and may.
+static TOTAL: AtomicUsize = AtomicUsize::new(0);
+static TOTAL_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 /// Reserved address space, unmapped on drop. Threads may share it.
 ///
@@ -41,6 +47,12 @@ impl Account {
     }
 }
 
+impl Drop for Account {
+    fn drop(&mut self) {
+        TOTAL.fetch_sub(self.committed.get(), Relaxed);
+    }
+}
+
 impl Reservation {
     /// Reserves `size`, rounded up to pages, at any multiple of `alignment` (a power of two).
     pub fn new(owner: Owner, size: Bytes, alignment: Bytes) -> io::Result<Reservation> {
@@ -55,6 +67,12 @@ impl Reservation {
     /// Reserves `size` at exactly `base`, or fails if something is there already.
     pub fn at(owner: Owner, base: Addr, size: Bytes) -> io::Result<Reservation> {
         Ok(Reservation::over(Mapping::at(owner, base, size, MapFlags::PRIVATE)?.named(owner)))
+    }
+
+    /// Commits `size` and never touches it. While it is held, no other commit can take the last of the memory.
+    pub fn hold(size: Bytes) -> io::Result<Reservation> {
+        let margin = Reservation::new(Owner("commit margin"), size, Bytes::PAGE)?;
+        margin.commit(margin.base(), size).map(|()| margin)
     }
 
     fn over(mapping: Mapping) -> Reservation {
@@ -100,13 +118,17 @@ impl Reservation {
         if size == Bytes::ZERO || committed == account.committed {
             return Ok(());
         }
-        if account.limit.is_some_and(|limit| committed > limit) {
+        let added = (committed - account.committed).get();
+        if account.limit.is_some_and(|limit| committed > limit)
+            || TOTAL.load(Relaxed) + added > TOTAL_LIMIT.load(Relaxed)
+        {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         let access = MprotectFlags::READ | MprotectFlags::WRITE;
         // SAFETY: the pages are ours, and wider access invalidates no pointer.
         unsafe { mm::mprotect(pages.start.as_ptr(), (pages.end - pages.start).get(), access) }?;
         self.mapping.announce(Move::Commit, pages.start, committed - account.committed);
+        TOTAL.fetch_add(added, Relaxed);
         account.pages.insert(pages);
         account.committed = committed;
         self.mapping.record_committed(committed);
@@ -130,6 +152,7 @@ impl Reservation {
         }
         let released = size - account.uncommitted_in(&pages);
         self.mapping.announce(Move::Uncommit, start, released);
+        TOTAL.fetch_sub(released.get(), Relaxed);
         account.committed -= released;
         account.pages.remove(pages);
         self.mapping.record_committed(account.committed);
@@ -171,6 +194,11 @@ impl Reservation {
     /// Makes commits fail beyond a total of `limit`, as they would on a machine that is out of memory.
     pub fn limit_commit(&self, limit: Option<Bytes>) {
         self.account().limit = limit;
+    }
+
+    /// The same for all reservations together.
+    pub fn limit_all_commits(limit: Bytes) {
+        TOTAL_LIMIT.store(limit.get(), Relaxed);
     }
 
     fn hint(&self, start: Addr, size: Bytes, advice: Advice) {

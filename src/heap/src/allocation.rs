@@ -15,7 +15,9 @@ use std::time::Instant;
 use cortado_platform::{Addr, Bytes};
 
 use crate::layout::{CLASS_OFFSET, REFERENCE_SHIFT};
-use crate::space::{Contents, Index, LARGE_OBJECT, Pool, REGION_SIZE, Rank, RegionId, Role, Space, cards, word_of};
+use crate::space::{
+    Contents, GROUP, Index, LARGE_OBJECT, Pool, REGION_SIZE, Rank, RegionId, Role, Space, cards, word_of,
+};
 use crate::{Heap, Kind, Mutator, ObjRef, Shape, base, scan};
 
 const ZEROING_WINDOW: Bytes = Bytes::kib(16);
@@ -25,6 +27,10 @@ pub const LARGEST_CLAIM: Bytes = Bytes::kib(256);
 /// A larger object that does not fit gets a claim of its own, and the buffer is kept.
 const LARGEST_WASTE: Bytes = Bytes::kib(4);
 const REGIONS_ZEROED_PER_WORKER: usize = 2;
+/// From this size on an object would push more out of the cache than it gains from being in it.
+const UNCACHED_OBJECT: Bytes = Bytes::mib(2);
+/// The workers fetch new memory for an object of such a size. A larger one may well stay mostly untouched.
+const PREFAULTED_OBJECTS: Range<Bytes> = Bytes::mib(4)..Bytes::mib(64);
 
 /// How much may be allocated before the next pause.
 #[derive(Clone, Copy, Default)]
@@ -117,9 +123,28 @@ fn address_of(word: u64) -> Addr {
 /// # Safety
 /// The range is the caller's own part of the heap.
 unsafe fn zero(range: Range<Addr>, contents: Contents) {
+    /// For more, the C library uses a string instruction, which is slower on some processors.
+    const PIECE: Bytes = Bytes::kib(1);
     if contents == Contents::Garbage {
-        // SAFETY: the caller's promise.
-        unsafe { range.start.as_ptr::<u8>().write_bytes(0, (range.end - range.start).get()) };
+        for at in (range.start.get()..range.end.get()).step_by(PIECE.get()).map(Addr::new) {
+            // SAFETY: the caller's promise.
+            unsafe { at.as_ptr::<u8>().write_bytes(0, PIECE.min(range.end - at).get()) };
+        }
+    }
+}
+
+/// Zeroes a range that starts at a region, without reading it into the cache.
+///
+/// # Safety
+/// The range is the caller's own part of the heap, and so is the rest of its last cache line.
+unsafe fn zero_uncached(range: Range<Addr>) {
+    use std::arch::x86_64::{__m128i, _mm_setzero_si128, _mm_sfence, _mm_stream_si128};
+    // SAFETY: the caller's promise; every x86-64 processor has SSE2; and the fence orders the stores like others.
+    unsafe {
+        for line in (range.start.get()..range.end.get()).step_by(size_of::<[__m128i; 4]>()) {
+            (0..4).for_each(|part| _mm_stream_si128((line as *mut __m128i).add(part), _mm_setzero_si128()));
+        }
+        _mm_sfence();
     }
 }
 
@@ -138,6 +163,7 @@ impl Heap {
         } else if self.config.pretenure_size.is_some_and(|threshold| size > threshold) {
             self.allocate_old(size)?
         } else if address_of(mutator.top.get()) + size > address_of(mutator.limit.get()) && size > LARGEST_WASTE {
+            self.assist(size);
             let (claim, contents) = self.claim(size, size)?;
             // SAFETY: the claim is ours.
             unsafe { zero(claim.clone(), contents) };
@@ -156,7 +182,6 @@ impl Heap {
     }
 
     fn claim(&self, needed: Bytes, wanted: Bytes) -> Option<(Range<Addr>, Contents)> {
-        self.assist(wanted);
         self.allocator.lock().claim(&self.space, needed, wanted)
     }
 
@@ -183,6 +208,7 @@ impl Heap {
         // SAFETY: the range is in the mutator's claim, past its objects.
         unsafe { zero(zeroed..end, mutator.contents.get()) };
         mutator.end.set(word_of(end) as u64);
+        self.assist(end - zeroed);
         Some(())
     }
 
@@ -219,12 +245,20 @@ impl Heap {
             allocator.young_large.push(head);
         }
         drop(allocator);
-        let dirty: Vec<_> =
-            head.span(contents.len()).zip(contents).filter(|&(_, it)| it == Contents::Garbage).collect();
+        let needs_work = |&(id, contents): &(RegionId, Contents)| {
+            contents == Contents::Garbage || (PREFAULTED_OBJECTS.contains(&size) && id.index().is_multiple_of(GROUP))
+        };
+        let parts: Vec<_> = head.span(contents.len()).zip(contents).filter(needs_work).collect();
         // One processor cannot use all the bandwidth of memory.
-        let workers = self.config.workers.min(dirty.len() / REGIONS_ZEROED_PER_WORKER);
+        let workers = self.config.workers.min(parts.len() / REGIONS_ZEROED_PER_WORKER);
         // SAFETY: the regions are ours.
-        self.gang.for_each(workers, &dirty, |&(id, contents)| unsafe { zero(self.space.used_part(id), contents) });
+        self.gang.for_each(workers, &parts, |&(id, contents)| unsafe {
+            match contents {
+                Contents::Zeros => id.start().as_ptr::<u8>().write_volatile(0),
+                Contents::Garbage if size >= UNCACHED_OBJECT => zero_uncached(self.space.used_part(id)),
+                Contents::Garbage => zero(self.space.used_part(id), contents),
+            }
+        });
         Some(head.start())
     }
 }

@@ -39,6 +39,8 @@ pub struct Config {
     /// How long an unused soft reference is kept, for each free MiB.
     pub soft_life_per_mib: Duration,
     pub pretouch: bool,
+    /// Give free memory back to the system.
+    pub uncommit: bool,
     pub huge_pages: Option<bool>,
     /// Collect at every Nth allocation, with each kind of collection in turn.
     pub stress: Option<NonZeroU32>,
@@ -62,6 +64,7 @@ impl Config {
             pause_goal: Duration::from_millis(10),
             soft_life_per_mib: Duration::from_secs(1),
             pretouch: false,
+            uncommit: true,
             huge_pages: None,
             stress: None,
             verify: false,

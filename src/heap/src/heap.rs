@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use cortado_platform::Bytes;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use crate::allocation::{Allocator, LARGEST_CLAIM};
 use crate::collect::{Collector, Stress};
-use crate::cycle::{Background, Phase, TICK};
+use crate::cycle::{Background, Phase, TICK, Written};
 use crate::policy::{Occupancy, Policy};
 use crate::references::PendingList;
 use crate::space::{MAX_HEAP_SIZE, Pool, REGION_SIZE, Rank, RegionId, Space};
@@ -40,6 +40,7 @@ pub struct Heap {
     pub(crate) space: Space,
     pub(crate) phase: RwLock<Phase>,
     pub(crate) collector: Mutex<Collector>,
+    pub(crate) written: Mutex<Written>,
     pub(crate) allocator: Mutex<Allocator>,
     pub(crate) statistics: Mutex<Statistics>,
     last_given_back: Mutex<Instant>,
@@ -72,6 +73,7 @@ impl Heap {
             largest_claim: (policy.eden_size() / 16).align_up(Bytes::PAGE).min(LARGEST_CLAIM),
             collector: Mutex::new(Collector::new(policy)),
             allocator: Mutex::new(Allocator::new(pool)),
+            written: Mutex::default(),
             statistics: Mutex::default(),
             last_given_back: Mutex::new(Instant::now()),
             background: Background::default(),
@@ -133,12 +135,22 @@ impl Heap {
     }
 
     pub(crate) fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
+        (0..self.host.stack_count()).for_each(|stack| self.host.stack_roots(stack, visit));
+        self.global_roots(scope, visit);
+    }
+
+    pub(crate) fn global_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
         visit(self.pending.head());
         self.host.roots(scope, visit);
     }
 
     pub(crate) fn update_weak_roots(&self, scope: Scope, survivor: impl Fn(ObjRef) -> Option<ObjRef>) {
         self.host.weak_roots(scope, &mut |slot| slot.set(slot.load().and_then(&survivor)));
+    }
+
+    /// The threads that mark while the program runs, not counting mutators that assist.
+    pub(crate) fn markers(&self) -> usize {
+        self.config.workers.div_ceil(4)
     }
 
     pub(crate) fn free_region(&self, pool: &mut Pool, id: RegionId) {
@@ -163,9 +175,7 @@ impl Heap {
         let pool = &mut self.allocator.lock().pool;
         pool.set_limit(self.config.max_size, Exhausted::Heap);
         if let Some(budget) = budget {
-            // The rest of the process grows between two looks, and a full collection needs its tables.
-            let margin = budget.limit / 12 + Bytes::mib(4);
-            let left = budget.limit.saturating_sub(budget.resident.saturating_sub(pool.resident()) + margin);
+            let left = budget.limit.saturating_sub(budget.resident.saturating_sub(pool.resident()) + budget.margin());
             if left < self.config.max_size {
                 pool.set_limit(left.max(MIN_HEAP_SIZE), Exhausted::Container);
                 while pool.resident() > pool.limit() && pool.give_back_one(&self.space) {}
@@ -173,7 +183,7 @@ impl Heap {
         }
     }
 
-    /// Once a tick, gives back the free memory that was not needed during all of the last.
+    /// Once a tick, gives back the free memory that has not been needed for a few.
     pub(crate) fn give_back_surplus(&self) {
         let mut last = self.last_given_back.lock();
         if last.elapsed() < TICK {
@@ -185,10 +195,21 @@ impl Heap {
         self.give_back_down_to(needed);
     }
 
+    /// Gives back all memory that is free, in the heap and outside it.
+    pub fn give_back_all(&self) {
+        self.give_back_down_to(Bytes::ZERO);
+        self.host.trim();
+    }
+
     pub(crate) fn give_back_down_to(&self, resident: Bytes) {
+        if !self.config.uncommit {
+            return;
+        }
         let floor = resident.max(self.config.min_size) + Bytes::HUGE_PAGE;
-        // The lock is taken anew for each page, so that no mutator waits long.
-        let give_back_one = |pool: &mut Pool| pool.resident() >= floor && pool.give_back_one(&self.space);
-        while give_back_one(&mut self.allocator.lock().pool) {}
+        let mut allocator = self.allocator.lock();
+        while allocator.pool.resident() >= floor && allocator.pool.give_back_one(&self.space) {
+            // No mutator waits for more than one page.
+            MutexGuard::bump(&mut allocator);
+        }
     }
 }

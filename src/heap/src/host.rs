@@ -32,6 +32,13 @@ pub struct Budget {
     pub resident: Bytes,
 }
 
+impl Budget {
+    /// What the heap leaves unused: the rest of the process grows between two looks, and a full collection needs tables.
+    pub fn margin(&self) -> Bytes {
+        self.limit / 10 + Bytes::mib(8)
+    }
+}
+
 /// The runtime, as the collector sees it.
 ///
 /// The first three methods are called on any thread, also while the program runs, and while objects are half
@@ -55,6 +62,9 @@ pub trait Host: Sync {
     /// The limit that a container sets, if one does.
     fn budget(&self) -> Option<Budget>;
 
+    /// Gives back what the rest of the process can spare. The heap has just done the same.
+    fn trim(&self);
+
     /// Stops every mutator, runs `pause` and resumes them. Only the heap's own thread calls this.
     fn stop_the_world(&self, pause: &mut dyn FnMut());
 
@@ -62,12 +72,18 @@ pub trait Host: Sync {
 
     fn mutators(&self, visit: &mut dyn FnMut(&Mutator));
 
-    /// Visits the roots. Each holds the object's new place as soon as `visit` returns.
+    /// Visits the roots that belong to no thread. Each holds the object's new place as soon as `visit` returns.
+    /// Any root may be written again until the pause ends.
     fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));
 
-    /// Visits the roots that keep the classes of running code loaded. They are among the [`Scope::Strong`] ones, but
+    fn stack_count(&self) -> usize;
+
+    /// Visits the roots of one thread. Any worker of the pause may call this and the next.
+    fn stack_roots(&self, stack: usize, visit: &mut dyn FnMut(Slot));
+
+    /// Visits the roots that keep the classes of a thread's running code loaded. A marking needs them at its end too:
     /// a thread can enter code that names a class which no snapshot reached, and no barrier hears of that.
-    fn code_roots(&self, visit: &mut dyn FnMut(Slot));
+    fn stack_classes(&self, stack: usize, visit: &mut dyn FnMut(Slot));
 
     /// Visits the slots that keep nothing alive. `visit` clears those whose objects died.
     fn weak_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot));

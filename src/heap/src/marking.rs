@@ -1,6 +1,6 @@
 //! Finding the live objects of a snapshot of the heap, while the program runs or while it is stopped.
 //!
-//! The snapshot is a set of whole regions. Objects elsewhere are newer, and count as alive. While the program
+//! The snapshot is a set of whole regions. Objects elsewhere are newer or tenured, and count as alive. While the program
 //! runs, its barrier logs each reference that it overwrites, so no path that the snapshot had is lost.
 //!
 //! The work is done in short slices. Between two, all that is left of it is in the queue, so any thread can do the
@@ -12,21 +12,25 @@ use std::num::NonZeroU64;
 use cortado_platform::Bytes;
 use parking_lot::Mutex;
 
+use crate::cycle::Extent;
 use crate::references::{Discovered, Discovery, Trace};
-use crate::space::{RegionId, Role, Space};
-use crate::work::WorkQueue;
+use crate::space::cards::CardSet;
+use crate::space::{Rank, RegionId, Role, Space};
+use crate::work::{Claims, WorkQueue};
 use crate::{Heap, Kind, ObjRef, Scope, Slot, mutator, scan};
 
-/// The objects that one slice scans.
+/// The tasks that one slice does.
 const SLICE: usize = 4096;
 /// The elements of an array that one task scans, and the objects that this counts as.
 const ARRAY_STEP: usize = 1024;
 const ARRAY_STEP_COST: usize = 128;
 /// How many objects are being fetched ahead of the one that is scanned.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 16;
 const LIVE_CACHE_SIZE: usize = 64;
+/// Fewer stacks than this are not worth waking another worker for.
+const STACKS_PER_WORKER: usize = 64;
 
-/// A marked object that has yet to be scanned, from this element on if it is an array.
+/// An object to mark and scan; or a marked array, and the element to go on from.
 /// It is one word, because a load that spans two recent stores stalls.
 #[derive(Clone, Copy)]
 struct Task(NonZeroU64);
@@ -57,17 +61,28 @@ pub enum SoftPolicy {
 }
 
 pub struct Marking {
+    pub extent: Extent,
+    /// Where tenured regions that are not in the snapshot may refer to it.
+    pub cards: Vec<CardSet>,
+    scanned_cards: Claims,
     queue: WorkQueue<Task>,
     discovery: Discovery,
     discovered: Mutex<Discovered>,
 }
 
 impl Marking {
-    /// Takes the snapshot of the regions that `includes` picks, and marks the roots. The world is stopped.
-    pub fn begin(heap: &Heap, soft: SoftPolicy, includes: impl Fn(RegionId) -> bool) -> Marking {
-        for (id, region) in heap.space.regions() {
+    /// Takes a snapshot of the regions that are not young, and marks the roots. The world is stopped.
+    pub fn begin(heap: &Heap, soft: SoftPolicy, extent: Extent) -> Marking {
+        let space = &heap.space;
+        let written = heap.written.lock().snapshot();
+        let is_left_out = |id| extent == Extent::Recent && !space.is_recent(id);
+        let cards = written.filter(|set| heap.has_cards(set.region) && is_left_out(set.region)).collect();
+        for (id, region) in
+            space.regions().filter(|&(id, it)| it.role() != Role::LargeRest && space.rank(id) == Rank::NONE)
+        {
             region.forget_live();
-            heap.space.set_in_snapshot(id, region.role() != Role::LargeRest && includes(id));
+            space.set_in_snapshot(id, !is_left_out(id));
+            region.count_snapshot();
         }
         let mut allocator = heap.allocator.lock();
         allocator.open_old.clear();
@@ -81,14 +96,35 @@ impl Marking {
         while mutator::take_full_log().is_some() {}
 
         let discovery = Discovery { fields: heap.host.reference_fields(), soft_deadline };
-        let marking = Marking { queue: WorkQueue::default(), discovery, discovered: Mutex::default() };
-        marking.mark_from(heap, |marker| heap.roots(Scope::Strong, &mut |slot| marker.mark_slot(slot)));
+        let (scanned_cards, queue, discovered) = Default::default();
+        let marking = Marking { extent, cards, scanned_cards, queue, discovery, discovered };
+        // The loaders that own roots may be among what is left out.
+        let scope = if extent == Extent::Whole { Scope::Strong } else { Scope::All };
+        marking.mark_from(heap, |marker| heap.global_roots(scope, &mut |slot| marker.mark_slot(slot)));
+        marking.mark_from_stacks(heap, |stack, mark| {
+            heap.host.stack_roots(stack, mark);
+            heap.host.stack_classes(stack, mark);
+        });
         marking
     }
 
     /// Marks the classes of the code that is running now, lest it be freed with them. The world is stopped.
     pub fn mark_running_code(&self, heap: &Heap) {
-        self.mark_from(heap, |marker| heap.host.code_roots(&mut |slot| marker.mark_slot(slot)));
+        if self.extent == Extent::Whole {
+            self.mark_from_stacks(heap, |stack, mark| heap.host.stack_classes(stack, mark));
+        }
+    }
+
+    fn mark_from_stacks(&self, heap: &Heap, roots: impl Fn(usize, &mut dyn FnMut(Slot)) + Sync) {
+        let (count, claims) = (heap.host.stack_count(), Claims::default());
+        let job = || {
+            self.mark_from(heap, |marker| {
+                while let Some(stack) = claims.next_below(count) {
+                    roots(stack, &mut |slot| marker.mark_slot(slot));
+                }
+            });
+        };
+        heap.gang.run(heap.config.workers.min(count / STACKS_PER_WORKER), job, &job);
     }
 
     fn mark_from(&self, heap: &Heap, sources: impl FnOnce(&mut Marker)) {
@@ -97,23 +133,27 @@ impl Marking {
         self.queue.push(marker.stack);
     }
 
-    /// Does one slice, if there is one that nobody else is doing.
-    pub fn do_slice(&self, heap: &Heap) -> bool {
+    /// Does one slice, if there is one that nobody else is doing. `is_alone` says that no other thread is marking.
+    pub fn do_slice(&self, heap: &Heap, is_alone: bool) -> bool {
         self.queue.begin();
-        let mut logs = 0;
+        let mut has_worked = false;
         self.mark_from(heap, |marker| {
             for log in std::iter::from_fn(mutator::take_full_log).take(16) {
-                log.for_each(|object| marker.mark(object));
-                logs += 1;
+                log.for_each(|object| marker.mark_unless_marked(Some(object)));
+                has_worked = true;
+            }
+            if let Some(set) = self.scanned_cards.next(&self.cards) {
+                marker.scan_cards(set);
+                has_worked = true;
             }
         });
         self.queue.finish();
-        self.queue.steal().map(|stack| self.work_on(heap, stack)).is_some() || logs > 0
+        self.queue.steal().map(|stack| self.work_on(heap, stack, is_alone)).is_some() || has_worked
     }
 
-    fn work_on(&self, heap: &Heap, stack: Vec<Task>) {
+    fn work_on(&self, heap: &Heap, stack: Vec<Task>, is_alone: bool) {
         let mut marker = Marker::new(heap, self, stack);
-        marker.run();
+        marker.run(is_alone);
         self.discovered.lock().append(&mut marker.discovered);
         self.queue.share(&mut marker.stack);
         self.queue.push(marker.stack);
@@ -122,11 +162,11 @@ impl Marking {
 
     /// Whether nothing is left but what the mutators' own logs hold.
     pub fn is_drained(&self) -> bool {
-        !mutator::has_full_logs() && self.queue.is_done()
+        !mutator::has_full_logs() && self.scanned_cards.count() >= self.cards.len() && self.queue.is_done()
     }
 
     fn drain(&self, heap: &Heap, workers: usize) {
-        let job = || std::iter::from_fn(|| self.queue.wait()).for_each(|stack| self.work_on(heap, stack));
+        let job = || std::iter::from_fn(|| self.queue.wait()).for_each(|stack| self.work_on(heap, stack, workers == 1));
         heap.gang.run(workers, job, &job);
     }
 
@@ -135,7 +175,9 @@ impl Marking {
         self.drain(heap, workers);
         let discovered = mem::take(&mut *self.discovered.lock());
         heap.settle_references(&self.discovery, discovered, &Completed { heap, marking: self, workers });
-        heap.host.unload_classes(&|object| heap.space.is_marked_or_new(object));
+        if self.extent == Extent::Whole {
+            heap.host.unload_classes(&|object| heap.space.is_marked_or_new(object));
+        }
     }
 }
 
@@ -173,7 +215,8 @@ impl<'a> Marker<'a> {
 
     #[inline(always)]
     fn mark(&mut self, object: ObjRef) {
-        if self.space.is_in_snapshot(RegionId::of(object)) && self.space.marks.claim(object) {
+        // Its bit is looked at only when that has been fetched too.
+        if self.space.is_in_snapshot(RegionId::of(object)) {
             self.stack.push(Task::new(object, 0));
         }
     }
@@ -185,7 +228,22 @@ impl<'a> Marker<'a> {
         }
     }
 
-    fn run(&mut self) {
+    fn scan_cards(&mut self, set: &CardSet) {
+        let heap = self.heap;
+        heap.for_each_carded_object(set, |object, run| {
+            heap.for_each_slot(object, scan::elements_within(object, run), |slot| self.mark_unless_marked(slot.load()));
+        });
+    }
+
+    /// For an object that has probably been marked.
+    #[inline(always)]
+    fn mark_unless_marked(&mut self, object: Option<ObjRef>) {
+        if let Some(object) = object.filter(|&object| !self.space.is_marked_or_new(object)) {
+            self.stack.push(Task::new(object, 0));
+        }
+    }
+
+    fn run(&mut self, is_alone: bool) {
         // Sums live bytes by region, to spare most objects an atomic addition.
         let mut live = [(RegionId::FIRST, Bytes::ZERO); LIVE_CACHE_SIZE];
         let mut ahead = [None; LOOKAHEAD];
@@ -195,11 +253,15 @@ impl<'a> Marker<'a> {
                 && let Some(task) = self.stack.pop()
             {
                 scan::prefetch(task.object());
+                scan::prefetch_line(self.space.marks.location(task.object().start()));
                 ahead[end % LOOKAHEAD] = Some(task);
                 end += 1;
             }
             let Some(task) = ahead[first % LOOKAHEAD].take() else { break };
-            first += 1;
+            (first, cost) = (first + 1, cost + 1);
+            if task.first_element() == 0 && !self.space.marks.claim(task.object(), is_alone) {
+                continue;
+            }
             let size = self.scan(task, &mut cost);
             let id = RegionId::of(task.object());
             let entry = &mut live[id.index() % LIVE_CACHE_SIZE];
@@ -220,9 +282,8 @@ impl<'a> Marker<'a> {
     fn scan(&mut self, task: Task, cost: &mut usize) -> Bytes {
         let (object, first_element) = (task.object(), task.first_element());
         let shape = object.shape();
-        *cost += 1;
         if let Some(holder) = shape.holder {
-            self.mark_slot(holder);
+            self.mark_unless_marked(holder.load());
         }
         if shape.is_simple {
             scan::for_each_near_field(object, shape, |slot| self.mark_slot(slot));

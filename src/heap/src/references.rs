@@ -6,8 +6,14 @@
 
 use std::mem;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::AcqRel;
 
-use crate::{Heap, Kind, Mutator, ObjRef, ReferenceFields, Slot, Strength};
+use crate::{Heap, Kind, Mutator, ObjRef, ReferenceFields, Slot, Strength, scan};
+
+/// The references that one worker settles at a time.
+const SHARE: usize = 8192;
+/// How many references are being fetched ahead of the one that is settled.
+const LOOKAHEAD: usize = 16;
 
 /// The references whose referents a trace has not followed.
 #[derive(Default)]
@@ -78,7 +84,7 @@ impl Discovery {
 }
 
 /// A trace that is complete but for the references that it discovered.
-pub trait Trace {
+pub trait Trace: Sync {
     /// Where an object is now, if it is alive.
     fn survivor(&self, object: ObjRef) -> Option<ObjRef>;
 
@@ -95,6 +101,11 @@ impl PendingList {
         // SAFETY: the cell lives as long as the heap, and every collection updates it.
         unsafe { Slot::at(self.0.as_ptr() as usize) }
     }
+
+    fn replace(&self, head: Option<ObjRef>) -> Option<ObjRef> {
+        // SAFETY: the cell held a current reference.
+        unsafe { ObjRef::from_raw(self.0.swap(ObjRef::raw_or_null(head), AcqRel)) }
+    }
 }
 
 impl Heap {
@@ -105,47 +116,55 @@ impl Heap {
 
     /// Empties the pending list, and returns its head.
     pub fn take_pending_references(&self, mutator: &Mutator) -> Option<ObjRef> {
-        let head = self.pending.head().cell().swap(0, std::sync::atomic::Ordering::AcqRel);
-        // SAFETY: the cell held a current reference.
-        mutator.keep_alive(unsafe { ObjRef::from_raw(head) })
+        mutator.keep_alive(self.pending.replace(None))
     }
 
     pub(crate) fn settle_references(&self, discovery: &Discovery, mut discovered: Discovered, trace: &impl Trace) {
-        // Leaves the references whose referents are dead.
-        let dead_among = |mut references: Vec<ObjRef>| {
-            references.retain(|&reference| {
-                let slot = discovery.referent(reference);
-                let Some(referent) = slot.load() else { return false };
-                trace.survivor(referent).map(|survivor| self.space.store(slot, Some(survivor))).is_none()
-            });
-            references
-        };
-        let make_pending = |reference: ObjRef| {
-            // SAFETY: every reference has this field.
-            self.space.store(unsafe { reference.slot(discovery.fields.discovered) }, self.pending.head().load());
-            self.pending.head().set(Some(reference));
+        // Says whether the referent is dead, and otherwise follows it to its new place.
+        let is_dead = |reference: ObjRef| {
+            let slot = discovery.referent(reference);
+            let Some(referent) = slot.load() else { return false };
+            trace.survivor(referent).map(|survivor| self.space.store(slot, Some(survivor))).is_none()
         };
         let clear = |references: Vec<ObjRef>| {
-            for reference in dead_among(references) {
-                discovery.referent(reference).set(None);
-                make_pending(reference);
-            }
+            let shares: Vec<_> = references.chunks(SHARE).collect();
+            self.gang.for_each(self.config.workers.min(references.len() / SHARE), &shares, |share| {
+                let fetched = share.iter().enumerate().map(|(index, &reference)| {
+                    share.get(index + LOOKAHEAD).inspect(|&&ahead| scan::prefetch(ahead));
+                    reference
+                });
+                let cleared = fetched.filter(|&it| is_dead(it)).inspect(|&it| discovery.referent(it).set(None));
+                self.make_pending(discovery, cleared);
+            });
         };
         loop {
             clear(discovered.take(Strength::Soft));
             clear(discovered.take(Strength::Weak));
-            let finalizable = dead_among(discovered.take(Strength::Final));
+            let mut finalizable = discovered.take(Strength::Final);
+            finalizable.retain(|&reference| is_dead(reference));
             if finalizable.is_empty() {
                 break;
             }
             discovered.append(&mut trace.revive(finalizable.iter().map(|&it| discovery.referent(it)).collect()));
-            for reference in finalizable {
+            for &reference in &finalizable {
                 let referent = discovery.referent(reference);
                 self.space.store(referent, referent.load());
                 self.space.store(discovery.next(reference), Some(reference));
-                make_pending(reference);
             }
+            self.make_pending(discovery, finalizable.into_iter());
         }
         clear(discovered.take(Strength::Phantom));
+    }
+
+    /// Links the references, and puts them at the head of the pending list. Other workers may be doing the same.
+    fn make_pending(&self, discovery: &Discovery, mut references: impl Iterator<Item = ObjRef>) {
+        // SAFETY: every reference has this field.
+        let link = |reference: ObjRef| unsafe { reference.slot(discovery.fields.discovered) };
+        let Some(tail) = references.next() else { return };
+        let head = references.fold(tail, |next, reference| {
+            self.space.store(link(reference), Some(next));
+            reference
+        });
+        self.space.store(link(tail), self.pending.replace(Some(head)));
     }
 }

@@ -5,23 +5,27 @@ use std::ops::Range;
 use cortado_platform::{Addr, Bytes};
 
 use crate::layout::*;
-use crate::space::{Index, RegionId, Role, cards};
+use crate::space::bitmap::Bitmap;
+use crate::space::cards::{self, CardSet};
+use crate::space::{Index, Rank, RegionId, Role};
 use crate::{Heap, Kind, ObjRef, Shape, Slot};
 
 /// Starts fetching an object that will be read soon.
 #[inline(always)]
 pub fn prefetch(object: ObjRef) {
     prefetch_line(object.start());
+    // Its fields may well lie in the next line.
+    prefetch_line(object.start() + Bytes::new(24));
 }
 
 #[inline(always)]
-pub fn prefetch_card(start: Addr) {
+fn prefetch_card(start: Addr) {
     const CACHE_LINE: Bytes = Bytes::new(64);
     (0..cards::CARD_SIZE / CACHE_LINE).for_each(|line| prefetch_line(start + CACHE_LINE * line));
 }
 
 #[inline(always)]
-fn prefetch_line(address: Addr) {
+pub fn prefetch_line(address: Addr) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: a prefetch has no effect but on speed.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.as_ptr()) };
@@ -117,19 +121,46 @@ impl Heap {
         }
     }
 
+    /// Visits the references of an old object that its cards may have to know of; of an array, those in `range`.
+    /// Where elements need no more than that their card knows of them, it is told here.
+    #[inline(always)]
+    pub(crate) fn for_each_ranked_slot(&self, object: ObjRef, range: &Range<Addr>, mut visit: impl FnMut(Slot)) {
+        /// A block is part of one card, and has a bit of a word for each element.
+        const BLOCK: Bytes = Bytes::new(u64::BITS as usize * REFERENCE_SIZE);
+        if object.shape().kind() != Kind::ReferenceArray {
+            return self.for_each_slot(object, ALL_ELEMENTS, visit);
+        }
+        let elements = object.start() + Bytes::new(ARRAY_ELEMENTS_OFFSET);
+        let end = range.end.min(elements + Bytes::new(object.length_word() as usize * REFERENCE_SIZE));
+        let mut at = range.start.max(elements);
+        while at < end {
+            let next = (at.align_down(BLOCK) + BLOCK).min(end);
+            // SAFETY: only indices of elements are passed.
+            let slot = |index: usize| unsafe { Slot::at(at.get() + index * REFERENCE_SIZE) };
+            // What the elements hold is unpredictable, so this has no branch.
+            let (mut collected, mut earliest) = (0_u64, u8::MAX);
+            for index in (0..(next - at).get() / REFERENCE_SIZE).rev() {
+                let rank = self.space.rank_of_nullable(slot(index).load());
+                collected = collected * 2 + u64::from(rank.is_being_collected());
+                earliest = earliest.min(rank.0.wrapping_sub(1));
+            }
+            if earliest < Rank::LAST_BATCH.0 {
+                cards::remember(at.get(), Rank(earliest + 1));
+            }
+            while collected != 0 {
+                visit(slot(collected.trailing_zeros() as usize));
+                collected &= collected - 1;
+            }
+            at = next;
+        }
+    }
+
     /// Visits the objects that overlap a range of an old region or a large object. The range begins at a card.
     #[inline(always)]
     pub(crate) fn for_each_object(&self, id: RegionId, range: Range<Addr>, mut visit: impl FnMut(ObjRef)) {
         let region = self.space.region(id);
         let (starts, first) = if region.role() == Role::Old {
-            let starts = match region.index() {
-                Index::Marks => &self.space.marks,
-                Index::Starts => &self.space.starts,
-                Index::Missing => {
-                    self.build_index(id);
-                    &self.space.starts
-                }
-            };
+            let starts = self.index_of(id);
             let reaches_in = |&object: &ObjRef| object.start() + self.size_of(object) > range.start;
             (Some(starts), starts.last_before(range.start).filter(reaches_in))
         } else {
@@ -141,11 +172,48 @@ impl Heap {
         }
     }
 
+    /// Visits the objects that some cards cover, each with the run of cards that it was found by.
+    #[inline(always)]
+    pub(crate) fn for_each_carded_object(&self, set: &CardSet, mut visit: impl FnMut(ObjRef, &Range<Addr>)) {
+        const RUNS_AHEAD: usize = 3;
+        const BYTES_AHEAD: Bytes = Bytes::kib(2);
+        // Scattered cards are each a few cache misses, which should overlap.
+        let mut ahead = set.runs().map(|run| {
+            prefetch_card(run.start);
+            prefetch_line(self.space.starts.location(run.start));
+        });
+        ahead.by_ref().take(RUNS_AHEAD).count();
+        for run in set.runs() {
+            ahead.next();
+            self.for_each_object(set.region, run.clone(), |object| {
+                if object.start() + BYTES_AHEAD < run.end {
+                    prefetch_line(object.start() + BYTES_AHEAD);
+                }
+                visit(object, &run);
+            });
+        }
+    }
+
+    /// The bitmap that lists the objects of an old region.
+    #[inline(always)]
+    pub(crate) fn index_of(&self, id: RegionId) -> &Bitmap {
+        match self.space.region(id).index() {
+            Index::Marks => return &self.space.marks,
+            Index::Missing => self.build_index(id),
+            Index::Starts => {}
+        }
+        &self.space.starts
+    }
+
     /// Finds the objects of a region that was promoted as it stood.
     #[cold]
     fn build_index(&self, id: RegionId) {
         self.space.starts.clear(id);
-        self.walk(id, |object| self.space.starts.insert(object));
+        self.walk(id, |object| {
+            // Each step waits for the header before it.
+            prefetch_line(object.start() + Bytes::kib(2));
+            self.space.starts.insert(object);
+        });
         self.space.region(id).set_index(Index::Starts);
     }
 

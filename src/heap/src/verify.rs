@@ -5,7 +5,7 @@ use std::fmt;
 use crate::cycle::Phase;
 use crate::scan::ALL_ELEMENTS;
 use crate::space::{Index, Rank, RegionId, Role, bitmap, cards};
-use crate::{Heap, ObjRef, Scope, Slot};
+use crate::{Heap, Mode, ObjRef, Scope, Slot};
 
 /// Fills freed regions, so that a stale reference fails soon and recognizably.
 pub const POISON: u8 = 0xDB;
@@ -100,6 +100,13 @@ impl Verifier<'_> {
         if needed.is_due(self.remembered) && !own.is_due(needed) && !is_remembered {
             let source = Source(slot, Some(holder));
             panic!("heap verification failed: no card remembers {target:?}, of {needed:?}; it is held by {source}");
+        }
+        let is_further_root = !space.is_recent(RegionId::of(holder)) && space.is_recent(RegionId::of(target));
+        let is_known =
+            || cards::rank_at(slot.address()) == Rank::YOUNG || self.heap.written.lock().covers(slot.address());
+        if is_further_root && self.heap.config.mode == Mode::Concurrent && !is_known() {
+            let source = Source(slot, Some(holder));
+            panic!("heap verification failed: no card leads to the recent {target:?}; it is held by {source}");
         }
     }
 }

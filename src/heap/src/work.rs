@@ -118,7 +118,16 @@ pub struct Claims(AtomicUsize);
 
 impl Claims {
     pub fn next<'a, T>(&self, items: &'a [T]) -> Option<&'a T> {
-        items.get(self.0.fetch_add(1, Relaxed))
+        self.next_below(items.len()).map(|index| &items[index])
+    }
+
+    /// How many have been asked for.
+    pub fn count(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    pub fn next_below(&self, count: usize) -> Option<usize> {
+        Some(self.0.fetch_add(1, Relaxed)).filter(|&index| index < count)
     }
 }
 

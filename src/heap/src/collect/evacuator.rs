@@ -3,16 +3,20 @@
 //! It keeps a stack of slots that point into the collected regions, and works depth first, so that children land
 //! beside their parents. An object that cannot be copied, because its region is pinned or no region is free,
 //! forwards to itself and is scanned where it stands.
+//!
+//! A worker with a limit on its time keeps a journal. The first to pass the limit makes all of them give up.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use cortado_platform::{Addr, Bytes};
+use cortado_platform::{Addr, Bytes, clock};
 
+use super::journal::Journal;
 use super::young::{Evacuation, Tally};
 use crate::header::Header;
 use crate::layout::HEADER_SIZE;
 use crate::scan::{self, ALL_ELEMENTS};
-use crate::space::cards::{self, CARD_SIZE};
+use crate::space::cards::{self, CARD_SIZE, CardSet};
 use crate::space::{REGION_SIZE, Rank, RegionId, Role, Space};
 use crate::{ObjRef, Shape, Slot};
 
@@ -20,11 +24,10 @@ const HEADER: Bytes = Bytes::new(HEADER_SIZE);
 /// Small objects are copied in whole blocks, which may run past their ends.
 const BLOCK: Bytes = Bytes::new(32);
 const LARGEST_BLOCK_COPY: Bytes = Bytes::new(256);
-/// The tasks between two looks at whether another worker is idle.
+/// The tasks between two looks at the time, and at whether another worker is idle.
 const SHARING_INTERVAL: usize = 512;
 /// Scanning cards collects this many tasks before it starts on them, so that their prefetches overlap.
 const PREFETCH_DEPTH: usize = 64;
-const CARDS_AHEAD: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Generation {
@@ -32,25 +35,48 @@ enum Generation {
     Old,
 }
 
-/// A slot to update, with the generation of the object that it is in.
+/// The object that a slot is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Holder {
+    YoungCopy,
+    OldCopy,
+    /// One that stays where it is, and is old or will be.
+    Unmoved,
+}
+
+/// A slot to update, with its holder in the bits that alignment leaves free.
 #[derive(Clone, Copy)]
 pub struct Task(usize);
 
 impl Task {
+    const HOLDER_MASK: usize = 0b11;
+
     #[inline(always)]
-    fn new(slot: Slot, holder: Generation) -> Task {
+    fn new(slot: Slot, holder: Holder) -> Task {
         Task(slot.address() | holder as usize)
     }
 
     #[inline(always)]
     fn slot(self) -> Slot {
         // SAFETY: it was made from a slot.
-        unsafe { Slot::at(self.0 & !1) }
+        unsafe { Slot::at(self.0 & !Task::HOLDER_MASK) }
     }
 
     #[inline(always)]
-    fn is_in_old(self) -> bool {
-        self.0 & 1 == Generation::Old as usize
+    fn is_in(self, holder: Holder) -> bool {
+        self.0 & Task::HOLDER_MASK == holder as usize
+    }
+}
+
+/// Time that a thread spends preempted does not count, but the processor's clock is slow to read.
+struct Timer {
+    wall: Instant,
+    processor: Duration,
+}
+
+impl Timer {
+    fn has_passed(&self, limit: Duration) -> bool {
+        self.wall.elapsed() > limit && clock::thread_cpu_time() - self.processor > limit
     }
 }
 
@@ -80,17 +106,51 @@ pub struct Evacuator<'a> {
     /// By generation.
     destinations: [Destination; 2],
     tally: Tally,
+    patience: Option<Duration>,
+    timer: Option<Timer>,
+    journal: Journal,
 }
 
 impl<'a> Evacuator<'a> {
-    pub fn new(shared: &'a Evacuation<'a>) -> Evacuator<'a> {
-        let (destinations, tally) = Default::default();
-        Evacuator { shared, space: &shared.heap.space, stack: Vec::with_capacity(1024), destinations, tally }
+    pub fn new(shared: &'a Evacuation<'a>, patience: Option<Duration>) -> Evacuator<'a> {
+        let (destinations, tally, timer, journal) = Default::default();
+        let (space, stack) = (&shared.heap.space, Vec::with_capacity(1024));
+        Evacuator { shared, space, stack, destinations, tally, patience, timer, journal }
+    }
+
+    pub fn start_timer(&mut self) {
+        self.timer = self.patience.map(|_| Timer { wall: Instant::now(), processor: clock::thread_cpu_time() });
+    }
+
+    /// Whether this worker or another has run out of time.
+    pub fn gives_up(&self) -> bool {
+        let timed = self.timer.as_ref().zip(self.patience);
+        if timed.is_some_and(|(timer, patience)| timer.has_passed(patience + self.tally.paging)) {
+            self.shared.has_given_up.store(true, Relaxed);
+        }
+        self.shared.has_given_up.load(Relaxed)
+    }
+
+    pub fn update_root(&mut self, slot: Slot) {
+        if self.space.rank_of_nullable(slot.load()).is_being_collected() {
+            self.record(slot);
+            self.update(slot);
+        }
+    }
+
+    /// Notes what a slot outside the copies holds before it is updated.
+    #[inline(always)]
+    fn record(&mut self, slot: Slot) {
+        // Another worker may have updated the slot, if it is a root that is visited twice.
+        let before = slot.load();
+        if self.patience.is_some() && self.space.rank_of_nullable(before) == Rank::MOVING {
+            self.journal.updated.push((slot, before));
+        }
     }
 
     /// Updates a slot at once, and returns the rank that its card would have to remember.
     #[inline(always)]
-    pub fn update(&mut self, slot: Slot) -> Rank {
+    fn update(&mut self, slot: Slot) -> Rank {
         let Some(object) = slot.load() else { return Rank::NONE };
         let rank = self.space.rank_of(object);
         if !rank.is_being_collected() {
@@ -147,7 +207,14 @@ impl<'a> Evacuator<'a> {
         } else {
             self.tally.survived[usize::from(header.age() != 0)] += size;
         }
-        self.scan_survivor(copy, shape, generation);
+        if self.patience.is_some() {
+            self.journal.copied.push(object);
+        }
+        self.scan_survivor(
+            copy,
+            shape,
+            if generation == Generation::Old { Holder::OldCopy } else { Holder::YoungCopy },
+        );
         copy
     }
 
@@ -165,6 +232,7 @@ impl<'a> Evacuator<'a> {
             Generation::Young => allocator.take_young(self.space, Role::Survivor).map(|(id, _)| id),
             Generation::Old => allocator.take_old(self.space, size + CARD_SIZE + BLOCK),
         };
+        drop(allocator);
         let destination = &mut self.destinations[generation as usize];
         let Some(id) = region else {
             destination.exhausted = true;
@@ -174,6 +242,14 @@ impl<'a> Evacuator<'a> {
         // Another worker may be scanning the cards below, so nothing is added to the last of them.
         let top = self.space.used_part(id).end.align_up(CARD_SIZE);
         *destination = Destination { region, top, end: id.bounds().end - BLOCK, exhausted: false };
+        if top == id.start() {
+            self.journal.opened.push(id);
+            // Giving up would not make up for the wait for a new huge page.
+            let start = Instant::now();
+            // SAFETY: the region is this worker's own.
+            unsafe { top.as_ptr::<u8>().write_volatile(0) };
+            self.tally.paging += start.elapsed();
+        }
         true
     }
 
@@ -183,71 +259,70 @@ impl<'a> Evacuator<'a> {
             return theirs;
         }
         self.tally.left_in_place.push(object);
-        self.scan_survivor(object, header.shape(), Generation::Old);
+        self.scan_survivor(object, header.shape(), Holder::Unmoved);
         object
     }
 
     #[inline(always)]
-    fn scan_survivor(&mut self, object: ObjRef, shape: &Shape, generation: Generation) {
+    fn scan_survivor(&mut self, object: ObjRef, shape: &Shape, holder: Holder) {
         if shape.is_simple {
-            scan::for_each_near_field(object, shape, |slot| self.note(slot, generation));
+            scan::for_each_near_field(object, shape, |slot| self.note(slot, holder));
         } else {
-            self.scan_intricate(object, generation);
+            self.scan_intricate(object, holder);
         }
     }
 
     #[inline(never)]
-    fn scan_intricate(&mut self, object: ObjRef, generation: Generation) {
+    fn scan_intricate(&mut self, object: ObjRef, holder: Holder) {
         let shared = self.shared;
         let weak = shared.discovery.discover(object, |it| shared.survivor_of(it).is_none(), &mut self.tally.discovered);
         shared.heap.for_each_slot(object, ALL_ELEMENTS, |slot| {
             if Some(slot) != weak {
-                self.note(slot, generation);
+                self.note(slot, holder);
             }
         });
     }
 
     /// Queues a slot if its object is being collected, and otherwise remembers it if need be.
     #[inline(always)]
-    fn note(&mut self, slot: Slot, holder: Generation) {
+    fn note(&mut self, slot: Slot, holder: Holder) {
         let Some(object) = slot.load() else { return };
         let rank = self.space.rank_of(object);
         if rank.is_being_collected() {
             scan::prefetch(object);
             self.stack.push(Task::new(slot, holder));
-        } else if holder == Generation::Old {
+        } else if holder != Holder::YoungCopy {
             cards::remember(slot.address(), rank);
         }
     }
 
     /// Scans the cards of an old region, or of a part of a large object, that point into the collected regions.
-    pub fn scan_cards(&mut self, id: RegionId, used: Bytes) {
+    pub fn scan_cards(&mut self, set: &CardSet) {
         let heap = self.shared.heap;
-        let mut runs = Vec::new();
-        cards::take_due(id.start()..id.start() + used, self.shared.last_rank, |run| runs.push(run));
-        // Scattered cards are each a few cache misses, which should overlap.
-        runs.iter().take(CARDS_AHEAD).for_each(|run| scan::prefetch_card(run.start));
-        for (index, run) in runs.iter().enumerate() {
-            runs.get(index + CARDS_AHEAD).inspect(|run| scan::prefetch_card(run.start));
-            heap.for_each_object(id, run.clone(), |object| {
-                // An old reference holds its referent until a marking decides.
-                heap.for_each_slot(object, scan::elements_within(object, run), |slot| self.note(slot, Generation::Old));
-            });
+        heap.for_each_carded_object(set, |object, run| {
+            // An old reference holds its referent until a marking decides.
+            heap.for_each_ranked_slot(object, run, |slot| self.note(slot, Holder::Unmoved));
             if self.stack.len() >= PREFETCH_DEPTH {
                 self.drain();
             }
-        }
+        });
     }
 
-    /// Works until this worker has no task left.
-    pub fn drain(&mut self) {
+    /// Works until this worker has no task left, or gives up.
+    fn drain(&mut self) {
         loop {
             for _ in 0..SHARING_INTERVAL {
                 let Some(task) = self.stack.pop() else { return };
+                if task.is_in(Holder::Unmoved) {
+                    self.record(task.slot());
+                }
                 let rank = self.update(task.slot());
-                if task.is_in_old() {
+                if !task.is_in(Holder::YoungCopy) {
                     cards::remember(task.slot().address(), rank);
                 }
+            }
+            if self.gives_up() {
+                return self.stack.clear();
             }
             if self.shared.queue.has_idle_workers() {
                 self.shared.queue.share(&mut self.stack);
@@ -267,6 +342,7 @@ impl<'a> Evacuator<'a> {
         self.destinations[Generation::Young as usize].close(self.space);
         let open = self.destinations[Generation::Old as usize].close(self.space);
         self.shared.heap.allocator.lock().open_old.extend(open);
+        self.tally.journals.push(self.journal);
         self.shared.tally.lock().add(self.tally);
     }
 }

@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use cortado_platform::{Bytes, Owner};
 
+use crate::cycle::{Extent, Written};
 use crate::layout::REFERENCE_SHIFT;
 use crate::marking::{Marking, SoftPolicy};
 use crate::space::bitmap::{self, WORDS_PER_REGION};
-use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, Table, word_of};
+use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, Table, cards, word_of};
 use crate::{Heap, ObjRef, Scope, Slot, scan};
 
 /// Moving a region that is fuller than this gains too little, unless memory is running out.
@@ -66,7 +67,7 @@ impl Heap {
         }
 
         let soft = if effort == Effort::LastResort { SoftPolicy::All } else { SoftPolicy::LongUnused };
-        Marking::begin(self, soft, |_| true).complete(self, workers);
+        Marking::begin(self, soft, Extent::Whole).complete(self, workers);
         self.update_weak_roots(Scope::All, |object| space.marks.contains(object).then_some(object));
         self.free_unmarked();
 
@@ -106,7 +107,11 @@ impl Heap {
             allocator.open_old.extend(filled.last());
             emptied.iter().for_each(|&id| self.free_region(&mut allocator.pool, id));
         }
-        self.clean_all_cards();
+        drop(allocator);
+        // No card says any more which regions refer to which.
+        cards::regions_with_any(space).for_each(cards::clean);
+        space.regions().for_each(|(_, region)| region.make_recent());
+        *self.written.lock() = Written::default();
     }
 }
 

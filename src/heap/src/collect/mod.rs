@@ -2,6 +2,7 @@
 
 mod evacuator;
 mod full;
+mod journal;
 mod young;
 
 use std::num::NonZeroU32;
@@ -11,11 +12,13 @@ use std::time::{Duration, Instant};
 
 use cortado_platform::{Bytes, clock};
 
-use crate::cycle::Phase;
+use crate::cycle::{Extent, Phase};
 use crate::policy::{Policy, Sample};
+use crate::space::cards::CARD_SIZE;
 use crate::space::{REGION_SIZE, Rank, regions_for};
 use crate::{Cause, Collection, Exhausted, Heap, Mode, Report};
 use full::Effort;
+use young::GaveUp;
 pub use young::{Orders, Tally};
 
 /// A full collection is futile if it leaves less than this share of the heap free, and the program has run for
@@ -56,7 +59,9 @@ impl Stress {
         match self.pauses.fetch_add(1, Relaxed) % 64 {
             63 => Step::Full,
             7 | 37 => Step::InPlace,
-            3 | 24 | 45 => Step::BeginCycle,
+            13 | 28 | 50 | 55 => Step::GiveUp,
+            3 | 35 => Step::BeginCycle(Extent::Whole),
+            11 | 19 | 27 | 43 | 51 | 57 => Step::BeginCycle(Extent::Recent),
             _ => Step::AsPlanned,
         }
     }
@@ -66,7 +71,8 @@ impl Stress {
 enum Step {
     AsPlanned,
     InPlace,
-    BeginCycle,
+    GiveUp,
+    BeginCycle(Extent),
     Full,
 }
 
@@ -117,11 +123,7 @@ impl Heap {
         if cause == Cause::Explicit {
             self.give_back_down_to(occupancy.in_use + policy.eden_size());
         }
-        if self.config.mode == Mode::Concurrent {
-            self.background.notify(self, cause, is_concurrent);
-        } else {
-            self.give_back_surplus();
-        }
+        self.background.notify(self, cause, is_concurrent);
         outcome
     }
 }
@@ -134,8 +136,10 @@ impl Pause<'_> {
             Cause::Allocation(size) => return self.make_room(size),
             Cause::Remark => self.remark(),
             Cause::Idle if self.phase.has_batches() => _ = self.collect_young(Step::AsPlanned),
-            Cause::Idle | Cause::MetadataGrowth if is_concurrent => _ = self.collect_young(Step::BeginCycle),
-            Cause::Idle | Cause::MetadataGrowth | Cause::MetadataLimit | Cause::Explicit => {
+            Cause::Idle | Cause::MetadataGrowth if is_concurrent => {
+                _ = self.collect_young(Step::BeginCycle(Extent::Whole))
+            }
+            Cause::Idle | Cause::MetadataGrowth | Cause::MetadataLimit | Cause::NativeMemory | Cause::Explicit => {
                 _ = self.collect_fully(Effort::Normal)
             }
             Cause::LastResort => _ = self.collect_fully(Effort::LastResort),
@@ -221,46 +225,72 @@ impl Pause<'_> {
     fn collect_young(&mut self, step: Step) -> bool {
         let heap = self.heap;
         let mut ran_out = false;
-        self.reported(|Pause { phase, collector: Collector { policy, .. }, cause, .. }| {
-            let (usage, occupancy) = (heap.usage(), heap.occupancy());
+        self.reported(|pause| {
+            let (policy, eden) = (&pause.collector.policy, heap.usage().eden);
             let stopping = heap.allocator.lock().filled_at.take().map_or(Duration::ZERO, |time| time.elapsed());
             let begins_cycle = heap.config.mode == Mode::Concurrent
-                && matches!(phase, Phase::Idle)
-                && (step == Step::BeginCycle || policy.wants_old_collection(occupancy));
+                && matches!(pause.phase, Phase::Idle)
+                && (matches!(step, Step::BeginCycle(_)) || policy.wants_old_collection(heap.occupancy()));
             // A pause that large objects brought about should free some of them.
-            let is_mostly_small = usage.eden >= heap.allocator.lock().taken.large;
-            let in_place =
-                (policy.promotes_in_place() && is_mostly_small && *cause != Cause::Idle) || step == Step::InPlace;
+            let is_mostly_small = eden >= heap.allocator.lock().taken.large;
+            let is_planned = policy.promotes_in_place(eden, pause.phase) && is_mostly_small;
+            let in_place = (is_planned && pause.cause != Cause::Idle && step != Step::GiveUp) || step == Step::InPlace;
 
-            let mut collection = Collection::Young;
-            if in_place && !phase.has_batches() {
-                policy.promoted_in_place(heap.promote_in_place());
-                collection = Collection::InPlace;
-            } else {
-                let mut orders =
-                    policy.orders(if let Phase::Compacting(batches) = phase { Some(batches) } else { None }, occupancy);
-                if begins_cycle {
-                    orders.tenuring_threshold = 0;
+            let copied = if in_place { None } else { pause.copy_young(step, begins_cycle, stopping) };
+            let policy = &mut pause.collector.policy;
+            let collection = match copied {
+                Some((collection, tally)) => {
+                    ran_out = tally.ran_out;
+                    collection
                 }
-                // Time that this thread spends preempted would not be any less with another size of eden.
-                let start = clock::thread_cpu_time();
-                let tally = heap.evacuate(&orders);
-                let (pause, workers) = (clock::thread_cpu_time() - start, orders.workers);
-                policy
-                    .copied(&Sample { eden: usage.eden, survivors: usage.survivors, stopping, pause, workers }, &tally);
-                phase.advance();
-                ran_out = tally.ran_out;
-                if orders.last_rank > Rank::YOUNG {
-                    collection = Collection::Mixed;
+                None => {
+                    policy.promoted_in_place(heap.promote_in_place(pause.phase));
+                    Collection::InPlace
                 }
+            };
+            if !begins_cycle {
+                return Some(collection);
             }
-            if begins_cycle {
-                policy.marking_began(heap.occupancy(), *cause == Cause::Idle);
-                heap.begin_cycle(phase);
-                collection = Collection::ConcurrentStart;
-            }
-            Some(collection)
+            let extent = match step {
+                Step::BeginCycle(extent) => extent,
+                _ => policy.next_extent(CARD_SIZE * heap.written.lock().count(&heap.space)),
+            };
+            policy.marking_began(heap.occupancy(), extent, pause.cause == Cause::Idle);
+            heap.begin_cycle(pause.phase, extent);
+            Some(Collection::ConcurrentStart)
         });
         ran_out
+    }
+
+    /// Copies what is alive in the young generation and in the next batches, unless that takes too long.
+    fn copy_young(&mut self, step: Step, promotes_all: bool, stopping: Duration) -> Option<(Collection, Tally)> {
+        let (heap, policy) = (self.heap, &mut self.collector.policy);
+        let usage = heap.usage();
+        let mut orders = policy.orders(self.phase, heap.occupancy());
+        if promotes_all {
+            orders.tenuring_threshold = 0;
+        }
+        if step == Step::GiveUp && heap.config.mode == Mode::Concurrent {
+            orders.patience = Some(Duration::ZERO);
+        } else if self.cause == Cause::Idle {
+            orders.patience = None;
+        }
+        // Time that this thread spends preempted would not be any less with another size of eden.
+        let start = clock::thread_cpu_time();
+        let tally = match heap.evacuate(&orders) {
+            Ok(tally) => tally,
+            Err(GaveUp(cards)) => {
+                self.phase.sweep_later(cards.into_iter());
+                policy.gave_up();
+                return None;
+            }
+        };
+        let (pause, workers) = ((clock::thread_cpu_time() - start).saturating_sub(tally.paging), orders.workers);
+        policy.copied(&Sample { eden: usage.eden, survivors: usage.survivors, stopping, pause, workers }, &tally);
+        if let Phase::Compacting(batches) = self.phase {
+            batches.retain(|&(rank, _)| rank > orders.last_rank);
+        }
+        self.phase.advance();
+        Some((if orders.last_rank > Rank::YOUNG { Collection::Mixed } else { Collection::Young }, tally))
     }
 }

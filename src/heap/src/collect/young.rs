@@ -1,21 +1,28 @@
 //! The two ways to empty the young generation: copy what is alive, or promote all of it where it stands.
 
 use std::mem;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use cortado_platform::Bytes;
 use parking_lot::Mutex;
 
 use super::evacuator::{Evacuator, Task};
+use super::journal::Journal;
+use crate::cycle::Phase;
 use crate::references::{Discovered, Discovery, Trace};
-use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role, cards};
+use crate::space::cards::{self, CardSet};
+use crate::space::{Index, REGION_SIZE, Rank, RegionId, Role};
 use crate::work::{Claims, WorkQueue};
-use crate::{Heap, ObjRef, Scope, Slot};
+use crate::{Heap, Mode, ObjRef, Scope, Slot};
 
 /// A young large object costs a dirty card for each reference to it. It becomes old when it has been reached this
 /// often in one pause, or has survived this many.
 const MANY_REFERENCES: u32 = 256;
 const LARGE_TENURING_THRESHOLD: u8 = 64;
+/// What scanning a card takes at the least.
+const CARD_TIME: Duration = Duration::from_nanos(100);
 
 /// What a copying pause is to do.
 pub struct Orders {
@@ -24,7 +31,12 @@ pub struct Orders {
     pub tenuring_threshold: u32,
     pub survivor_capacity: Bytes,
     pub workers: usize,
+    /// The processor time after which a worker gives up, and the pause is taken back. With zero it always is.
+    pub patience: Option<Duration>,
 }
+
+/// A copying pause was taken back. It has cleaned these cards.
+pub struct GaveUp(pub Vec<CardSet>);
 
 /// What the workers have done.
 #[derive(Default)]
@@ -34,6 +46,9 @@ pub struct Tally {
     pub copied_old: Bytes,
     /// Some object found no room.
     pub ran_out: bool,
+    /// The longest that a worker waited for the system to supply new memory.
+    pub paging: Duration,
+    pub(super) journals: Vec<Journal>,
     pub(super) left_in_place: Vec<ObjRef>,
     pub(super) discovered: Discovered,
 }
@@ -43,6 +58,8 @@ impl Tally {
         self.survived = [0, 1].map(|source| self.survived[source] + other.survived[source]);
         self.copied_old += other.copied_old;
         self.ran_out |= other.ran_out;
+        self.paging = self.paging.max(other.paging);
+        self.journals.append(&mut other.journals);
         self.left_in_place.append(&mut other.left_in_place);
         self.discovered.append(&mut other.discovered);
     }
@@ -51,11 +68,11 @@ impl Tally {
 /// What the workers of one copying pause share.
 pub(super) struct Evacuation<'a> {
     pub heap: &'a Heap,
-    pub last_rank: Rank,
     pub has_batches: bool,
     pub tenuring_threshold: u32,
     pub survivor_capacity: Bytes,
     pub is_parallel: bool,
+    pub has_given_up: AtomicBool,
     pub discovery: Discovery,
     pub queue: WorkQueue<Task>,
     pub tally: Mutex<Tally>,
@@ -72,6 +89,33 @@ impl Evacuation<'_> {
         }
     }
 
+    fn copy_all_reachable(&self, scope: Scope, with_cards: &[CardSet], orders: &Orders) {
+        let (heap, stack_count) = (self.heap, self.heap.host.stack_count());
+        let (stacks, cards) = (Claims::default(), Claims::default());
+        let work = |mut worker: Evacuator| {
+            while let Some(stack) = stacks.next_below(stack_count) {
+                heap.host.stack_roots(stack, &mut |slot| worker.update_root(slot));
+            }
+            // A marking would have to visit the roots as well.
+            worker.start_timer();
+            while let Some(set) = cards.next(with_cards).filter(|_| !worker.gives_up()) {
+                worker.scan_cards(set);
+            }
+            worker.finish();
+        };
+        let lead = || {
+            let mut worker = Evacuator::new(self, orders.patience);
+            heap.global_roots(scope, &mut |slot| worker.update_root(slot));
+            work(worker);
+        };
+        let help = || {
+            self.queue.begin();
+            work(Evacuator::new(self, orders.patience));
+        };
+        self.queue.begin();
+        heap.gang.run(orders.workers, lead, &help);
+    }
+
     fn take_discovered(&self) -> Discovered {
         mem::take(&mut self.tally.lock().discovered)
     }
@@ -84,8 +128,8 @@ impl Trace for Evacuation<'_> {
 
     fn revive(&self, referents: Vec<Slot>) -> Discovered {
         self.queue.begin();
-        let mut worker = Evacuator::new(self);
-        referents.into_iter().for_each(|slot| _ = worker.update(slot));
+        let mut worker = Evacuator::new(self, None);
+        referents.into_iter().for_each(|slot| worker.update_root(slot));
         worker.finish();
         self.take_discovered()
     }
@@ -93,72 +137,77 @@ impl Trace for Evacuation<'_> {
 
 impl Heap {
     /// Copies what is alive out of the young generation and the batches that are due, and frees their regions.
-    pub(crate) fn evacuate(&self, orders: &Orders) -> Tally {
+    pub(crate) fn evacuate(&self, orders: &Orders) -> Result<Tally, GaveUp> {
         let space = &self.space;
-        let (mut collected, mut with_cards) = (Vec::new(), Vec::new());
-        for id in space.ids().filter(|&id| cards::any_in(id) || space.rank(id) != Rank::NONE) {
-            let region = space.region(id);
-            if !space.rank(id).is_due(orders.last_rank) {
-                if cards::any_in(id) && self.has_cards(id) {
-                    cards::reset_summary(id);
-                    with_cards.push((id, region.used()));
-                }
-            } else if region.role() == Role::Large {
-                region.reached.store(0, Relaxed);
-                space.set_rank(id, Rank::LARGE);
-            } else {
-                space.set_rank(id, if region.is_pinned() { Rank::PINNED } else { Rank::MOVING });
-                collected.push(id);
-            }
+        let with_cards = self.take_cards(orders.last_rank);
+        let card_time = CARD_TIME * with_cards.iter().map(CardSet::count).sum::<usize>() as u32;
+        if orders.patience.is_some_and(|patience| !patience.is_zero() && card_time > patience * orders.workers as u32) {
+            return Err(GaveUp(with_cards));
         }
+
         let mut allocator = self.allocator.lock();
-        allocator.eden.clear();
-        allocator.survivors.clear();
+        let (eden, survivors) = (mem::take(&mut allocator.eden), mem::take(&mut allocator.survivors));
+        for &id in &allocator.young_large {
+            space.region(id).reached.store(0, Relaxed);
+            space.set_rank(id, Rank::LARGE);
+        }
         drop(allocator);
+        let mut collected: Vec<_> = eden.iter().chain(&survivors).map(|&id| (id, Rank::YOUNG)).collect();
+        if orders.last_rank > Rank::YOUNG {
+            let ranked = space.ids().map(|id| (id, space.rank(id)));
+            collected.extend(ranked.filter(|(_, rank)| (Rank::FIRST_BATCH..=orders.last_rank).contains(rank)));
+        }
+        for &(id, _) in &collected {
+            space.set_rank(id, if space.region(id).is_pinned() { Rank::PINNED } else { Rank::MOVING });
+        }
 
         let evacuation = Evacuation {
             heap: self,
-            last_rank: orders.last_rank,
             has_batches: orders.last_rank > Rank::YOUNG,
             tenuring_threshold: orders.tenuring_threshold,
             survivor_capacity: orders.survivor_capacity,
             is_parallel: orders.workers > 1,
+            has_given_up: AtomicBool::new(false),
             // How long a soft reference has been unused is for a marking to judge.
             discovery: Discovery { fields: self.host.reference_fields(), soft_deadline: i64::MIN },
             queue: WorkQueue::default(),
             tally: Mutex::default(),
         };
         let scope = if evacuation.has_batches { Scope::All } else { Scope::Young };
-        let claims = Claims::default();
-        let scan_cards_and_finish = |mut worker: Evacuator| {
-            while let Some(&(id, used)) = claims.next(&with_cards) {
-                worker.scan_cards(id, used);
-            }
-            worker.finish();
-        };
-        let lead = || {
-            let mut worker = Evacuator::new(&evacuation);
-            self.roots(scope, &mut |slot| _ = worker.update(slot));
-            scan_cards_and_finish(worker);
-        };
-        let help = || {
-            evacuation.queue.begin();
-            scan_cards_and_finish(Evacuator::new(&evacuation));
-        };
-        evacuation.queue.begin();
-        self.gang.run(orders.workers, lead, &help);
+        evacuation.copy_all_reachable(scope, &with_cards, orders);
+        if evacuation.has_given_up.load(Relaxed) || orders.patience == Some(Duration::ZERO) {
+            let tally = evacuation.tally.into_inner();
+            self.roll_back(&tally.journals, &tally.left_in_place);
+            collected.into_iter().for_each(|(id, rank)| space.set_rank(id, rank));
+            let mut allocator = self.allocator.lock();
+            (allocator.eden, allocator.survivors) = (eden, survivors);
+            return Err(GaveUp(with_cards));
+        }
 
         self.settle_references(&evacuation.discovery, evacuation.take_discovered(), &evacuation);
         self.update_weak_roots(scope, |object| evacuation.survivor_of(object));
         let tally = evacuation.tally.into_inner();
         self.keep_in_place(&tally.left_in_place);
         let mut allocator = self.allocator.lock();
-        for id in collected.into_iter().filter(|&id| space.rank(id).is_being_collected()) {
+        for (id, _) in collected.into_iter().filter(|&(id, _)| space.rank(id).is_being_collected()) {
             self.free_region(&mut allocator.pool, id);
         }
         drop(allocator);
         self.settle_young_large();
-        tally
+        Ok(tally)
+    }
+
+    /// Cleans and returns the due cards of the old regions that stay where they are.
+    fn take_cards(&self, last: Rank) -> Vec<CardSet> {
+        let staying = cards::regions_with_any(&self.space).filter(|&id| !self.space.rank(id).is_due(last));
+        let taken: Vec<_> = staying
+            .filter(|&id| self.has_cards(id))
+            .filter_map(|id| CardSet::take_due(&self.space, id, last))
+            .collect();
+        if self.config.mode == Mode::Concurrent {
+            self.written.lock().note(&taken);
+        }
+        taken
     }
 
     /// Makes the regions of objects that could not be moved old, with only those objects in them.
@@ -169,6 +218,7 @@ impl Heap {
                 self.space.set_rank(id, Rank::NONE);
                 self.space.region(id).set_role(Role::Old);
                 self.space.region(id).set_index(Index::Starts);
+                self.space.region(id).make_recent();
                 self.space.starts.clear(id);
                 // Its cards may be dirty up to the end, and all of those must be scanned.
                 self.space.set_used(id, REGION_SIZE);
@@ -195,20 +245,18 @@ impl Heap {
     }
 
     /// Declares the young generation old, without looking at a single object, and returns the regions of eden.
-    /// No old region may have a rank, as nothing would remember the new references to it.
-    pub(crate) fn promote_in_place(&self) -> Vec<RegionId> {
+    pub(crate) fn promote_in_place(&self, phase: &mut Phase) -> Vec<RegionId> {
+        let with_cards = self.take_cards(Rank::YOUNG);
         let mut allocator = self.allocator.lock();
         let (eden, survivors) = (mem::take(&mut allocator.eden), mem::take(&mut allocator.survivors));
-        for &id in eden.iter().chain(&survivors) {
+        let promoted = eden.iter().chain(&survivors).copied();
+        for id in promoted.clone() {
             self.space.region(id).set_role(Role::Old);
             self.space.set_rank(id, Rank::NONE);
+            cards::clean(id);
         }
         allocator.young_large.drain(..).for_each(|id| self.space.set_rank(id, Rank::NONE));
-        self.clean_all_cards();
+        phase.sweep_later(with_cards.into_iter().chain(promoted.map(|id| CardSet::all(&self.space, id))));
         eden
-    }
-
-    pub(super) fn clean_all_cards(&self) {
-        self.space.ids().for_each(cards::clean);
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Phase, Progress};
 use crate::work::{self, Gang};
-use crate::{Cause, Heap};
+use crate::{Cause, Heap, Mode};
 
 pub const TICK: Duration = Duration::from_secs(1);
 /// The program is idle when it has needed no collection for this long.
@@ -78,18 +78,21 @@ impl Heap {
             is_tidying &= state.last_demand.is_none();
             drop(state);
 
-            is_tidying = has_gone_idle || (is_tidying && self.phase.read().has_batches());
+            let was_tidying = has_gone_idle || is_tidying;
+            // Without concurrency a collection could hold up whatever ends the quiet for long.
+            is_tidying = (has_gone_idle && self.config.mode == Mode::Concurrent)
+                || (is_tidying && self.phase.read().has_batches());
             if is_tidying {
                 self.pause_in_background(Cause::Idle);
             }
             let work = || self.work_while_there_is_some();
             while matches!(*self.phase.read(), Phase::Marking(_) | Phase::Sweeping(_))
-                && markers.run(self.config.workers.div_ceil(4), work, &|| _ = work()) == Progress::NeedsRemark
+                && markers.run(self.markers(), work, &|| _ = work()) == Progress::NeedsRemark
                 && !self.background.state.lock().stopping
             {
                 self.pause_in_background(Cause::Remark);
             }
-            self.give_back_surplus();
+            if was_tidying && !is_tidying { self.give_back_all() } else { self.give_back_surplus() }
         }
     }
 

@@ -7,28 +7,30 @@
 //!
 //! The young generation is empty when the snapshot is taken, so nothing in the snapshot moves while it is marked.
 //! The remark ranks the sparsest regions in batches. The sweep makes the marks the index of each region and, only
-//! if there are batches, writes into the cards where the references to them are.
+//! if there are batches, writes into the cards where the references to them are. Promotion in place leads
+//! from `Compacting` back to `Sweeping`, as nothing has yet looked for such references in what it promotes.
 //!
 //! The phase is behind a lock that each slice of concurrent work holds for reading, and each pause for writing.
 
 mod background;
+mod recent;
+mod sweep;
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use cortado_platform::Bytes;
 
 use crate::allocation::LARGEST_CLAIM;
 use crate::marking::{Marking, SoftPolicy};
-use crate::policy::Policy;
-use crate::space::{Index, REGION_SIZE, Rank, Region, RegionId, Role, cards};
-use crate::work::Claims;
-use crate::{Heap, Scope, scan};
+use crate::policy::{Candidate, Findings, Policy};
+use crate::space::cards::CardSet;
+use crate::space::{Index, REGION_SIZE, Rank, Region, RegionId, Role};
+use crate::{Heap, Scope};
 pub use background::{Background, TICK};
-
-/// If the mutators' last logs lead to more than this, the remark gives up and marking goes on concurrently.
-const REMARK_SLICES: usize = 32;
+pub use recent::{Extent, Written};
+use sweep::Sweep;
 
 #[derive(Default)]
 pub enum Phase {
@@ -41,14 +43,6 @@ pub enum Phase {
 
 /// The rank of each batch that is left, with the bytes alive in it.
 pub type Batches = VecDeque<(Rank, Bytes)>;
-
-pub struct Sweep {
-    /// The regions, and how far each was filled at the remark.
-    regions: Vec<(RegionId, Bytes)>,
-    claims: Claims,
-    unfinished: AtomicUsize,
-    batches: Batches,
-}
 
 /// The outcome of trying to do a slice of concurrent work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,10 +64,24 @@ impl Phase {
         }
     }
 
+    /// Whether the batches are still far from ready to be emptied.
+    pub fn has_long_sweep_ahead(&self) -> bool {
+        matches!(self, Phase::Sweeping(sweep) if !sweep.is_nearly_done())
+    }
+
+    /// Has these cards, which a pause has cleaned without reading them, searched for references to batches.
+    pub fn sweep_later(&mut self, cards: impl Iterator<Item = CardSet>) {
+        match self {
+            Phase::Sweeping(sweep) if !sweep.batches.is_empty() => sweep.add(cards),
+            Phase::Compacting(batches) => *self = Phase::Sweeping(Sweep::new(cards, std::mem::take(batches))),
+            Phase::Idle | Phase::Marking(_) | Phase::Sweeping(_) => {}
+        }
+    }
+
     /// Moves on if the sweep is finished, or the last batch has been emptied.
     pub fn advance(&mut self) {
         if let Phase::Sweeping(sweep) = self
-            && sweep.unfinished.load(Acquire) == 0
+            && sweep.is_done()
         {
             *self = Phase::Compacting(std::mem::take(&mut sweep.batches));
         }
@@ -85,9 +93,8 @@ impl Phase {
 
 impl Heap {
     /// Takes the snapshot. The world is stopped, and nothing is young but large primitive arrays.
-    pub(crate) fn begin_cycle(&self, phase: &mut Phase) {
-        let is_old = |id| self.space.rank(id) == Rank::NONE;
-        *phase = Phase::Marking(Box::new(Marking::begin(self, SoftPolicy::LongUnused, is_old)));
+    pub(crate) fn begin_cycle(&self, phase: &mut Phase, extent: Extent) {
+        *phase = Phase::Marking(Box::new(Marking::begin(self, SoftPolicy::LongUnused, extent)));
         self.set_marking(true);
     }
 
@@ -104,8 +111,12 @@ impl Heap {
         let Phase::Marking(marking) = phase else { return false };
         self.host.mutators(&mut |mutator| mutator.flush_log());
         marking.mark_running_code(self);
-        if (0..REMARK_SLICES).all(|_| marking.do_slice(self)) {
-            return false;
+        // If the mutators' last logs lead to much, marking goes on concurrently.
+        let deadline = Instant::now() + policy.time_for_remark();
+        while marking.do_slice(self, true) {
+            if Instant::now() > deadline {
+                return false;
+            }
         }
         self.set_marking(false);
         marking.complete(self, 1);
@@ -115,22 +126,51 @@ impl Heap {
         let can_move = |region: &Region| region.role() == Role::Old && !region.is_pinned();
         let judged = space.regions().filter(|&(id, region)| space.is_in_snapshot(id) && can_move(region));
         let candidates =
-            judged.map(|(id, region)| (id, region.live())).filter(|&(_, live)| live != Bytes::ZERO).collect();
-        let before = self.occupancy();
-        policy.marking_ended(before, self.free_unmarked(), |id| space.region(id).live());
+            judged.map(|(id, region)| Candidate { id, live: region.live(), is_recent: space.is_recent(id) });
+        let candidates = candidates.filter(|candidate| candidate.live != Bytes::ZERO).collect();
+        let findings = self.findings();
+        let (extent, further_roots) = (marking.extent, std::mem::take(&mut marking.cards));
+        policy.marking_ended(&findings, self.occupancy(), self.free_unmarked(), |id| space.region(id).live());
         let chosen = policy.choose_for_compaction(candidates, self.occupancy());
         if !chosen.is_empty() && policy.expects_eden_to_survive() {
             // This is the last chance to spare it the copying.
-            policy.promoted_in_place(self.promote_in_place());
+            policy.promoted_in_place(self.promote_in_place(phase));
         }
         let batches = self.rank_in_batches(chosen);
 
-        let needs_sweep = |id| space.region(id).index() == Index::Marks || (!batches.is_empty() && self.has_cards(id));
-        let regions: Vec<_> =
-            space.regions().filter(|&(id, _)| needs_sweep(id)).map(|(id, it)| (id, it.used())).collect();
-        *phase =
-            Phase::Sweeping(Sweep { unfinished: regions.len().into(), regions, claims: Claims::default(), batches });
+        let work = space.regions().filter_map(|(id, region)| {
+            let needs_index = match region.index() {
+                Index::Marks => true,
+                Index::Missing => region.role() == Role::Old && !policy.expects_eden_to_survive(),
+                Index::Starts => false,
+            };
+            if !batches.is_empty() && self.has_cards(id) && (extent == Extent::Whole || space.was_recent(id)) {
+                return Some(CardSet::all(space, id));
+            }
+            needs_index.then(|| CardSet::none(space, id))
+        });
+        let mut work: Vec<_> = work.collect();
+        if !batches.is_empty() && extent == Extent::Recent {
+            let written = self.written.lock();
+            let tenured = |set: &&CardSet| self.has_cards(set.region) && !space.was_recent(set.region);
+            work.extend(further_roots.into_iter().chain(written.since_snapshot().filter(tenured).cloned()));
+        }
+        *phase = Phase::Sweeping(Sweep::new(work.into_iter(), batches));
         true
+    }
+
+    fn findings(&self) -> Findings {
+        let mut findings = Findings::default();
+        for (id, region) in self.space.regions().filter(|&(id, _)| self.space.is_in_snapshot(id)) {
+            let size = REGION_SIZE * region.span();
+            let live = if region.role() == Role::Large && region.live() != Bytes::ZERO { size } else { region.live() };
+            findings.live += live;
+            if self.space.was_recent(id) {
+                findings.recent += size;
+                findings.recent_live += live;
+            }
+        }
+        findings
     }
 
     /// Ends a snapshot: frees its regions that have no marked object, and returns their size. In the others, the
@@ -152,11 +192,11 @@ impl Heap {
     }
 
     /// Divides regions, sparsest first, into batches of about the same live size.
-    fn rank_in_batches(&self, regions: Vec<(RegionId, Bytes)>) -> Batches {
+    fn rank_in_batches(&self, regions: Vec<Candidate>) -> Batches {
         let ranks = usize::from(Rank::LAST_BATCH.0 - Rank::FIRST_BATCH.0);
-        let batch_size = (regions.iter().map(|&(_, live)| live).sum::<Bytes>() / ranks).max(REGION_SIZE / 2);
+        let batch_size = (regions.iter().map(|region| region.live).sum::<Bytes>() / ranks).max(REGION_SIZE / 2);
         let mut batches = Batches::new();
-        for (id, live) in regions {
+        for Candidate { id, live, .. } in regions {
             if batches.back().is_none_or(|&(rank, size)| size > batch_size && rank < Rank::LAST_BATCH) {
                 batches.push_back((Rank(Rank::FIRST_BATCH.0 + batches.len() as u8), Bytes::ZERO));
             }
@@ -176,23 +216,6 @@ impl Heap {
         }
     }
 
-    fn sweep_one(&self, sweep: &Sweep) -> bool {
-        let Some(&(id, used)) = sweep.claims.next(&sweep.regions) else { return false };
-        self.adopt_marks(id);
-        if !sweep.batches.is_empty() {
-            let range = id.start()..id.start() + used;
-            self.for_each_object(id, range.clone(), |object| {
-                self.for_each_slot(object, scan::elements_within(object, &range), |slot| {
-                    if let Some(target) = slot.load().filter(|&target| RegionId::of(target) != id) {
-                        cards::remember(slot.address(), self.space.rank_of(target));
-                    }
-                });
-            });
-        }
-        sweep.unfinished.fetch_sub(1, AcqRel);
-        true
-    }
-
     /// Drops the cycle, for a full collection. The world is stopped.
     pub(crate) fn abandon_cycle(&self, phase: &mut Phase) {
         if matches!(std::mem::take(phase), Phase::Marking(_) | Phase::Sweeping(_)) {
@@ -202,8 +225,11 @@ impl Heap {
     }
 
     fn work_concurrently(&self) -> Progress {
-        match &*self.phase.read() {
-            Phase::Marking(marking) if marking.do_slice(self) => Progress::Made,
+        let phase = self.phase.read();
+        // Only a pause changes the rate, and none can come while the phase is held.
+        let is_alone = self.markers() == 1 && self.assist_rate.load(Relaxed) == 0;
+        match &*phase {
+            Phase::Marking(marking) if marking.do_slice(self, is_alone) => Progress::Made,
             Phase::Marking(marking) if marking.is_drained() => Progress::NeedsRemark,
             Phase::Marking(_) => Progress::Blocked,
             Phase::Sweeping(sweep) if self.sweep_one(sweep) => Progress::Made,

@@ -38,6 +38,16 @@ impl Bitmap {
         self.0.discard(regions.start.index() * WORDS_PER_REGION..regions.end.index() * WORDS_PER_REGION)
     }
 
+    pub fn prefer_huge_pages(&self) {
+        self.0.prefer_huge_pages();
+    }
+
+    /// Where the bits of the card at a heap address lie.
+    #[inline(always)]
+    pub fn location(&self, address: Addr) -> Addr {
+        Addr::of(self.0[super::word_of(address) / WORD_BITS].as_ptr())
+    }
+
     #[inline(always)]
     pub fn contains(&self, object: ObjRef) -> bool {
         let (word, bit) = position(object);
@@ -51,11 +61,18 @@ impl Bitmap {
         self.0[word].store(self.0[word].load(Relaxed) | bit, Relaxed);
     }
 
-    /// Sets a bit, and says whether this call was the one that did.
+    /// Sets a bit, and says whether this call was the one that did. `is_alone` says that no other thread is setting any.
     #[inline(always)]
-    pub fn claim(&self, object: ObjRef) -> bool {
+    pub fn claim(&self, object: ObjRef, is_alone: bool) -> bool {
         let (word, bit) = position(object);
-        self.0[word].load(Relaxed) & bit == 0 && self.0[word].fetch_or(bit, Relaxed) & bit == 0
+        let (word, seen) = (&self.0[word], self.0[word].load(Relaxed));
+        if seen & bit != 0 {
+            return false;
+        }
+        if is_alone {
+            word.store(seen | bit, Relaxed);
+        }
+        is_alone || word.fetch_or(bit, Relaxed) & bit == 0
     }
 
     pub fn remove(&self, object: ObjRef) {

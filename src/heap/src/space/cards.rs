@@ -6,17 +6,21 @@
 //!
 //! A summary byte for each region is set whenever one of its cards is, so a pause skips untouched regions whole.
 
+use std::arch::x86_64::*;
 use std::ops::Range;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_platform::{Addr, Bytes};
 
-use super::region::{Rank, RegionId};
+use super::Space;
+use super::region::{REGION_SIZE, Rank, RegionId};
 use crate::base;
 use crate::layout::{CARD_DIRTY, CARD_SHIFT, CARD_TABLE_OFFSET, REGION_SHIFT, SUMMARY_OFFSET};
 
 pub const CARD_SIZE: Bytes = Bytes::new(1 << CARD_SHIFT);
+const CARDS_PER_REGION: usize = REGION_SIZE.get() / CARD_SIZE.get();
+const WORD_BITS: usize = u64::BITS as usize;
 
 /// Where the card of a heap address lies.
 #[inline(always)]
@@ -49,9 +53,18 @@ pub fn any_in(id: RegionId) -> bool {
     summary(id.start().get()).load(Relaxed) != 0
 }
 
-/// Says that a region's cards are clean, as they will be when [`take_due`] has been through them.
-pub fn reset_summary(id: RegionId) {
+fn reset_summary(id: RegionId) {
     summary(id.start().get()).store(0, Relaxed);
+}
+
+/// The regions for which [`any_in`] holds. The world is stopped.
+pub fn regions_with_any(space: &Space) -> impl Iterator<Item = RegionId> + use<> {
+    const STRIDE: usize = 32;
+    let strides = (0..space.frontier().0).step_by(STRIDE).map(RegionId);
+    // SAFETY: the summaries are committed, and there is a whole number of strides of them.
+    let has_any =
+        |first: &RegionId| unsafe { summary(first.start().get()).as_ptr().cast::<[u128; 2]>().read() } != [0; 2];
+    strides.filter(has_any).flat_map(|first| first.span(STRIDE)).filter(|&id| any_in(id))
 }
 
 #[inline(always)]
@@ -102,38 +115,87 @@ fn fill(range: Range<Addr>, rank: Rank) {
     unsafe { first.as_ptr::<u8>().write_bytes(rank.0, (last - first).get() + 1) };
 }
 
-/// Cleans each run of cards that is due in a pause which collects up to `last`, then visits what it covers.
-/// The range begins at a region.
-#[inline]
-pub fn take_due(range: Range<Addr>, last: Rank, mut visit: impl FnMut(Range<Addr>)) {
-    /// Clean cards are skipped this many at a time.
-    const STRIDE: usize = 64;
-    let count = (range.end - range.start).get().div_ceil(CARD_SIZE.get());
-    let cards = location(range.start.get()).as_ptr::<u8>();
-    let address = |index: usize| range.start + CARD_SIZE * index;
-    let is_due = |index: usize| rank_at(address(index).get()).is_due(last);
-    let mut index = 0;
-    while index < count {
-        if index % STRIDE == 0 {
-            // SAFETY: a region has a whole number of strides. Cards that change meanwhile are not this scan's.
-            let stride = unsafe { cards.add(index).cast::<[u64; STRIDE / 8]>().read() };
-            if stride.into_iter().fold(0, |any, cards| any | cards) == 0 {
-                index += STRIDE;
-                continue;
+/// Some of the cards of one region.
+#[derive(Clone)]
+pub struct CardSet {
+    pub region: RegionId,
+    /// How far the region was filled when they were chosen.
+    used: Bytes,
+    bits: [u64; CARDS_PER_REGION / WORD_BITS],
+}
+
+impl CardSet {
+    pub fn none(space: &Space, region: RegionId) -> CardSet {
+        CardSet { region, used: space.region(region).used(), bits: [0; _] }
+    }
+
+    pub fn all(space: &Space, region: RegionId) -> CardSet {
+        CardSet { bits: [u64::MAX; _], ..CardSet::none(space, region) }
+    }
+
+    /// Cleans the cards that are due in a pause which collects up to `last`, and returns them if there are any.
+    /// No other thread may be running.
+    pub fn take_due(space: &Space, region: RegionId, last: Rank) -> Option<CardSet> {
+        const LANES: usize = size_of::<__m128i>();
+        let mut set = CardSet::none(space, region);
+        let cards = location(region.start().get()).as_ptr::<__m128i>();
+        // SAFETY: every x86-64 processor has SSE2. The region's cards are committed, aligned, and ours.
+        let are_all_clean = unsafe {
+            let mut left = _mm_setzero_si128();
+            for index in 0..CARDS_PER_REGION / LANES {
+                let ranks = cards.add(index).read();
+                // As in `Rank::is_due`, the subtraction makes a clean card the last of all.
+                let order = _mm_sub_epi8(ranks, _mm_set1_epi8(1));
+                let due = _mm_cmpeq_epi8(_mm_min_epu8(order, _mm_set1_epi8((last.0 - 1) as i8)), order);
+                let rest = _mm_andnot_si128(due, ranks);
+                cards.add(index).write(rest);
+                left = _mm_or_si128(left, rest);
+                set.bits[index * LANES / WORD_BITS] |= (_mm_movemask_epi8(due) as u64) << (index * LANES % WORD_BITS);
+            }
+            std::mem::transmute::<__m128i, u128>(left) == 0
+        };
+        if are_all_clean {
+            reset_summary(region);
+        }
+        set.bits.iter().any(|&bits| bits != 0).then_some(set)
+    }
+
+    pub fn count(&self) -> usize {
+        self.bits.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
+    /// Adds other cards of the same region.
+    pub fn include(&mut self, other: &CardSet) {
+        self.bits.iter_mut().zip(other.bits).for_each(|(ours, theirs)| *ours |= theirs);
+        self.used = self.used.max(other.used);
+    }
+
+    /// Whether the card of an address in the region is among these.
+    pub fn covers(&self, address: usize) -> bool {
+        let card = (Addr::new(address) - self.region.start()) / CARD_SIZE;
+        self.find(card, 0) == card
+    }
+
+    /// What each run of adjacent cards covers of the filled part of the region.
+    pub fn runs(&self) -> impl Iterator<Item = Range<Addr>> + Clone {
+        let address = |card: usize| self.region.start() + (CARD_SIZE * card).min(self.used);
+        let mut end = 0;
+        std::iter::from_fn(move || {
+            let start = self.find(end, 0);
+            end = self.find(start, u64::MAX);
+            Some(address(start)..address(end)).filter(|run| !run.is_empty())
+        })
+    }
+
+    /// The first card from `start` on whose bit differs from those of `skipped`, or else the end.
+    #[inline]
+    fn find(&self, mut start: usize, skipped: u64) -> usize {
+        while let Some(bits) = self.bits.get(start / WORD_BITS) {
+            match (bits ^ skipped) >> (start % WORD_BITS) {
+                0 => start = (start + 1).next_multiple_of(WORD_BITS),
+                ahead => return start + ahead.trailing_zeros() as usize,
             }
         }
-        let first = index;
-        while index < count && is_due(index) {
-            card(address(index).get()).store(Rank::NONE.0, Relaxed);
-            index += 1;
-        }
-        if index == first {
-            if rank_at(address(index).get()) != Rank::NONE {
-                summarize(range.start.get());
-            }
-            index += 1;
-        } else {
-            visit(address(first)..address(index).min(range.end));
-        }
+        CARDS_PER_REGION
     }
 }

@@ -21,7 +21,9 @@ pub use region::{Index, LARGE_OBJECT, REGION_SIZE, Rank, Region, RegionId, Role,
 pub use table::Table;
 
 /// The regions of a huge page. Memory is committed and given back in such groups.
-const GROUP: usize = Bytes::HUGE_PAGE.get() / REGION_SIZE.get();
+pub const GROUP: usize = Bytes::HUGE_PAGE.get() / REGION_SIZE.get();
+/// A region is recent for this many snapshots.
+const RECENT_SNAPSHOTS: u8 = 2;
 /// The heap grows only while the system would commit this much more.
 const COMMIT_MARGIN: Bytes = Bytes::mib(16);
 /// The last group is left out, so that the end of any object is a valid reference too.
@@ -101,6 +103,9 @@ impl Space {
         if first_huge < end {
             space.memory.advise_huge_pages(first_huge.start(), end.start() - first_huge.start());
         }
+        if config.huge_pages != Some(false) {
+            space.marks.prefer_huge_pages();
+        }
         Ok(space)
     }
 
@@ -111,14 +116,8 @@ impl Space {
     /// Commits the regions from the frontier up to `end`, with their parts of the tables.
     fn commit(&self, end: RegionId) -> io::Result<()> {
         let (start, size) = (self.frontier().start(), end.start() - self.frontier().start());
-        // Rust cannot survive a failed `malloc`, so the heap must be the first to be refused.
-        let _margin = if self.frontier() == RegionId::FIRST {
-            None
-        } else {
-            let margin = Reservation::new(Owner("commit margin"), COMMIT_MARGIN, Bytes::PAGE)?;
-            margin.commit(margin.base(), COMMIT_MARGIN)?;
-            Some(margin)
-        };
+        // The heap can make do with less, so it is the first to be refused.
+        let _margin = (self.frontier() != RegionId::FIRST).then(|| Reservation::hold(COMMIT_MARGIN)).transpose()?;
         self.regions.commit(end.index())?;
         self.ranks.commit(end.index())?;
         self.in_snapshot.commit(end.index())?;
@@ -191,6 +190,12 @@ impl Space {
         self.rank(RegionId::of(object))
     }
 
+    /// Null lies in a region that has no rank.
+    #[inline(always)]
+    pub fn rank_of_nullable(&self, object: Option<ObjRef>) -> Rank {
+        self.rank(object.map_or(RegionId(0), RegionId::of))
+    }
+
     pub fn set_rank(&self, id: RegionId, rank: Rank) {
         self.ranks[id.index()].store(rank.0, Relaxed);
     }
@@ -205,6 +210,20 @@ impl Space {
         self.in_snapshot[id.index()].store(included, Relaxed);
     }
 
+    /// Whether the next marking will judge this region, whatever its extent.
+    pub fn is_recent(&self, id: RegionId) -> bool {
+        self.snapshots(id) < RECENT_SNAPSHOTS
+    }
+
+    /// Whether a region is recent, or was until the last snapshot.
+    pub fn was_recent(&self, id: RegionId) -> bool {
+        self.snapshots(id) <= RECENT_SNAPSHOTS
+    }
+
+    fn snapshots(&self, id: RegionId) -> u8 {
+        self.region(self.region(id).head()).snapshots.load(Relaxed)
+    }
+
     /// Whether an object has been marked, or is too new for the marking to judge.
     #[inline]
     pub fn is_marked_or_new(&self, object: ObjRef) -> bool {
@@ -214,7 +233,9 @@ impl Space {
     /// A store of the collector's own into a field.
     pub fn store(&self, slot: Slot, value: Option<ObjRef>) {
         slot.set(value);
-        if value.is_some_and(|value| self.rank_of(value) != Rank::NONE) {
+        let stays_recent_longer =
+            |id| self.is_recent(id) && self.snapshots(id) < self.snapshots(RegionId::at(slot.address()));
+        if value.is_some_and(|value| self.rank_of(value) != Rank::NONE || stays_recent_longer(RegionId::of(value))) {
             cards::dirty(slot.address());
         }
     }

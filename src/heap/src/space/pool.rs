@@ -11,6 +11,9 @@ use crate::Exhausted;
 /// The frontier moves at least this far at a time, to save system calls.
 const COMMIT_STEP: usize = 4 * GROUP;
 
+/// Memory that comes back from the system is slow to touch, so a peak is remembered for this many periods.
+const PEAKS: usize = 3;
+
 /// What a region holds when it is taken.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Contents {
@@ -27,14 +30,14 @@ pub struct Pool {
     /// The most regions that may be in use, and what running into that is called.
     limit: usize,
     at_limit: Exhausted,
-    /// The most regions that have been in use since `take_peak_demand`.
-    most_in_use: usize,
+    /// The most regions that have been in use in each period between calls of `take_peak_demand`, the present first.
+    most_in_use: [usize; PEAKS],
 }
 
 impl Pool {
     pub fn new(max_size: Bytes) -> Pool {
         let (warm, cold) = Default::default();
-        Pool { warm, cold, in_use: 0, limit: regions_for(max_size), at_limit: Exhausted::Heap, most_in_use: 0 }
+        Pool { warm, cold, in_use: 0, limit: regions_for(max_size), at_limit: Exhausted::Heap, most_in_use: [0; _] }
     }
 
     pub fn in_use(&self) -> Bytes {
@@ -129,7 +132,7 @@ impl Pool {
 
     fn remove(&mut self, id: RegionId) -> Contents {
         self.in_use += 1;
-        self.most_in_use = self.most_in_use.max(self.in_use);
+        self.most_in_use[0] = self.most_in_use[0].max(self.in_use);
         self.warm.remove(&id);
         if self.cold.remove(&id) { Contents::Zeros } else { Contents::Garbage }
     }
@@ -147,9 +150,12 @@ impl Pool {
         }
     }
 
-    /// The most that has been in use since the last call.
+    /// The most that has been in use lately. A new period begins.
     pub fn take_peak_demand(&mut self) -> Bytes {
-        REGION_SIZE * std::mem::replace(&mut self.most_in_use, self.in_use)
+        let peak = self.most_in_use.into_iter().fold(0, usize::max);
+        self.most_in_use.rotate_right(1);
+        self.most_in_use[0] = self.in_use;
+        REGION_SIZE * peak
     }
 
     /// Gives back the highest huge page that is wholly free, if there is one.

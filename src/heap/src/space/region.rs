@@ -18,7 +18,7 @@ pub fn regions_for(size: Bytes) -> usize {
     size.get().div_ceil(REGION_SIZE.get())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct RegionId(pub u32);
 
 impl RegionId {
@@ -120,6 +120,8 @@ pub struct Region {
     index: AtomicU8,
     /// The young collections that a large object has survived.
     pub age: AtomicU8,
+    /// The snapshots that have been taken since it became old.
+    pub(super) snapshots: AtomicU8,
     /// The open JNI critical sections on its objects.
     pub pins: AtomicU32,
     used: AtomicU32,
@@ -171,6 +173,14 @@ impl Region {
         self.live.store(0, Relaxed);
     }
 
+    pub fn make_recent(&self) {
+        self.snapshots.store(0, Relaxed);
+    }
+
+    pub fn count_snapshot(&self) {
+        self.snapshots.store(self.snapshots.load(Relaxed).saturating_add(1), Relaxed);
+    }
+
     pub fn is_pinned(&self) -> bool {
         self.pins.load(Relaxed) != 0
     }
@@ -189,6 +199,7 @@ impl Region {
         self.set_index(Index::Missing);
         self.forget_live();
         self.age.store(0, Relaxed);
+        self.make_recent();
         self.head.store(head.0, Relaxed);
         self.span.store(span as u32, Relaxed);
     }

@@ -27,6 +27,13 @@ impl<T: Sync> Table<T> {
         self.memory.commit(self.start, Bytes::of::<T>() * count)
     }
 
+    /// Asks for huge pages, but not for the part that a small heap uses.
+    pub fn prefer_huge_pages(&self) {
+        if self.memory.size() > Bytes::HUGE_PAGE {
+            self.memory.advise_huge_pages(self.start + Bytes::HUGE_PAGE, self.memory.size() - Bytes::HUGE_PAGE);
+        }
+    }
+
     pub fn slice(&self, entries: Range<usize>) -> &[T] {
         assert!(entries.start <= entries.end && Bytes::of::<T>() * entries.end <= self.memory.size());
         // SAFETY: the entries lie in our reservation, and are valid by the invariant.

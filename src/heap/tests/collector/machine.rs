@@ -177,6 +177,8 @@ impl Host for Machine {
         *self.budget.lock()
     }
 
+    fn trim(&self) {}
+
     fn stop_the_world(&self, pause: &mut dyn FnMut()) {
         let _stopped = self.world.write();
         pause();
@@ -186,11 +188,18 @@ impl Host for Machine {
         self.threads.lock().values().for_each(|thread| visit(&thread.mutator));
     }
 
-    fn roots(&self, _: Scope, visit: &mut dyn FnMut(Slot)) {
-        self.threads.lock().values().flat_map(|thread| &thread.roots).for_each(|cell| visit(slot_of(cell)));
+    fn roots(&self, _: Scope, _: &mut dyn FnMut(Slot)) {}
+
+    fn stack_count(&self) -> usize {
+        self.threads.lock().len()
     }
 
-    fn code_roots(&self, _: &mut dyn FnMut(Slot)) {}
+    fn stack_roots(&self, stack: usize, visit: &mut dyn FnMut(Slot)) {
+        let thread = self.threads.lock().values().nth(stack).unwrap().clone();
+        thread.roots.iter().for_each(|cell| visit(slot_of(cell)));
+    }
+
+    fn stack_classes(&self, _: usize, _: &mut dyn FnMut(Slot)) {}
 
     fn weak_roots(&self, _: Scope, visit: &mut dyn FnMut(Slot)) {
         visit(self.weak());

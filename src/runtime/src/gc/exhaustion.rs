@@ -21,7 +21,20 @@ const EXIT_STATUS: i32 = 3;
 #[derive(Clone, Copy)]
 pub enum Resource {
     Heap(Exhausted),
+    /// `-XX:MaxMetaspaceSize`.
     Metadata,
+    Container(Consumer),
+    Commit(Consumer),
+}
+
+/// Who wanted memory.
+#[derive(Clone, Copy)]
+pub enum Consumer {
+    Heap,
+    Classes,
+    Threads,
+    NativeBlocks,
+    Vm,
 }
 
 const HEAP_LIMITS: [Exhausted; 3] = [Exhausted::Heap, Exhausted::Container, Exhausted::Commit];
@@ -33,15 +46,28 @@ thread_local! {
     static REPORTING: Cell<Option<Exhausted>> = const { Cell::new(None) };
 }
 
-impl Resource {
-    fn message(self) -> &'static str {
+impl Consumer {
+    /// In HotSpot's words, where it has some.
+    fn name(self) -> &'static str {
         match self {
-            Resource::Heap(Exhausted::Heap) => "Java heap space",
-            Resource::Heap(Exhausted::Container) => {
-                "Java heap space: the process has reached its container's memory limit"
-            }
-            Resource::Heap(Exhausted::Commit) => "Java heap space: the system refused to commit more memory",
-            Resource::Metadata => "Metaspace",
+            Consumer::Heap => "Java heap space",
+            Consumer::Classes => "Metaspace",
+            Consumer::Threads => "unable to create native thread",
+            Consumer::NativeBlocks => "Direct buffer memory",
+            Consumer::Vm => "Native memory of the VM",
+        }
+    }
+}
+
+impl Resource {
+    fn message(self) -> String {
+        match self {
+            Resource::Heap(Exhausted::Heap) => Consumer::Heap.name().into(),
+            Resource::Heap(Exhausted::Container) => Resource::Container(Consumer::Heap).message(),
+            Resource::Heap(Exhausted::Commit) => Resource::Commit(Consumer::Heap).message(),
+            Resource::Metadata => Consumer::Classes.name().into(),
+            Resource::Container(it) => format!("{}: the process has reached its container's memory limit", it.name()),
+            Resource::Commit(it) => format!("{}: the system refused to commit more memory", it.name()),
         }
     }
 }
@@ -50,7 +76,8 @@ impl Resource {
 pub fn library_started(t: &mut Thread) -> Throws<()> {
     for limit in HEAP_LIMITS {
         // No constructor runs, which leaves the trace and the list of suppressed exceptions immutable.
-        let (error, message) = (errors::OutOfMemoryError.allocate(t)?, t.new_string(Resource::Heap(limit).message())?);
+        let (error, message) =
+            (errors::OutOfMemoryError.allocate(t)?, t.new_string(Resource::Heap(limit).message().as_str())?);
         error.get(t).write_ref(t, &lang::Throwable::detailMessage, Some(message.get(t)));
         SPARE_ERRORS[limit as usize].get_or_init(|| Loader::boot().domain.new_cell(Some(error.get(t))));
     }
@@ -83,6 +110,7 @@ fn tell_operator(message: &str) {
 #[cold]
 pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
     let message = resource.message();
+    let message = message.as_str();
     let options = options::get();
     crate::observe::out_of_memory(t, message);
     static FIRST: std::sync::Once = std::sync::Once::new();

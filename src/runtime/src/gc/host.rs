@@ -1,36 +1,41 @@
 //! What the collector needs to know of the VM: its roots, and the objects that are more than their fields.
 
-use std::cell::Cell;
-use std::ptr;
+use std::ptr::NonNull;
 
 use cortado_heap::{Budget, Cause, Collection, Host, Mutator, ObjRef, ReferenceFields, Report, Scope, Slot, Special};
-use cortado_platform::Bytes;
+use cortado_platform::{Bytes, allocator};
+use parking_lot::RwLock;
 
-use super::{heap, references, settings, strings, unloading};
+use super::{budget, heap, references, strings, unloading};
 use crate::metadata::{for_each_domain, retain_recent_cells};
 use crate::threads::{self, World};
-use crate::{frames, log, monitors, native, object};
+use crate::{Thread, frames, log, monitors, native, object};
 
 pub struct Runtime;
 
-thread_local! {
-    /// The `World` of the pause that this thread is running.
-    static WORLD: Cell<*const ()> = const { Cell::new(ptr::null()) };
-}
+/// A thread that is stopped. One worker of the pause at a time looks at it.
+struct Stopped(NonNull<Thread>);
+
+// SAFETY: the thread does not run, and the heap hands each stack to one worker.
+unsafe impl Send for Stopped {}
+// SAFETY: as above.
+unsafe impl Sync for Stopped {}
+
+/// Empty between pauses.
+static STOPPED: RwLock<Vec<Stopped>> = RwLock::new(Vec::new());
 
 /// Lets the collector see the stopped threads while `pause` runs.
 pub fn with_world<R>(world: &World<'_>, pause: impl FnOnce() -> R) -> R {
     monitors::deflate_idle(world);
-    WORLD.set(ptr::from_ref(world).cast());
+    STOPPED.write().extend(world.threads().map(|thread| Stopped(thread.into())));
     let result = pause();
-    WORLD.set(ptr::null());
+    STOPPED.write().clear();
     result
 }
 
-fn for_each_thread(visit: impl FnMut(&crate::Thread)) {
-    // SAFETY: the pointer is set only while `with_world` borrows the world.
-    let world = unsafe { WORLD.get().cast::<World<'_>>().as_ref() };
-    world.expect("threads are visited in a pause").threads().for_each(visit);
+fn with_stopped(stack: usize, visit: impl FnOnce(&Thread)) {
+    // SAFETY: a thread is listed only while `with_world` borrows the world.
+    visit(unsafe { STOPPED.read()[stack].0.as_ref() });
 }
 
 impl Host for Runtime {
@@ -63,7 +68,11 @@ impl Host for Runtime {
     }
 
     fn budget(&self) -> Option<Budget> {
-        settings::budget()
+        budget::of_container()
+    }
+
+    fn trim(&self) {
+        allocator::trim();
     }
 
     fn stop_the_world(&self, pause: &mut dyn FnMut()) {
@@ -71,17 +80,10 @@ impl Host for Runtime {
     }
 
     fn mutators(&self, visit: &mut dyn FnMut(&Mutator)) {
-        for_each_thread(|thread| visit(&thread.mutator));
+        (0..self.stack_count()).for_each(|stack| with_stopped(stack, |thread| visit(&thread.mutator)));
     }
 
     fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
-        for_each_thread(|thread| {
-            thread.for_each_root(&mut *visit);
-            frames::visit_roots(thread, visit);
-        });
-        if scope == Scope::Strong {
-            self.code_roots(visit);
-        }
         monitors::for_each_root(&mut *visit);
         native::GLOBALS.for_each_slot(&mut *visit);
         if scope == Scope::Young {
@@ -98,8 +100,19 @@ impl Host for Runtime {
         }
     }
 
-    fn code_roots(&self, visit: &mut dyn FnMut(Slot)) {
-        for_each_thread(|thread| {
+    fn stack_count(&self) -> usize {
+        STOPPED.read().len()
+    }
+
+    fn stack_roots(&self, stack: usize, visit: &mut dyn FnMut(Slot)) {
+        with_stopped(stack, |thread| {
+            thread.for_each_root(&mut *visit);
+            frames::visit_roots(thread, visit);
+        });
+    }
+
+    fn stack_classes(&self, stack: usize, visit: &mut dyn FnMut(Slot)) {
+        with_stopped(stack, |thread| {
             for frame in frames::frames(thread) {
                 frame.visit_classes(&mut |class| class.domain.keep_alive_slot().into_iter().for_each(&mut *visit));
             }
@@ -144,6 +157,7 @@ pub fn describe_cause(cause: Cause) -> &'static str {
         Cause::Explicit => "System.gc()",
         Cause::MetadataGrowth | Cause::MetadataLimit => "Metadata GC Threshold",
         Cause::LastResort => "Metadata GC Clear Soft References",
+        Cause::NativeMemory => "Container Memory Limit",
         Cause::Idle => "Idle",
     }
 }

@@ -1,5 +1,6 @@
 //! The runtime's side of garbage collection: the one heap, allocation, and starting a pause.
 
+mod budget;
 mod exhaustion;
 mod host;
 mod references;
@@ -11,10 +12,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use budget::{before_native_block, before_thread_start};
 pub use cortado_heap::Cause;
 use cortado_heap::layout::ARRAY_LENGTH_OFFSET;
 use cortado_heap::{Exhausted, Heap, Mutator, ObjRef};
-use cortado_platform::Bytes;
+use cortado_platform::{Bytes, allocator};
 pub use exhaustion::library_started;
 pub use host::{describe_cause, describe_collection, observe};
 pub use references::{clear_referent, referent_is, register_finalizer, take_pending, wait_for_pending};
@@ -29,6 +31,7 @@ static ALLOCATED_BY_DEPARTED: AtomicUsize = AtomicUsize::new(0);
 pub fn initialize() -> Result<(), String> {
     let config = settings::from_options()?;
     let size = config.max_size;
+    allocator::fill_reserve();
     let heap = Heap::create(config, &host::Runtime)
         .map_err(|error| format!("Could not reserve enough space for a heap of {size}: {error}"))?;
     log!(Info, "gc", "Using Cortado");
@@ -87,6 +90,9 @@ pub fn allocate_array(t: &mut Thread, class: ClassRef, length: u32) -> Throws<Ha
 /// As for [`allocate`].
 unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throws<ObjRef> {
     let heap = heap();
+    if allocator::take_shortage() {
+        return Err(exhaustion::throw(t, exhaustion::Resource::Commit(exhaustion::Consumer::Vm)));
+    }
     loop {
         // Several threads may fail at once, and only the first has to collect.
         let epoch = heap.epoch();

@@ -3,14 +3,11 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use cortado_heap::{Budget, Config, MAX_HEAP_SIZE, Mode};
-use cortado_platform::{Bytes, machine, process};
+use cortado_heap::{Config, MAX_HEAP_SIZE, Mode};
+use cortado_platform::{Bytes, machine};
 
+use super::budget::memory;
 use crate::options;
-
-fn memory() -> Bytes {
-    if options::get().use_container_support { machine::memory() } else { machine::host_memory() }
-}
 
 pub fn from_options() -> Result<Config, String> {
     let options = options::get();
@@ -63,9 +60,4 @@ fn workers() -> usize {
         Some(threads @ 1..) => threads as usize,
         _ => processors.min(ONE_FOR_EACH) + processors.saturating_sub(ONE_FOR_EACH) / 2,
     }
-}
-
-pub fn budget() -> Option<Budget> {
-    let limit = Some(memory()).filter(|&limit| limit < machine::host_memory())?;
-    Some(Budget { limit, resident: process::resident_size()? })
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use cortado_heap::{Cause, ObjRef, Special};
 use cortado_platform::Bytes;
 
-use super::{collect, exhaustion};
+use super::{budget, collect, exhaustion};
 use crate::metadata::{self, Domain};
 use crate::{Loader, Thread, Throws, code, object, options};
 
@@ -34,6 +34,7 @@ pub(super) fn unload(is_alive: &dyn Fn(ObjRef) -> bool) {
     // SAFETY: the collector calls this in a pause, at the end of a marking.
     unsafe { metadata::unload_dead_domains(has_live_holder, |dead| code::forget_domains(dead)) };
     crate::continuations::code_has_changed();
+    budget::metadata_has_shrunk();
     raise_threshold();
 }
 
@@ -48,6 +49,7 @@ pub fn before_class_definition(t: &mut Thread, has_room: impl Fn() -> bool) -> T
         raise_threshold();
         collect(t, Cause::MetadataGrowth);
     }
+    budget::before_more_metadata(t)?;
     // The first of these spares soft references.
     for cause in [Cause::MetadataLimit, Cause::LastResort] {
         if has_room() {

@@ -252,6 +252,7 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     if Port::of(thread.get(t)).is_some() {
         return Err(t.throw_plain(&errors::IllegalThreadStateException));
     }
+    crate::gc::before_thread_start(t)?;
     let size = object::stack_size(thread.get(t)).map_or_else(|| options::get().thread_stack_size(), Bytes::new);
     let listed = Listed::new(Role::Java { daemon: object::is_daemon(thread.get(t)) }, Some((t, thread)));
     let record = listed.0;

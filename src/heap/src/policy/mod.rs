@@ -4,15 +4,20 @@
 //! shrinks when its pauses pass the goal. If nearly all of it survives, or copying stays dear at any size, eden is
 //! promoted where it stands. Two measurements end that: a small eden that is copied now and then as a probe, and the
 //! marking, which shows how much of the most recently promoted regions was still alive.
+//!
+//! No average foresees the pause in which much more survives than before. So copying has only so much *patience*,
+//! after which it is taken back and eden is promoted in place. Patience starts at a fraction of the pause goal, and
+//! doubles whenever those measurements show that copying would have been better.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use cortado_platform::Bytes;
 
 use crate::allocation::Allowance;
 use crate::collect::{Orders, Tally};
-use crate::cycle::Batches;
+use crate::cycle::{Extent, Phase};
 use crate::header::MAX_AGE;
 use crate::space::{REGION_SIZE, Rank, RegionId};
 use crate::{Config, Mode};
@@ -34,6 +39,11 @@ const LOW_SURVIVAL: f64 = 0.45;
 const NEGLIGIBLE_SURVIVAL: f64 = 0.05;
 /// What copying a byte in a pause costs the program, over what marking one beside it does.
 const COPYING_OVER_MARKING: f64 = 4.0;
+/// Copying must be this many times cheaper than marking to be worth longer pauses.
+const PRICE_OF_PATIENCE: f64 = 3.0;
+/// The bounds of patience, as multiples of the pause goal.
+const PATIENCE: RangeInclusive<f64> = 0.15..=8.0;
+const PATIENCE_OF_PROBE: Duration = Duration::from_micros(500);
 const HIGHEST_ASSIST_RATE: usize = 64;
 /// A pause shorter than this is not worth waking another worker for.
 const PAUSE_PER_WORKER: Duration = Duration::from_micros(400);
@@ -84,6 +94,22 @@ pub struct Occupancy {
     pub young_large: Bytes,
 }
 
+/// What a marking has found in its snapshot.
+#[derive(Default)]
+pub struct Findings {
+    pub live: Bytes,
+    /// The size of the recent regions, and what is alive in them.
+    pub recent: Bytes,
+    pub recent_live: Bytes,
+}
+
+/// An old region that could be emptied.
+pub struct Candidate {
+    pub id: RegionId,
+    pub live: Bytes,
+    pub is_recent: bool,
+}
+
 /// What went into a copying pause, and how long it took.
 pub struct Sample {
     pub eden: Bytes,
@@ -98,22 +124,35 @@ pub struct Policy {
     config: Config,
     nursery: Nursery,
     eden: Bytes,
+    patience: Duration,
+    /// Eden is being promoted in place because patience ran out.
+    has_given_up: bool,
+    /// The attempts to end the marking in progress.
+    remarks: u32,
     /// Of eden, and of the survivor space.
     survival: [Recent; 2],
     overhead: Recent,
     /// In seconds: the length of a young pause, and the work in it.
     pause: Recent,
     work: Recent,
-    /// Seconds of pause for each byte moved out of an old region.
-    compaction_cost: Recent,
+    /// Seconds of pause for each byte moved out of an old region. It varies much, so this is on the high side.
+    compaction_cost: f64,
     copied: Recent,
     copying_pauses: u32,
     last_pause_ended: Instant,
     /// The regions most recently promoted in place, oldest first, and those of them in the snapshot.
     promoted: VecDeque<RegionId>,
     promoted_in_snapshot: Vec<RegionId>,
-    /// The estimate of what the old generation needs: what the last collection of it left.
+    /// The estimate of what the old generation needs: what the last collection of all of it left.
     old_base: Bytes,
+    /// What the last marking of any extent left, and found alive.
+    left: Bytes,
+    marked: Bytes,
+    /// What the last marking of the whole found alive outside the recent regions.
+    tenured: Bytes,
+    /// Enough dies in recent regions to mark them alone.
+    recent_ones_die: bool,
+    extent: Extent,
     young_large: Bytes,
     at_snapshot: Bytes,
     growth_while_marking: Bytes,
@@ -127,17 +166,26 @@ impl Policy {
             config: config.clone(),
             nursery: Nursery::Copying,
             eden: SMALL_EDEN,
+            // With one processor, marking takes its time from the program too.
+            patience: config.pause_goal.mul_f64(if config.workers > 1 { *PATIENCE.start() } else { 1.0 }),
+            has_given_up: false,
+            remarks: 0,
             survival: Default::default(),
             overhead: Recent::default(),
             pause: Recent::default(),
             work: Recent::default(),
-            compaction_cost: Recent::default(),
+            compaction_cost: 4e-9,
             copied: Recent::default(),
             copying_pauses: 0,
             last_pause_ended: Instant::now(),
             promoted: VecDeque::new(),
             promoted_in_snapshot: Vec::new(),
             old_base: Bytes::ZERO,
+            left: Bytes::ZERO,
+            marked: Bytes::ZERO,
+            tenured: Bytes::ZERO,
+            recent_ones_die: false,
+            extent: Extent::Whole,
             young_large: Bytes::ZERO,
             at_snapshot: Bytes::ZERO,
             growth_while_marking: Bytes::ZERO,
@@ -200,8 +248,13 @@ impl Policy {
         self.nursery != Nursery::Copying
     }
 
-    pub fn promotes_in_place(&self) -> bool {
-        matches!(self.nursery, Nursery::InPlace { edens_left: 1.., .. })
+    /// Whether a pause that finds so much in eden should not even try to copy it.
+    pub fn promotes_in_place(&self, eden: Bytes, phase: &Phase) -> bool {
+        match self.nursery {
+            Nursery::Copying => false,
+            Nursery::InPlace { .. } if phase.has_batches() => eden > PROBE_EDEN || phase.has_long_sweep_ahead(),
+            Nursery::InPlace { edens_left, .. } => edens_left > 0,
+        }
     }
 
     pub fn promoted_in_place(&mut self, eden: Vec<RegionId>) {
@@ -212,19 +265,28 @@ impl Policy {
         self.promoted.drain(..self.promoted.len().saturating_sub(self.largest_eden() / REGION_SIZE));
     }
 
-    /// Plans a copying pause, and takes the batches that it is to empty.
-    pub fn orders(&self, batches: Option<&mut Batches>, occupancy: Occupancy) -> Orders {
+    /// Plans a copying pause.
+    pub fn orders(&self, phase: &Phase, occupancy: Occupancy) -> Orders {
         let (mut last_rank, mut work) = (Rank::YOUNG, self.work.or(0.0));
-        if let Some(batches) = batches {
-            let cost = self.compaction_cost.or(2e-9);
-            let affordable = Bytes::new((self.config.pause_goal.as_secs_f64() / 3.0 / cost) as usize);
+        let mut patience = match self.nursery {
+            Nursery::Copying => Some(self.patience),
+            // The batches would never be emptied.
+            Nursery::InPlace { .. } if phase.has_batches() => None,
+            Nursery::InPlace { .. } => Some(self.patience.min(PATIENCE_OF_PROBE)),
+        };
+        if let Phase::Compacting(batches) = phase {
+            let cost = self.compaction_cost;
+            let time = (self.config.pause_goal / 3).min(self.patience / 2);
+            let affordable = Bytes::new((time.as_secs_f64() / cost) as usize);
             let room = affordable.min(occupancy.limit.saturating_sub(occupancy.in_use) / 2);
             let mut taken = Bytes::ZERO;
-            while let Some((rank, live)) =
-                batches.pop_front_if(|(_, live)| taken == Bytes::ZERO || taken + *live <= room)
-            {
+            for &(rank, live) in batches {
+                if taken != Bytes::ZERO && taken + live > room {
+                    break;
+                }
                 (last_rank, taken) = (rank, taken + live);
             }
+            patience = patience.map(|patience| patience + Duration::from_secs_f64(2.0 * taken.get() as f64 * cost));
             work += taken.get() as f64 * cost;
         }
         // Each worker fills regions of its own, which a small heap cannot afford.
@@ -235,7 +297,37 @@ impl Policy {
             tenuring_threshold: self.tenuring_threshold(),
             survivor_capacity: self.survivor_capacity(),
             workers,
+            // A heap that is getting full has no room for the garbage in eden.
+            patience: patience
+                .filter(|_| self.may_promote_in_place() && ratio(occupancy.in_use, occupancy.limit) < 0.6),
         }
+    }
+
+    /// A copying pause has been taken back.
+    pub fn gave_up(&mut self) {
+        match self.nursery {
+            Nursery::Copying if self.may_promote_in_place() => {
+                self.stop_copying();
+                self.has_given_up = true;
+            }
+            Nursery::Copying => {}
+            Nursery::InPlace { interval, .. } => self.put_off_probe(interval),
+        }
+    }
+
+    fn stop_copying(&mut self) {
+        self.nursery = Nursery::InPlace { edens_left: 2, interval: 2 };
+        self.survival[0] = Recent(Some(1.0));
+    }
+
+    fn put_off_probe(&mut self, interval: u32) {
+        let interval = (interval * 2).min(MOST_EDENS_BETWEEN_PROBES);
+        self.nursery = Nursery::InPlace { edens_left: interval, interval };
+    }
+
+    fn scale_patience(&mut self, factor: f64) {
+        let [least, most] = [PATIENCE.start(), PATIENCE.end()].map(|&bound| self.config.pause_goal.mul_f64(bound));
+        self.patience = self.patience.mul_f64(factor).clamp(least, most);
     }
 
     /// Objects stay young for as long as that lets a good part of them die.
@@ -261,7 +353,8 @@ impl Policy {
         }
         if tally.copied_old != Bytes::ZERO {
             let usual = self.pause.or(0.0) * ratio(young, Bytes::new(self.copied.or(0.0) as usize)).min(1.0);
-            self.compaction_cost.add((pause - usual).max(pause / 4.0) / tally.copied_old.get() as f64);
+            let cost = (pause - usual).max(pause / 4.0) / tally.copied_old.get() as f64;
+            self.compaction_cost = cost.min(self.compaction_cost * 4.0).max(self.compaction_cost * 0.9);
             return;
         }
         self.work.add(pause * sample.workers as f64);
@@ -274,10 +367,7 @@ impl Policy {
         let survival = ratio(tally.survived[0], sample.eden);
         match self.nursery {
             Nursery::InPlace { .. } if survival < LOW_SURVIVAL => self.resume_copying(SMALL_EDEN, survival),
-            Nursery::InPlace { interval, .. } => {
-                let interval = (interval * 2).min(MOST_EDENS_BETWEEN_PROBES);
-                self.nursery = Nursery::InPlace { edens_left: interval, interval };
-            }
+            Nursery::InPlace { interval, .. } => self.put_off_probe(interval),
             Nursery::Copying => {
                 // Starting the threads again costs about as much as stopping them.
                 let lost = sample.pause + 2 * sample.stopping.min(LONGEST_USUAL_STOP);
@@ -286,22 +376,29 @@ impl Policy {
                 let before = self.eden;
                 self.resize_eden();
                 if self.should_promote_in_place(self.eden > before) {
-                    self.nursery = Nursery::InPlace { edens_left: 2, interval: 2 };
-                    self.survival[0] = Recent(Some(1.0));
+                    self.stop_copying();
+                } else if sample.pause < self.patience / 8 {
+                    self.scale_patience(0.99);
                 }
             }
         }
     }
 
     fn should_promote_in_place(&self, eden_can_grow: bool) -> bool {
-        let (config, survival) = (&self.config, self.survival[0].or(0.0));
+        let survival = self.survival[0].or(0.0);
         let is_stuck = !eden_can_grow && self.overhead.or(0.0) > PAINFUL_OVERHEAD && !self.is_copying_cheaper(survival);
-        let is_allowed =
-            config.mode == Mode::Concurrent && config.tenuring_threshold.is_none() && config.min_young.is_none();
-        is_allowed && (survival > HIGH_SURVIVAL || is_stuck)
+        self.may_promote_in_place() && (survival > HIGH_SURVIVAL || is_stuck)
+    }
+
+    fn may_promote_in_place(&self) -> bool {
+        let config = &self.config;
+        config.mode == Mode::Concurrent && config.tenuring_threshold.is_none() && config.min_young.is_none()
     }
 
     fn resume_copying(&mut self, eden: Bytes, survival: f64) {
+        if std::mem::take(&mut self.has_given_up) {
+            self.scale_patience(2.0);
+        }
         (self.nursery, self.eden) = (Nursery::Copying, eden);
         self.survival[0] = Recent(Some(survival));
         self.overhead = Recent::default();
@@ -326,6 +423,7 @@ impl Policy {
     pub fn pause_ended(&mut self, occupancy: Occupancy) {
         self.last_pause_ended = Instant::now();
         self.old_base = self.old_base.min(occupancy.old);
+        self.left = self.left.min(occupancy.old);
         self.young_large = occupancy.young_large;
     }
 
@@ -345,9 +443,27 @@ impl Policy {
         headroom.max(LEAST_HEADROOM).max(self.young_large / 2)
     }
 
+    fn recent_headroom(&self) -> Bytes {
+        self.marked.max(self.young_large / 2).clamp(LEAST_HEADROOM, self.headroom())
+    }
+
+    /// Recent regions are marked alone while that spares much work, until the tenured ones have used up the headroom.
+    fn expects_recent_marking(&self) -> bool {
+        self.recent_ones_die && self.tenured >= LEAST_HEADROOM / 2 && self.left < self.old_base + self.headroom()
+    }
+
+    /// The extent of a marking that begins now, when cards that cover so much of the tenured regions are its roots.
+    pub fn next_extent(&self, written: Bytes) -> Extent {
+        if self.expects_recent_marking() && written < self.tenured { Extent::Recent } else { Extent::Whole }
+    }
+
     /// The occupancy at which the old generation is collected.
     fn trigger(&self, limit: Bytes) -> Bytes {
-        let trigger = self.old_base + self.headroom();
+        let trigger = if self.expects_recent_marking() {
+            self.left + self.recent_headroom()
+        } else {
+            self.old_base + self.headroom()
+        };
         match self.config.mode {
             // The program goes on allocating during a cycle.
             Mode::Concurrent => trigger.min(self.old_base + limit.saturating_sub(self.old_base) / 3),
@@ -361,24 +477,39 @@ impl Policy {
 
     /// The slices of concurrent work that a mutator owes for each of its largest claims on eden.
     pub fn assist_rate(&self, occupancy: Occupancy, has_batches: bool) -> usize {
-        if has_batches && self.expects_eden_to_survive() {
-            // Until the sweep is over, every eden costs a pause that could have been avoided.
-            return HIGHEST_ASSIST_RATE;
-        }
         let trigger = self.trigger(occupancy.limit).max(self.at_snapshot);
         let slack = (self.old_base / 3).max(LEAST_HEADROOM).min(occupancy.limit.saturating_sub(trigger) / 3);
         let behind = ratio(occupancy.old.saturating_sub(trigger), slack);
-        if behind < 1.0 { 0 } else { ((behind * behind) as usize).min(HIGHEST_ASSIST_RATE) }
+        // What is promoted in place during a sweep must be swept too.
+        let least = usize::from(has_batches && self.expects_eden_to_survive());
+        ((behind * behind) as usize).clamp(least, HIGHEST_ASSIST_RATE)
     }
 
-    pub fn marking_began(&mut self, occupancy: Occupancy, is_thorough: bool) {
-        (self.at_snapshot, self.is_thorough) = (occupancy.old, is_thorough);
+    /// How long a remark may mark before it leaves the rest to the marker. Each attempt gets longer.
+    pub fn time_for_remark(&mut self) -> Duration {
+        self.remarks += 1;
+        self.patience / 4 * self.remarks
+    }
+
+    pub fn marking_began(&mut self, occupancy: Occupancy, extent: Extent, is_thorough: bool) {
+        self.extent = extent;
+        (self.at_snapshot, self.is_thorough, self.remarks) = (occupancy.old, is_thorough, 0);
         self.promoted_in_snapshot = self.promoted.drain(..).collect();
     }
 
     /// `before` is the occupancy before the empty regions were `freed`.
-    pub fn marking_ended(&mut self, before: Occupancy, freed: Bytes, live: impl Fn(RegionId) -> Bytes) {
-        self.old_base = self.at_snapshot.saturating_sub(freed);
+    pub fn marking_ended(
+        &mut self,
+        findings: &Findings,
+        before: Occupancy,
+        freed: Bytes,
+        live: impl Fn(RegionId) -> Bytes,
+    ) {
+        (self.left, self.marked) = (self.at_snapshot.saturating_sub(freed), findings.live);
+        self.recent_ones_die = ratio(findings.recent_live, findings.recent) < HIGH_SURVIVAL;
+        if self.extent == Extent::Whole {
+            (self.old_base, self.tenured) = (self.left, findings.live - findings.recent_live);
+        }
         self.growth_while_marking = before.old.saturating_sub(self.at_snapshot);
         let promoted = std::mem::take(&mut self.promoted_in_snapshot);
         let size = REGION_SIZE * promoted.len();
@@ -389,7 +520,8 @@ impl Policy {
 
     /// Whether copying this share of eden costs less than marking the old generation as often as promoting it takes.
     fn is_copying_cheaper(&self, survival: f64) -> bool {
-        let marked_per_byte = ratio(self.old_base, self.headroom() + self.growth_while_marking);
+        let headroom = if self.expects_recent_marking() { self.recent_headroom() } else { self.headroom() };
+        let marked_per_byte = ratio(self.marked, headroom + self.growth_while_marking);
         survival < (marked_per_byte / COPYING_OVER_MARKING).clamp(NEGLIGIBLE_SURVIVAL, LOW_SURVIVAL)
     }
 
@@ -397,7 +529,7 @@ impl Policy {
     fn reconsider_copying(&mut self, sample: f64) {
         self.survival[0].add(sample);
         let survival = self.survival[0].or(1.0);
-        if self.is_copying_cheaper(survival) {
+        if self.is_copying_cheaper(survival * if self.has_given_up { PRICE_OF_PATIENCE } else { 1.0 }) {
             self.resume_copying(
                 if survival < NEGLIGIBLE_SURVIVAL { SMALL_EDEN } else { self.largest_eden() },
                 survival,
@@ -405,27 +537,27 @@ impl Policy {
         }
     }
 
-    /// Picks those of the regions, given with their live bytes, that are worth emptying. The sparsest come first.
-    pub fn choose_for_compaction(
-        &mut self,
-        mut regions: Vec<(RegionId, Bytes)>,
-        occupancy: Occupancy,
-    ) -> Vec<(RegionId, Bytes)> {
+    /// Picks those of the regions that are worth emptying. The sparsest come first.
+    pub fn choose_for_compaction(&mut self, mut regions: Vec<Candidate>, occupancy: Occupancy) -> Vec<Candidate> {
         let is_pressing =
             self.is_thorough || self.config.stress.is_some() || ratio(occupancy.old, occupancy.limit) > 0.6;
         let (fullest, least_gain) = if is_pressing { (0.85, 0.03) } else { (0.6, 0.12) };
-        regions.retain(|&(_, live)| ratio(live, REGION_SIZE) < fullest);
-        let gain: Bytes = regions.iter().map(|&(_, live)| REGION_SIZE - live).sum();
-        if ratio(gain, occupancy.old) < least_gain || (gain < LEAST_HEADROOM / 2 && !is_pressing) {
+        // The rest of a recent region may well die by itself.
+        regions.retain(|region| ratio(region.live, REGION_SIZE) < fullest && (is_pressing || !region.is_recent));
+        let gain: Bytes = regions.iter().map(|region| REGION_SIZE - region.live).sum();
+        let judged = if self.extent == Extent::Whole { occupancy.old } else { self.marked + gain };
+        if ratio(gain, judged) < least_gain || (gain < LEAST_HEADROOM / 2 && !is_pressing) {
             return Vec::new();
         }
-        self.old_base = self.old_base.saturating_sub(gain);
-        regions.sort_by_key(|&(_, live)| live);
+        self.left = self.left.saturating_sub(gain);
+        self.old_base = self.old_base.min(self.left);
+        regions.sort_by_key(|region| region.live);
         regions
     }
 
     pub fn collected_fully(&mut self, occupancy: Occupancy) {
-        self.old_base = occupancy.old;
+        (self.old_base, self.left, self.marked) = (occupancy.old, occupancy.old, occupancy.old);
+        self.recent_ones_die = false;
         self.promoted.clear();
     }
 }
