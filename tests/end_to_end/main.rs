@@ -1,7 +1,10 @@
 //! The tests that run whole programs and commands. `docs/testing.md` describes them.
 
+mod attached;
 mod cache;
 mod command;
+mod heap_dump;
+mod inspection;
 mod install;
 mod jdk_tools;
 mod jni;
@@ -9,6 +12,7 @@ mod launch;
 mod memory;
 mod programs;
 mod recording;
+mod subject;
 mod threads;
 
 use std::process::ExitCode;
@@ -31,7 +35,15 @@ fn main() -> Result<ExitCode> {
     trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
     trials.extend(checks("memory", memory::CHECKS, oldest));
     trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
+    trials.extend(checks("inspection", inspection::CHECKS, oldest));
+    trials.extend(checks("attached", attached::OPTION_CHECKS, oldest));
+    trials.extend(checks("heap_dump", heap_dump::CHECKS, oldest));
+    let has_gdb = run(tool("gdb").arg("--version"))?.status.success();
+    let in_gdb = trial("inspection::frames_in_gdb".to_owned(), || inspection::frames_in_gdb(oldest));
+    trials.push(in_gdb.with_ignored_flag(!has_gdb));
     for platform in platforms {
+        trials.extend(checks("attached", attached::CHECKS, platform));
+        trials.extend(checks("attached", attached::VIRTUAL_CHECKS, platform).filter(|_| platform.jdk.release >= 21));
         trials.extend(checks("launch", launch::CHECKS, platform));
         trials.extend(checks("cache", cache::CHECKS, platform));
         trials.extend(checks("tools", jdk_tools::CHECKS, platform));

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use platforms::{Platform, Side, build_folder, platforms};
 pub use program::{Program, compile_all};
-pub use run::{Outcome, run, tool};
+pub use run::{Outcome, isolate, run, tool};
 
 /// The `tests` folder of the repository.
 pub fn tests_folder() -> &'static Path {

@@ -29,8 +29,8 @@ pub fn tool(program: impl AsRef<Path>) -> Command {
     command
 }
 
-/// Runs a command with no input, and with none of the caller's Java settings or caches unless the command sets them itself.
-pub fn run(command: &mut Command) -> Result<Outcome> {
+/// Keeps the caller's Java settings and caches from a command, unless it sets them itself.
+pub fn isolate(command: &mut Command) -> &mut Command {
     for variable in ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME"] {
         if command.get_envs().all(|(name, _)| name != variable) {
             command.env_remove(variable);
@@ -39,8 +39,13 @@ pub fn run(command: &mut Command) -> Result<Outcome> {
     if command.get_envs().all(|(name, _)| name != "XDG_CACHE_HOME") {
         command.env("XDG_CACHE_HOME", crate::build_folder().join("work/cache"));
     }
+    command.env("LC_ALL", "C.UTF-8")
+}
+
+/// Runs an [isolated](isolate) command with no input.
+pub fn run(command: &mut Command) -> Result<Outcome> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.env("LC_ALL", "C.UTF-8").stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    isolate(command).stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let start = Instant::now();
     let usage = command.spawn().and_then(|mut child| child.wait4()).with_context(|| format!("{command:?}"))?;
     let wall_time = start.elapsed();

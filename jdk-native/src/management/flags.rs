@@ -1,8 +1,9 @@
-//! The VM's flags, for `HotSpotDiagnosticMXBean`. None can be changed while the VM runs.
+//! The VM's flags, for `HotSpotDiagnosticMXBean`.
 
 use cortado_runtime::jdk::{errors, lang};
+use cortado_runtime::native::JObject;
 use cortado_runtime::options::{self, FlagValue, Origin};
-use cortado_runtime::{Handle, Thread, Throws};
+use cortado_runtime::{Handle, Ref, Thread, Throws};
 
 use crate::abi::CArray;
 
@@ -17,6 +18,8 @@ pub struct FlagRecord {
     traits: u32,
     reserved: [usize; 2],
 }
+
+const WRITEABLE_AND_EXTERNAL: u32 = 0b11;
 
 #[repr(u32)]
 enum Kind {
@@ -50,23 +53,35 @@ fn record(t: &mut Thread, flag: FlagValue<'_>) -> Throws<FlagRecord> {
     let origin = match flag.origin {
         Origin::Default => 1,
         Origin::CommandLine => 2,
+        Origin::Management => 3,
         Origin::Environment => 4,
         Origin::File => 5,
         Origin::Adapted => 6,
+        Origin::Tool => 7,
     };
     let mut local_string = |text: &str| {
         let string = t.new_string(text)?;
         Ok(t.jni.locals.add(Some(string.get(t).raw())).0)
     };
     let (kind, value) = match (flag.text.parse::<bool>(), flag.text.parse::<i64>(), flag.text.parse::<f64>()) {
+        _ if flag.is_manageable && flag.kind == "ccstr" => (Kind::Text, local_string(&flag.text)?),
         (Ok(switch), ..) => (Kind::Boolean, switch.into()),
         (_, Ok(number), _) => (Kind::Long, number as u64),
         (.., Ok(fraction)) => (Kind::Double, fraction.to_bits()),
         _ => (Kind::Text, local_string(&flag.text)?),
     };
-    Ok(FlagRecord { name: local_string(flag.name)?, value, kind: kind as u32, origin, ..Default::default() })
+    let traits = if flag.is_manageable { WRITEABLE_AND_EXTERNAL } else { 0 };
+    Ok(FlagRecord { name: local_string(flag.name)?, value, kind: kind as u32, origin, traits, ..Default::default() })
 }
 
-pub fn set(t: &mut Thread) -> Throws<()> {
-    Err(t.throw(&errors::IllegalArgumentException, "This flag is not writeable."))
+/// `value` is a C union, which holds what the flag's record has said.
+pub fn set(t: &mut Thread, name: &Handle, value: JObject) -> Throws<()> {
+    let (options, name) = (options::get(), name.get(t).to_text());
+    let text = match options.flag(&name).filter(|flag| flag.is_manageable).map(|flag| flag.kind) {
+        Some("bool") => (value.0 as u8 != 0).to_string(),
+        // SAFETY: for such a flag the JDK passes a reference.
+        Some("ccstr") => unsafe { value.resolve(t) }.map(Ref::to_text).unwrap_or_default(),
+        _ => (value.0 as i64).to_string(),
+    };
+    options.change(&name, &text, Origin::Management).map_err(|cause| t.throw(&errors::IllegalArgumentException, cause))
 }

@@ -63,7 +63,7 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry!(threads::fill_times(ids, times, with_kernel)),
         entry!(dump_heap(path, collect)),
         entry!(threads::deadlocks(monitors_only)),
-        entry!(flags::set()),
+        entry!(flags::set(name, value)),
         total_allocated,
         entry!(threads::dump(ids, with_monitors, with_synchronizers, depth)),
         entry!(notices::announce_collections(collector, is_wanted)),

@@ -13,7 +13,7 @@ use cortado_runtime::options::{self, Origin};
 use cortado_runtime::{Arg, Thread, metadata, threads};
 
 use super::arguments::{Arguments, words};
-use super::{Reply, native_memory, operations, take_exception};
+use super::{Reply, native_memory, take_exception};
 use crate::invocation::full_version;
 
 struct Command {
@@ -30,6 +30,7 @@ macro_rules! commands {
 }
 
 commands! {
+    "Compiler.perfmap" "" => perf_map, "Name the generated code for perf, in /tmp/perf-PID.map.";
     "Cortado.claims" "" => claims, "List whom each address serves, as JSON, for `cortado maps`.";
     "Cortado.stacks" "" => stacks, "Print the bounds, zones, high-water mark and frames of each thread's stack.";
     "GC.class_histogram" "[-all] [-parallel=N]" => class_histogram,
@@ -50,7 +51,7 @@ commands! {
         "Change what is logged, as one more -Xlog option would.";
     "VM.native_memory" "[summary] [detail] [baseline] [summary.diff] [scale=KB|MB|GB]" => native_memory::report,
         "Print the memory of the whole process by owner. It needs no option at the start.";
-    "VM.set_flag" "<name> [<value>]" => set_flag, "Fails: no flag can change while the VM runs.";
+    "VM.set_flag" "<name> [<value>]" => set_flag, "Change one of the flags that VM.flags -all marks as manageable.";
     "VM.system_properties" "" => |t, _| text_from(t, &Support::serializePropertiesToByteArray, &[]),
         "Print the system properties.";
     "VM.uptime" "[-date]" => uptime, "Print the time since the VM started.";
@@ -101,12 +102,20 @@ pub fn without_proc(error: std::io::Error) -> String {
     format!("The VM cannot read its own entries in /proc: {error}")
 }
 
-/// Rows of `[start, end, kind, name]`. An empty line ends them, as it does the stacks.
+/// Two lists: of `[start, end, kind, name]`, and of `[low, high, guard, thread, name]` for the stacks. An empty line
+/// ends them, as it does each stack of the next command.
 fn claims(t: &mut Thread, _: &Arguments) -> Reply {
     let claims = observe::claims(t).map_err(without_proc)?;
-    let rows: Vec<_> =
-        claims.iter().map(|(range, it)| (range.start.get(), range.end.get(), &it.kind, &it.name)).collect();
-    serde_json::to_string(&rows).map(|json| json + "\n\n").map_err(|error| error.to_string())
+    let ranges = claims.ranges().map(|(range, it)| (range.start.get(), range.end.get(), &it.kind, &it.name));
+    let stacks = claims.stacks().iter();
+    let stacks =
+        stacks.map(|it| (it.bounds.low.get(), it.bounds.high.get(), it.bounds.guard.get(), it.thread.0, &it.name));
+    let lists = (ranges.collect::<Vec<_>>(), stacks.collect::<Vec<_>>());
+    serde_json::to_string(&lists).map(|json| json + "\n\n").map_err(|error| error.to_string())
+}
+
+fn perf_map(t: &mut Thread, _: &Arguments) -> Reply {
+    observe::write_perf_map(t).map(|()| String::new())
 }
 
 fn stacks(t: &mut Thread, _: &Arguments) -> Reply {
@@ -202,9 +211,8 @@ fn flags(_: &mut Thread, arguments: &Arguments) -> Reply {
 }
 
 pub fn set_flag(_: &mut Thread, arguments: &Arguments) -> Reply {
-    let name = arguments.required("name")?;
-    options::get().flag(name).ok_or_else(|| operations::no_flag(name))?;
-    Err(format!("flag '{name}' cannot be changed: Cortado's flags are fixed at the start"))
+    let (name, value) = (arguments.required("name")?, arguments.text("value").unwrap_or_default());
+    options::get().change(name, value, Origin::Tool).map(|()| String::new())
 }
 
 fn log(_: &mut Thread, arguments: &Arguments) -> Reply {

@@ -26,17 +26,14 @@ pub fn obey(t: &mut Thread, operation: &str, [first, second, third]: [&str; 3]) 
             Ok(format!("Heap inspection file created: {second}\n"))
         }
         "dumpheap" => commands::heap_dump(t, &Arguments::of(&[("filename", first), all_if(second), ("-gz", third)])),
-        "printflag" => {
-            options::get().flag(first).map(|flag| format!("{}\n", flag.settled())).ok_or_else(|| no_flag(first))
-        }
-        "setflag" => commands::set_flag(t, &Arguments::of(&[("name", first)])),
+        "printflag" => options::get()
+            .flag(first)
+            .map(|flag| format!("{}\n", flag.settled()))
+            .ok_or_else(|| format!("no such flag '{first}'")),
+        "setflag" => commands::set_flag(t, &Arguments::of(&[("name", first), ("value", second)])),
         "load" => load_agent(t, first, third),
         _ => Err(format!("Cortado has no operation {operation}")),
     }
-}
-
-pub fn no_flag(name: &str) -> String {
-    format!("no such flag '{name}'")
 }
 
 fn load_agent(t: &mut Thread, library: &str, arguments: &str) -> Reply {

@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::kernel::{PageMap, for_each_mapping};
-use super::{Claims, Holder};
+use super::{Claims, Holder, ThreadStack};
 use crate::stack::{StackBounds, StackSource};
 use crate::thread::OsThreadId;
 use crate::{Addr, Bytes, Owner};
@@ -31,17 +31,6 @@ const LONGEST_SEARCH: Bytes = Bytes::mib(8);
 
 type Words = [usize; Bytes::PAGE.get() / size_of::<usize>()];
 
-/// The stack of a running thread that the program has not claimed.
-#[derive(Clone, Debug)]
-pub struct NativeStack {
-    /// The thread.
-    pub thread: OsThreadId,
-    /// The kernel's name for it.
-    pub name: String,
-    /// The stack.
-    pub bounds: StackBounds,
-}
-
 enum Mark {
     Malloc(Bytes),
     ControlBlock(OsThreadId),
@@ -51,19 +40,17 @@ struct Search<'a> {
     claims: &'a mut Claims,
     memory: File,
     pages: PageMap,
-    stacks: Vec<NativeStack>,
 }
 
 impl Claims {
-    /// Claims what `malloc` and pthreads hold of the memory of this process that is still unclaimed. Returns the
-    /// stacks of running threads among it.
-    pub fn recognize_the_rest(&mut self) -> io::Result<Vec<NativeStack>> {
+    /// Claims what `malloc` and pthreads hold of the memory of this process that is still unclaimed.
+    pub fn recognize_the_rest(&mut self) -> io::Result<()> {
         let process = std::process::id();
         let (memory, pages) = (File::open("/proc/self/mem")?, PageMap::open(process)?);
-        let mut search = Search { claims: self, memory, pages, stacks: Vec::new() };
+        let mut search = Search { claims: self, memory, pages };
         let mut inaccessible = Addr::NULL..Addr::NULL;
         for_each_mapping(process, "maps", |mapping| {
-            let gaps: Vec<_> = search.claims.0.gaps(&mapping.range).collect();
+            let gaps: Vec<_> = search.claims.ranges.gaps(&mapping.range).collect();
             for gap in gaps {
                 match &*mapping.name {
                     "[heap]" => search.claims.add(gap, MALLOC),
@@ -74,8 +61,7 @@ impl Claims {
                 }
             }
             Ok(())
-        })?;
-        Ok(search.stacks)
+        })
     }
 }
 
@@ -118,9 +104,10 @@ impl Search<'_> {
 
     /// glibc keeps the stacks of ended threads for later ones.
     fn found_stack(&mut self, thread: OsThreadId, bounds: StackBounds) {
-        let name = thread.name();
-        self.claims.add_stack(&bounds, name.as_deref().map(|name| (thread, name)));
-        self.stacks.extend(name.map(|name| NativeStack { thread, name, bounds }));
+        match thread.name() {
+            Some(name) => self.claims.add_stack(ThreadStack { thread, name, bounds }),
+            None => self.claims.name_stack(&bounds, "ended threads"),
+        }
     }
 }
 

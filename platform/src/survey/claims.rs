@@ -11,6 +11,8 @@ use crate::stack::StackBounds;
 use crate::thread::OsThreadId;
 use crate::{Addr, Bytes, Owner};
 
+const STACKS: &str = "thread stacks";
+
 /// An owner as a survey lists it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
@@ -36,9 +38,26 @@ impl Holder {
     }
 }
 
+/// The stack of a running thread.
+#[derive(Clone, Debug)]
+pub struct ThreadStack {
+    /// The thread.
+    pub thread: OsThreadId,
+    /// Its name.
+    pub name: String,
+    /// The stack.
+    pub bounds: StackBounds,
+}
+
 /// Address ranges with their holders. A later claim replaces what it overlaps of earlier ones.
+///
+/// Stacks all have one holder until a survey names them, so that neighbours merge. Otherwise the claims of thousands
+/// of threads would add noticeably to the memory that they describe.
 #[derive(Debug, Default)]
-pub struct Claims(pub(super) RangeMap<Addr, Holder>);
+pub struct Claims {
+    pub(super) ranges: RangeMap<Addr, Holder>,
+    stacks: Vec<ThreadStack>,
+}
 
 impl Claims {
     /// The mappings in this process's ledger, and its loaded libraries with their zero-filled data.
@@ -54,20 +73,36 @@ impl Claims {
     pub fn add(&mut self, range: Range<Addr>, holder: impl Into<Holder>) {
         let pages = range.start.align_down(Bytes::PAGE)..range.end.align_down(Bytes::PAGE);
         if !pages.is_empty() {
-            self.0.insert(pages, holder.into());
+            self.ranges.insert(pages, holder.into());
         }
     }
 
-    /// Claims a stack and its guard for the thread with this number and name, or for none if it has ended.
-    pub fn add_stack(&mut self, stack: &StackBounds, thread: Option<(OsThreadId, &str)>) {
-        let whose = thread.map_or("ended threads".to_owned(), |(id, name)| format!("{name} ({})", id.0));
-        self.add(stack.low..stack.high, Holder::new("thread stacks", format!("stack of {whose}")));
-        self.add(stack.low - stack.guard..stack.low, Holder::new("guards", format!("guard of {whose}")));
+    /// Claims a stack and its guard.
+    pub fn add_stack(&mut self, stack: ThreadStack) {
+        self.add(stack.bounds.low - stack.bounds.guard..stack.bounds.high, Owner(STACKS));
+        self.stacks.push(stack);
     }
 
     /// The claims, by address.
-    pub fn iter(&self) -> impl Iterator<Item = (&Range<Addr>, &Holder)> {
-        self.0.iter()
+    pub fn ranges(&self) -> impl Iterator<Item = (&Range<Addr>, &Holder)> {
+        self.ranges.iter()
+    }
+
+    /// The stacks among them, in the order of their claims.
+    pub fn stacks(&self) -> &[ThreadStack] {
+        &self.stacks
+    }
+
+    /// Claims a stack and its guard as two holders.
+    pub(super) fn name_stack(&mut self, stack: &StackBounds, whose: &str) {
+        self.add(stack.low..stack.high, Holder::new(STACKS, format!("stack of {whose}")));
+        self.add(stack.low - stack.guard..stack.low, Holder::new("guards", format!("guard of {whose}")));
+    }
+
+    pub(super) fn with_named_stacks(&self) -> Claims {
+        let mut named = Claims { ranges: self.ranges.clone(), stacks: Vec::new() };
+        self.stacks.iter().for_each(|it| named.name_stack(&it.bounds, &format!("{} ({})", it.name, it.thread.0)));
+        named
     }
 }
 

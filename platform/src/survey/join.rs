@@ -68,11 +68,11 @@ pub struct Survey {
 impl Survey {
     /// Joins the claims of a process of this user with the kernel's figures. It fails if the process ends meanwhile.
     pub fn take(process: u32, claims: &Claims) -> io::Result<Survey> {
-        let pages = PageMap::open(process)?;
+        let (pages, claims) = (PageMap::open(process)?, claims.with_named_stacks());
         let mut survey = Survey { parts: Vec::new(), resident: Bytes::ZERO };
         for_each_mapping(process, "smaps", |mapping| {
             survey.resident += mapping.resident;
-            divide(&mapping, claims, &pages).map(|parts| parts.into_iter().for_each(|part| survey.add(part)))
+            divide(&mapping, &claims, &pages).map(|parts| parts.into_iter().for_each(|part| survey.add(part)))
         })?;
         // The list of a process that ends just stops short, but its page map fails.
         pages.first_touched(Addr::NULL..Addr::NULL + Bytes::PAGE)?;
@@ -126,8 +126,9 @@ fn holder_by_name(mapping: &KernelMapping) -> Holder {
 fn divide(mapping: &KernelMapping, claims: &Claims, pages: &PageMap) -> io::Result<Vec<Part>> {
     let whole = &mapping.range;
     let clip = |range: &Range<Addr>| range.start.max(whole.start)..range.end.min(whole.end);
-    let claimed = claims.0.overlapping(whole).map(|(range, holder)| (clip(range), holder.clone()));
-    let mut pieces: Vec<_> = claimed.chain(claims.0.gaps(whole).map(|gap| (gap, holder_by_name(mapping)))).collect();
+    let claimed = claims.ranges.overlapping(whole).map(|(range, holder)| (clip(range), holder.clone()));
+    let mut pieces: Vec<_> =
+        claimed.chain(claims.ranges.gaps(whole).map(|gap| (gap, holder_by_name(mapping)))).collect();
     pieces.sort_by_key(|(range, _)| range.start);
 
     let resident = match pieces.len() {

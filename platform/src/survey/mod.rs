@@ -35,7 +35,6 @@ mod kernel;
 mod table;
 
 pub use blocks::Blocks;
-pub use c_library::NativeStack;
-pub use claims::{Claims, Holder};
+pub use claims::{Claims, Holder, ThreadStack};
 pub use join::{Part, Sizes, Survey, UNKNOWN};
 pub use kernel::{KernelMapping, PageMap, for_each_mapping};

@@ -7,7 +7,11 @@ use crate::Bytes;
 
 /// The summary names this many holders of one kind.
 const MOST_NAMED: usize = 6;
-const HEADINGS: &str = "    reserved   committed    resident  huge pages";
+
+impl Sizes {
+    /// What goes above the columns that sizes display as.
+    pub const HEADINGS: &str = "    reserved   committed    resident  huge pages";
+}
 
 /// Four columns, in KiB.
 impl Display for Sizes {
@@ -19,7 +23,7 @@ impl Display for Sizes {
 
 impl Display for Survey {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:<18}{HEADINGS}  owner", "address")?;
+        writeln!(f, "{:<18}{}  owner", "address", Sizes::HEADINGS)?;
         for part in &self.parts {
             writeln!(f, "{}{}  {}", part.range.start, part.sizes, in_one_line(&part.holder.name))?;
         }
@@ -32,7 +36,7 @@ impl Survey {
     pub fn summary(&self) -> impl Display {
         fmt::from_fn(|f| {
             let holders = self.by_holder();
-            writeln!(f, "{HEADINGS}  owner")?;
+            writeln!(f, "{}  owner", Sizes::HEADINGS)?;
             for (kind, sizes) in self.by_kind() {
                 writeln!(f, "{sizes}  {kind}")?;
                 let members = || holders.iter().filter(|(it, ..)| it.kind == kind && it.name != kind);

@@ -44,8 +44,8 @@ impl Vm {
 
     /// Whatever has failed, the cause that matters is that the process has gone, if it has.
     pub fn explained<T>(&self, outcome: Result<T>) -> Result<T> {
-        // A process that has begun to exit has no memory any more.
-        let has_exited = || self.status("VmSize").is_none();
+        // A process that has begun to exit has no memory any more. The kernel's own threads never had any.
+        let has_exited = || self.status("VmSize").is_none() && self.status("Kthread").is_none_or(|it| it == "0");
         outcome.map_err(|error| if has_exited() { anyhow!("process {} has exited", self.pid) } else { error })
     }
 

@@ -1,8 +1,10 @@
 //! `cortado maps`. The VM says whom its addresses serve, and this command adds the kernel's figures.
 
 use anyhow::{Context, Result};
-use cortado_platform::Addr;
-use cortado_platform::survey::{Claims, Holder, Part, Sizes, Survey};
+use cortado_platform::stack::StackBounds;
+use cortado_platform::survey::{Claims, Holder, Part, Sizes, Survey, ThreadStack};
+use cortado_platform::thread::OsThreadId;
+use cortado_platform::{Addr, Bytes};
 use serde_json::{Value, json};
 
 use crate::attach::{Vm, print};
@@ -23,18 +25,27 @@ pub struct Arguments {
 
 pub fn run(Arguments { json, summary, pid }: Arguments) -> Result<()> {
     let vm = Vm::find(pid)?;
-    let rows: Vec<(usize, usize, String, String)> =
-        serde_json::from_str(&vm.command("Cortado.claims")?).context("cannot understand the VM's answer")?;
-    let mut claims = Claims::default();
-    for (start, end, kind, name) in rows {
-        claims.add(Addr::new(start)..Addr::new(end), Holder { kind: kind.into(), name: name.into() });
-    }
+    let claims = read_claims(&vm.command("Cortado.claims")?).context("cannot understand the VM's answer")?;
     let survey = vm.explained(Survey::take(pid, &claims).with_context(|| format!("cannot read /proc/{pid}")))?;
     match (json, summary) {
         (true, _) => print(format_args!("{}\n", as_json(&survey))),
         (_, true) => print(survey.summary()),
         _ => print(&survey),
     }
+}
+
+fn read_claims(json: &str) -> Result<Claims> {
+    let (ranges, stacks): (Vec<(usize, usize, String, String)>, Vec<_>) = serde_json::from_str(json)?;
+    let mut claims = Claims::default();
+    for (start, end, kind, name) in ranges {
+        claims.add(Addr::new(start)..Addr::new(end), Holder { kind: kind.into(), name: name.into() });
+    }
+    for (low, high, guard, thread, name) in stacks {
+        let (low, high, guard) = (Addr::new(low), Addr::new(high), Bytes::new(guard));
+        let bounds = StackBounds { low, high, guard, ..StackBounds::default() };
+        claims.add_stack(ThreadStack { thread: OsThreadId(thread), name, bounds });
+    }
+    Ok(claims)
 }
 
 fn as_json(survey: &Survey) -> Value {

@@ -16,7 +16,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use cortado_platform::{Addr, Bytes, CodeMapping, Owner, Reservation};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::{Blob, BlobKind};
 use crate::observe::code_names;
@@ -33,6 +33,8 @@ const RESERVE: u32 = 256 << 10;
 static CACHE: OnceLock<CodeCache> = OnceLock::new();
 /// Whether code of an ordinary size has not fitted since code was last freed.
 static IS_FULL: AtomicBool = AtomicBool::new(false);
+/// Shared while a blob is half installed or half freed.
+static CHANGING: RwLock<()> = RwLock::new(());
 
 struct CodeCache {
     code: CodeMapping,
@@ -78,7 +80,7 @@ fn cache() -> &'static CodeCache {
 /// Publishes `size` bytes of code, which `place` supplies once it is told their address. `None` if the cache is full.
 pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8]) -> Option<&'static Blob> {
     let cache = cache();
-    let footprint = footprint(size);
+    let (footprint, _changing) = (footprint(size), CHANGING.read_recursive());
     let end = (cache.code.base() + cache.code.size()).get() as u32;
     let limit = if kind.is_essential() { end } else { end - RESERVE };
     let start = cache.space.lock().take(footprint, limit);
@@ -107,7 +109,7 @@ pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8
 /// # Safety
 /// No frame runs it, no entry or stub leads to it, and no reference to it is used again.
 pub unsafe fn free(blob: &'static Blob) {
-    let (cache, footprint) = (cache(), footprint(blob.size));
+    let (cache, footprint, _changing) = (cache(), footprint(blob.size), CHANGING.read_recursive());
     // SAFETY: the caller's promise.
     unsafe { cache.code.write(Addr::new((blob.start + footprint - TRAILER) as usize), &[0; TRAILER as usize]) };
     crate::continuations::code_has_changed();
@@ -131,6 +133,21 @@ pub fn blob_at(pc: usize) -> Option<&'static Blob> {
         if distance < u8::MAX {
             // SAFETY: a blob's last granule ends with its address, and pages that were never written read as null.
             return unsafe { Addr::new((granule + CODE_ALIGNMENT - TRAILER) as usize).read::<*const Blob>().as_ref() };
+        }
+    }
+}
+
+impl Blob {
+    /// Visits all code, by address. Baseline code that was discarded may have outlived its method.
+    pub(crate) fn for_each(mut visit: impl FnMut(&Blob)) {
+        let (_unchanging, space) = (CHANGING.write(), cache().space.lock());
+        let mut address = cache().code.base().get() as u32;
+        while address < space.top {
+            address += space.free.get(&address).copied().unwrap_or_else(|| {
+                let blob = blob_at(address as usize).expect("what is not free is a blob");
+                visit(blob);
+                footprint(blob.size)
+            });
         }
     }
 }

@@ -18,7 +18,7 @@ fn print_maps(t: &mut Thread) {
 }
 
 pub fn at_exit(t: &mut Thread) {
-    if options::get().print_maps_at_exit {
+    if options::get().print_maps_at_exit.get() {
         print_maps(t);
     }
 }
@@ -27,7 +27,7 @@ pub fn at_exit(t: &mut Thread) {
 pub fn out_of_memory(t: &mut Thread, message: &str) {
     static HAS_REPORTED: Mutex<bool> = Mutex::new(false);
     let options = options::get();
-    if !(options.print_maps_on_out_of_memory_error || options.heap_dump_on_out_of_memory_error) {
+    if !(options.print_maps_on_out_of_memory_error.get() || options.heap_dump_on_out_of_memory_error.get()) {
         return;
     }
     let mut has_reported = t.blocking(|| HAS_REPORTED.lock());
@@ -35,21 +35,21 @@ pub fn out_of_memory(t: &mut Thread, message: &str) {
         return;
     }
     say(&format!("java.lang.OutOfMemoryError: {message}\n"));
-    if options.print_maps_on_out_of_memory_error {
+    if options.print_maps_on_out_of_memory_error.get() {
         print_maps(t);
     }
-    if options.heap_dump_on_out_of_memory_error {
+    if options.heap_dump_on_out_of_memory_error.get() {
         let path = heap_dump_path();
         say(&format!("Dumping heap to {} ...\n", path.display()));
-        let wishes = DumpOptions { gzip_level: options.heap_dump_gzip_level, ..DumpOptions::default() };
+        let wishes = DumpOptions { gzip_level: options.heap_dump_gzip_level.get(), ..DumpOptions::default() };
         say(&dump_heap(t, &path, wishes).unwrap_or_else(|error| format!("{error}\n")));
     }
 }
 
 fn heap_dump_path() -> PathBuf {
     let (options, process) = (options::get(), std::process::id().to_string());
-    let path = PathBuf::from(options.heap_dump_path.as_deref().unwrap_or_default().replace("%p", &process));
-    let suffix = if options.heap_dump_gzip_level > 0 { ".gz" } else { "" };
+    let path = PathBuf::from(options.heap_dump_path.get().unwrap_or_default().replace("%p", &process));
+    let suffix = if options.heap_dump_gzip_level.get() > 0 { ".gz" } else { "" };
     if path.as_os_str().is_empty() || path.is_dir() {
         path.join(format!("java_pid{process}.hprof{suffix}"))
     } else {

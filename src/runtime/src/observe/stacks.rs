@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::io;
 
 use cortado_platform::stack::StackBounds;
-use cortado_platform::survey::{NativeStack, PageMap};
-use cortado_platform::thread::OsThreadId;
+use cortado_platform::survey::{PageMap, ThreadStack};
 use cortado_platform::{Addr, Bytes};
+use rustc_hash::FxHashSet;
 
 use crate::Thread;
 use crate::code::BlobKind;
@@ -14,26 +14,17 @@ use crate::frames::{self, Frame, layout};
 use crate::stack::Location;
 use crate::threads::{World, object, stop_the_world};
 
-/// The stack of one thread.
-pub struct ThreadStack {
-    pub thread: OsThreadId,
-    pub name: String,
-    pub bounds: StackBounds,
-}
-
-impl ThreadStack {
-    /// `None` until the thread has begun to run.
-    pub(super) fn of(world: &World<'_>, thread: &Thread) -> Option<ThreadStack> {
-        let (id, bounds) = (thread.os_id()?, Some(thread.stack.bounds()).filter(|it| !it.high.is_null())?);
-        let name = thread.carrier.get(world.stopper()?).map(object::name).or_else(|| id.name())?;
-        Some(ThreadStack { thread: id, name, bounds })
-    }
+/// `None` until the thread has begun to run.
+pub(super) fn stack_of(world: &World<'_>, thread: &Thread) -> Option<ThreadStack> {
+    let (id, bounds) = (thread.os_id()?, Some(thread.stack.bounds()).filter(|it| !it.high.is_null())?);
+    let name = thread.carrier.get(world.stopper()?).map(object::name).or_else(|| id.name())?;
+    Some(ThreadStack { thread: id, name, bounds })
 }
 
 /// How far the stack of each of the VM's threads has ever reached below its top, to the page.
 pub fn high_water_marks(t: &mut Thread) -> io::Result<Vec<(ThreadStack, Bytes)>> {
     let stacks: Vec<_> =
-        stop_the_world(Some(t), |world| world.threads().filter_map(|thread| ThreadStack::of(world, thread)).collect());
+        stop_the_world(Some(t), |world| world.threads().filter_map(|thread| stack_of(world, thread)).collect());
     t.blocking(|| {
         let pages = PageMap::open(std::process::id())?;
         stacks.into_iter().map(|stack| pages.high_water_mark(&stack.bounds).map(|mark| (stack, mark))).collect()
@@ -42,14 +33,15 @@ pub fn high_water_marks(t: &mut Thread) -> io::Result<Vec<(ThreadStack, Bytes)>>
 
 /// What `cortado stacks` prints: the VM's threads with their frames, then the other threads of the process.
 pub fn describe_stacks(t: &mut Thread) -> io::Result<String> {
-    let (_, others) = super::memory::claims_and_native_stacks(t)?;
+    let claims = super::claims(t)?;
     let mut stacks: Vec<_> = stop_the_world(Some(t), |world| {
-        let describe = |thread| Some((ThreadStack::of(world, thread)?, format!("{}{}", zones(thread), frames(thread))));
+        let describe = |thread| Some((stack_of(world, thread)?, format!("{}{}", zones(thread), frames(thread))));
         world.threads().filter_map(describe).collect()
     });
-    stacks.extend(others.into_iter().map(|NativeStack { thread, name, bounds }| {
-        (ThreadStack { thread, name, bounds }, "  not a Java thread\n".to_owned())
-    }));
+    let attached: FxHashSet<_> = stacks.iter().map(|(stack, _)| stack.thread).collect();
+    // Those of the VM's threads that have ended since their claims are left out.
+    let is_other = |it: &&ThreadStack| !attached.contains(&it.thread) && it.thread.name().is_some();
+    stacks.extend(claims.stacks().iter().filter(is_other).map(|it| (it.clone(), "  not a Java thread\n".to_owned())));
     t.blocking(|| {
         let pages = PageMap::open(std::process::id())?;
         let describe = |(ThreadStack { thread, name, bounds }, details): (ThreadStack, String)| {

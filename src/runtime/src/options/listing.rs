@@ -15,6 +15,10 @@ pub enum Origin {
     File,
     /// The VM's own choice for this machine.
     Adapted,
+    /// Changed through the diagnostic bean.
+    Management,
+    /// Changed by an attached tool.
+    Tool,
 }
 
 /// A flag and its value.
@@ -25,6 +29,8 @@ pub struct FlagValue<'o> {
     pub kind: &'static str,
     pub text: String,
     pub origin: Origin,
+    /// Whether it can change while the VM runs.
+    pub is_manageable: bool,
 }
 
 /// HotSpot's flags that libraries read to learn how objects are laid out, with what is true of this VM.
@@ -81,15 +87,18 @@ impl Options {
     /// What `-XX:+PrintFlagsFinal` prints.
     pub fn flag_table(&self) -> String {
         let mut out = "[Global flags]\n".to_owned();
-        for FlagValue { name, kind, text, origin } in self.settled_flags() {
+        for FlagValue { name, kind, text, origin, is_manageable } in self.settled_flags() {
             let origin = match origin {
                 Origin::Default => "default",
                 Origin::CommandLine => "command line",
                 Origin::Environment => "environment",
                 Origin::File => "config file",
                 Origin::Adapted => "ergonomic",
+                Origin::Management => "management",
+                Origin::Tool => "attach",
             };
-            _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{product}} {{{origin}}}");
+            let class = if is_manageable { "manageable" } else { "product" };
+            _ = writeln!(out, "{kind:>9} {name:<40} = {text:<30} {{{class}}} {{{origin}}}");
         }
         out
     }
@@ -99,7 +108,9 @@ impl Options {
         let ours = FLAGS.iter().map(|flag| {
             let value = (flag.read)(self);
             let origin = self.given.iter().rfind(|given| given.0 == flag.name).map_or(Origin::Default, |g| g.2);
-            FlagValue { name: flag.name, kind: value.kind(), text: value.text(), origin }
+            let origin = value.changeable().and_then(|it| it.changed_by()).unwrap_or(origin);
+            let is_manageable = value.changeable().is_some();
+            FlagValue { name: flag.name, kind: value.kind(), text: value.text(), origin, is_manageable }
         });
         let facts = LAYOUT_FACTS.iter();
         ours.chain(facts.map(|&(name, kind, text)| FlagValue {
@@ -107,6 +118,7 @@ impl Options {
             kind,
             text: text.into(),
             origin: Origin::Default,
+            is_manageable: false,
         }))
     }
 
@@ -114,7 +126,7 @@ impl Options {
     pub fn flag(&self, name: &str) -> Option<FlagValue<'_>> {
         self.flags().find(|flag| flag.name == name).or_else(|| {
             let (name, text, origin) = self.given.iter().rfind(|given| given.0 == name)?;
-            Some(FlagValue { name, kind: "ccstr", text: text.clone(), origin: *origin })
+            Some(FlagValue { name, kind: "ccstr", text: text.clone(), origin: *origin, is_manageable: false })
         })
     }
 }

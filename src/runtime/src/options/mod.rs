@@ -8,6 +8,7 @@ mod error;
 mod foreign;
 mod jni;
 mod listing;
+mod live;
 mod parse;
 mod properties;
 mod sources;

@@ -7,6 +7,7 @@ use cortado_platform::Bytes;
 use super::assertions::Assertions;
 use super::jni::{JniBuffers, JniErrors};
 use super::listing::Origin;
+use super::live::Live;
 use super::properties::Properties;
 use super::value::{Mode, Value, Verification};
 use crate::logging::LogRequest;
@@ -101,9 +102,9 @@ options! {
         "ExitOnOutOfMemoryError" exit_on_out_of_memory_error: bool = false, "Exit with status 3 when memory runs out";
         "CrashOnOutOfMemoryError" crash_on_out_of_memory_error: bool = false, "Abort when memory runs out";
         "OnOutOfMemoryError" on_out_of_memory_error: Option<String> = None, "Shell command to run when memory first runs out; %p is the process id";
-        "HeapDumpOnOutOfMemoryError" heap_dump_on_out_of_memory_error: bool = false, "Dump the heap when memory first runs out";
-        "HeapDumpPath" heap_dump_path: Option<String> = None, "File or folder for that dump; %p is the process id";
-        "HeapDumpGzipLevel" heap_dump_gzip_level: u32 = 0, "Compress that dump, from 1 (fast) to 9 (small)";
+        "HeapDumpOnOutOfMemoryError" heap_dump_on_out_of_memory_error: Live<bool> = Live::default(), "Dump the heap when memory first runs out";
+        "HeapDumpPath" heap_dump_path: Live<Option<String>> = Live::default(), "File or folder for that dump; %p is the process id";
+        "HeapDumpGzipLevel" heap_dump_gzip_level: Live<u32> = Live::default(), "Compress that dump, from 1 (fast) to 9 (small)";
         "StressGC" stress_gc: Option<u32> = None, "Collect at every Nth allocation";
         "VerifyHeap" verify_heap: bool = false, "Check the heap before and after each collection";
 
@@ -169,10 +170,10 @@ options! {
         "DumpPerfMapAtExit" perf_map: bool = false, "Name generated code for perf, in /tmp/perf-PID.map";
         "Recording" recording: Option<PathBuf> = None, "File to write events to, for cortado report";
         "NameCodeForGdb" name_code_for_gdb: bool = false, "Compile each method before it runs, and name the code for gdb";
-        "PrintMapsAtExit" print_maps_at_exit: bool = false, "List the memory by owner when the VM ends";
-        "PrintMapsOnOutOfMemoryError" print_maps_on_out_of_memory_error: bool = false, "List it when memory first runs out";
+        "PrintMapsAtExit" print_maps_at_exit: Live<bool> = Live::default(), "List the memory by owner when the VM ends";
+        "PrintMapsOnOutOfMemoryError" print_maps_on_out_of_memory_error: Live<bool> = Live::default(), "List it when memory first runs out";
         "PrintLayout" print_layout: Option<String> = None, "Print where the fields of this class lie, and exit";
-        "PrintConcurrentLocks" print_concurrent_locks: bool = false, "List java.util.concurrent locks in the thread dump of SIGQUIT";
+        "PrintConcurrentLocks" print_concurrent_locks: Live<bool> = Live::default(), "List java.util.concurrent locks in the thread dump of SIGQUIT";
         "UsePerfData" use_perf_data: bool = true, "Publish counters for jps and jstat";
         "StartAttachListener" start_attach_listener: bool = false, "Listen for tools from the start, and not from their first signal";
         "PrintFlagsFinal" print_flags_final: bool = false, "List every flag with its value";

@@ -2,6 +2,8 @@
 
 use cortado_platform::Bytes;
 
+use super::live::Changeable;
+
 /// Which tiers run a method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +33,10 @@ pub(super) trait Value {
     /// Takes the value from the user's text; `None` if it is malformed.
     fn assign(&mut self, text: &str) -> Option<()>;
     fn text(&self) -> String;
+    /// `None` for a flag that is fixed at the start.
+    fn changeable(&self) -> Option<&dyn Changeable> {
+        None
+    }
 }
 
 /// Reads a decimal or hexadecimal number with an optional `k`, `m`, `g` or `t`, in either letter case.

@@ -7,7 +7,7 @@ use super::World;
 use super::inspect::{self, Snapshot};
 use super::object::{self, Status};
 use crate::jdk::threads::{JavaThread, VirtualThread};
-use crate::{Handle, Ref, Thread, continuations, gc, monitors};
+use crate::{Handle, Ref, Thread, gc, monitors};
 
 /// The `java.util.concurrent` locks that are held, by the id of the holder.
 pub fn owned_synchronizers(t: &mut Thread) -> FxHashMap<i64, Vec<Handle>> {
@@ -24,7 +24,7 @@ pub fn owned_synchronizers(t: &mut Thread) -> FxHashMap<i64, Vec<Handle>> {
 fn may_wait_for_lock(thread: Ref<'_>) -> bool {
     thread.read_ref(&JavaThread::parkBlocker).and_then(inspect::synchronizer_owner).is_some()
         || thread.read_ref(&VirtualThread::carrierThread).is_some_and(|it| object::status(it) == Status::Blocked)
-        || thread.read_ref(&VirtualThread::continuation).and_then(continuations::awaited).is_some()
+        || object::unmounted_status(thread) == Some(Status::Blocked)
 }
 
 /// Adds the virtual threads that wait for a lock to the snapshots of the platform threads, and names them as the
@@ -32,7 +32,9 @@ fn may_wait_for_lock(thread: Ref<'_>) -> bool {
 pub(super) fn add_waiting_virtual_threads(world: &World<'_>, all: &mut Vec<Snapshot>) {
     let t = world.stopper().expect("the caller is a Java thread");
     let mut waiting = Vec::new();
-    gc::for_each_reachable(world, |it| waiting.extend((object::is_virtual(it) && may_wait_for_lock(it)).then_some(it)));
+    gc::for_each_reachable(world, |it| {
+        waiting.extend((VirtualThread::CLASS.is(it.class()) && may_wait_for_lock(it)).then_some(it))
+    });
     let (holders, first) = (monitors::holders(world), all.len());
     all.extend(waiting.into_iter().filter_map(|thread| {
         let (status, activity, _) = inspect::activity_in(world, thread)?;

@@ -74,7 +74,8 @@ fn dispatch() {
     loop {
         if signal == Signal::QUIT {
             let is_taken = ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit));
-            let dump = if is_taken { String::new() } else { thread_dump(t, options::get().print_concurrent_locks) };
+            let dump =
+                if is_taken { String::new() } else { thread_dump(t, options::get().print_concurrent_locks.get()) };
             // A closed standard output is no reason to end the program.
             let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
