@@ -1,8 +1,13 @@
 //! Strings. One in UTF-16 is a `byte[]` that holds `char`s in the machine's order.
 
+mod ending;
+mod widths;
+
 use bytemuck::{Pod, cast_slice};
 use cortado_runtime::jdk;
 
+use self::ending::Ending;
+use self::widths::{narrow, widen};
 use crate::argument::{Array, kernels};
 use crate::search::{count_while, find, hash, mismatch, position};
 use crate::{Rows, rows};
@@ -68,7 +73,10 @@ kernels! {
     }
 
     fn index_of_byte(text: Array<u8>, wanted: i32, from: i32, end: i32) -> i32 {
-        Some(index(from, position(text.between(from.min(end), end)?, wanted as u8)))
+        match Ending::of(text, from, end) {
+            Some(short) => Some(index(from, short.position(wanted as u8))),
+            None => apart(|| Some(index(from, position(text.between(from.min(end), end)?, wanted as u8)))),
+        }
     }
 
     fn index_of_char(text: Array<u16>, wanted: i32, from: i32, end: i32) -> i32 {
@@ -89,8 +97,7 @@ kernels! {
     }
 
     fn inflate(source: Array<u8>, from: i32, target: Array<u16>, to: i32, length: i32) -> () {
-        let (source, target) = (source.part(from, length)?, target.part_mut(to, length)?);
-        convert(source, target, |_| true, u16::from);
+        widen(source.part(from, length)?, target.part_mut(to, length)?);
         Some(())
     }
 
@@ -115,12 +122,24 @@ kernels! {
     }
 
     fn count_positives(bytes: Array<i8>, from: i32, length: i32) -> usize {
-        Some(count_while(bytes.part(from, length)?, |byte| byte >= 0))
+        match Ending::of(bytes.cast(), from, from.wrapping_add(length)) {
+            Some(short) => Some(short.first_negative().unwrap_or(length as usize)),
+            None => apart(|| Some(count_while(bytes.part(from, length)?, |byte| byte >= 0))),
+        }
     }
 
     fn has_negatives(bytes: Array<u8>, from: i32, length: i32) -> bool {
-        Some(!bytes.part(from, length)?.is_ascii())
+        match Ending::of(bytes, from, from.wrapping_add(length)) {
+            Some(short) => Some(short.first_negative().is_some()),
+            None => apart(|| Some(!bytes.part(from, length)?.is_ascii())),
+        }
     }
+}
+
+/// Keeps the work for long text out of a kernel, which then saves no registers for short text.
+#[inline(never)]
+fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 #[inline(always)]
@@ -137,30 +156,4 @@ fn compare<T: Pod + Into<i32>>(a: &[T], b: &[T]) -> i32 {
 #[inline(always)]
 fn difference<A: Copy + Into<i32>, B: Copy + Into<i32>>(a: &[A], b: &[B], at: Option<usize>) -> i32 {
     at.map_or(a.len() as i32 - b.len() as i32, |at| a[at].into() - b[at].into())
-}
-
-/// Converts units for as long as they `fit`, and counts them.
-#[inline(always)]
-fn convert<A: Copy, B>(source: &[A], target: &mut [B], fits: impl Fn(A) -> bool, each: impl Fn(A) -> B) -> usize {
-    const STRIDE: usize = 8;
-    let mut done = 0;
-    // The last stride overlaps the one before, so that only short or unfit text is taken unit by unit.
-    while let Some(start) = source.len().checked_sub(STRIDE).map(|last| last.min(done)).filter(|_| done < source.len())
-        && let (Some(&from), Some(to)) = (source[start..].first_chunk::<STRIDE>(), target[start..].first_chunk_mut())
-        && from.iter().fold(true, |all, &unit| all & fits(unit))
-    {
-        *to = from.map(&each);
-        done = start + STRIDE;
-    }
-    let rest = target[done..].iter_mut().zip(&source[done..]).take_while(|&(_, &from)| fits(from));
-    rest.fold(done, |done, (to, &from)| {
-        *to = each(from);
-        done + 1
-    })
-}
-
-/// Copies `char`s to bytes for as long as they are at most `LARGEST`, and counts them.
-#[inline(always)]
-fn narrow<const LARGEST: u16>(source: &[u16], target: &mut [u8]) -> usize {
-    convert(source, target, |unit| unit & !LARGEST == 0, |unit| unit as u8)
 }

@@ -1,0 +1,99 @@
+//! Copying between bytes and `char`s. A last stride overlaps the one before, so few units are taken one by one.
+
+use bytemuck::{cast, cast_slice};
+
+use crate::simd::read;
+
+const STRIDE: usize = 8;
+const HALF: usize = STRIDE / 2;
+
+/// The starts of strides that cover `length` units, at least one stride's worth.
+#[inline(always)]
+fn strides(length: usize) -> impl Iterator<Item = usize> {
+    let last = length - STRIDE;
+    std::iter::successors(Some(0), move |&at| (at < last).then(|| last.min(at + STRIDE)))
+}
+
+/// The first and last half of a stride of fewer units than a whole one.
+#[inline(always)]
+fn halves<T: bytemuck::Pod>(units: &[T]) -> [[T; HALF]; 2] {
+    [0, units.len() - HALF].map(|at| read::<[T; HALF]>(cast_slice(units), at * size_of::<T>()))
+}
+
+#[inline(always)]
+fn write_halves<T: Copy>(units: &mut [T], halves: [[T; HALF]; 2]) {
+    let last = units.len() - HALF;
+    units[..HALF].copy_from_slice(&halves[0]);
+    units[last..].copy_from_slice(&halves[1]);
+}
+
+/// The `char`s as bytes, if none is above `LARGEST`.
+#[inline(always)]
+fn packed<const LARGEST: u16>(chars: [u16; STRIDE]) -> Option<[u8; STRIDE]> {
+    use std::arch::x86_64::*;
+    let chars: __m128i = cast(chars);
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe {
+        let excess = _mm_and_si128(chars, _mm_set1_epi16(!LARGEST as i16));
+        let fits = _mm_movemask_epi8(_mm_cmpeq_epi16(excess, _mm_setzero_si128())) == i32::from(u16::MAX);
+        fits.then(|| _mm_cvtsi128_si64(_mm_packus_epi16(chars, chars)).to_le_bytes())
+    }
+}
+
+#[inline(always)]
+fn unpacked(bytes: [u8; STRIDE]) -> [u16; STRIDE] {
+    use std::arch::x86_64::*;
+    // SAFETY: every x86-64 processor has SSE2.
+    cast(unsafe { _mm_unpacklo_epi8(_mm_cvtsi64_si128(i64::from_le_bytes(bytes)), _mm_setzero_si128()) })
+}
+
+/// Copies `char`s to as many bytes for as long as they are at most `LARGEST`, and counts them.
+#[inline(always)]
+pub fn narrow<const LARGEST: u16>(source: &[u16], target: &mut [u8]) -> usize {
+    let (target, mut done) = (&mut target[..source.len()], 0);
+    if source.len() >= STRIDE {
+        for at in strides(source.len()) {
+            let Some(bytes) = packed::<LARGEST>(read(cast_slice(source), 2 * at)) else { break };
+            target[at..][..STRIDE].copy_from_slice(&bytes);
+            done = at + STRIDE;
+        }
+    } else if let Some(bytes) = (source.len() >= HALF).then(|| packed::<LARGEST>(cast(halves(source)))).flatten() {
+        write_halves(target, cast(bytes));
+        return source.len();
+    }
+    while let Some(&unit) = source.get(done).filter(|&&unit| unit <= LARGEST) {
+        target[done] = unit as u8;
+        done += 1;
+    }
+    done
+}
+
+/// Copies bytes to as many `char`s.
+#[inline(always)]
+pub fn widen(source: &[u8], target: &mut [u16]) {
+    let target = &mut target[..source.len()];
+    match source.len() {
+        ..HALF => target.iter_mut().zip(source).take(HALF).for_each(|(to, &from)| *to = from.into()),
+        HALF..STRIDE => write_halves(target, cast(unpacked(cast(halves(source))))),
+        length => strides(length).for_each(|at| target[at..][..STRIDE].copy_from_slice(&unpacked(read(source, at)))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrowing_stops_at_the_first_unfit_char_and_widening_undoes_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..4000 {
+            let mut chars: Vec<u16> = (0..random.usize(..40)).map(|_| random.u16(..0x100)).collect();
+            let fit = random.usize(..=2 * chars.len()).min(chars.len());
+            chars.iter_mut().skip(fit).step_by(3).for_each(|unit| *unit |= 0x100 << random.u8(..8));
+            let (mut bytes, mut again) = (vec![0; chars.len()], vec![0; fit]);
+            assert_eq!(narrow::<0xff>(&chars, &mut bytes), fit);
+            widen(&bytes[..fit], &mut again);
+            assert_eq!(again, chars[..fit]);
+        }
+    }
+}
