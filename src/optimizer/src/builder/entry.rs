@@ -108,24 +108,6 @@ impl Builder<'_> {
         self.s.graph.entry = Entry::Osr { bci: bci.0 as u16, slots };
     }
 
-    /// Locks an object that is not null. `next` is where the method goes on.
-    pub(super) fn lock(&mut self, object: Value, next: Bci) {
-        self.scope.frame.locks.push(object);
-        let state = self.state_at(next);
-        self.s.emit(Op::MonitorEnter, Type::Void, &[object], Some(state));
-    }
-
-    /// Releases the lock of a synchronized method, as it ends normally or not.
-    pub(super) fn unlock_method(&mut self) {
-        match self.scope.frame.locks[..] {
-            [] if !self.scope.method.flags.is_synchronized() => {}
-            [object] if self.scope.method.flags.is_synchronized() => {
-                self.s.emit(Op::MonitorExit, Type::Void, &[object], None);
-            }
-            _ => self.refuse("a method ends with a lock held"),
-        }
-    }
-
     pub(super) fn return_from_method(&mut self) {
         let result_type = self.scope.method.result_type;
         let mut value = Value::NONE;

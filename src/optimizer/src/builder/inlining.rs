@@ -3,20 +3,25 @@
 //! The oftener a call has run, the larger its method may be. The limits tighten as the graph grows, so that a large
 //! method gets its accessors and its hottest calls, and compile time stays in proportion.
 
-use cortado_classfile::VmAnnotations;
+use cortado_classfile::{Bci, OpcodeFlags, VmAnnotations};
 use cortado_runtime::code::MethodData;
 use cortado_runtime::{MethodRef, logging, options};
 
+use super::branches::MATURE_COUNT;
+use super::bytecodes::condition_of;
 use super::calls::Invocation;
 use super::paths::Outcomes;
 use super::{Builder, Refusal, Scope};
 
 /// The most bytes of bytecode that are inlined at any call. Options give the limits for warm and hot ones.
 const TRIVIAL_SIZE: usize = 10;
-/// How often a call has run when it is warm or hot, if the root has run at most [`MOST_ENTRIES`] times.
+/// How often a call has run when it is warm, busy or hot, if the root has run at most [`MOST_ENTRIES`] times.
 const WARM_COUNT: f32 = 30.0;
+const BUSY_COUNT: f32 = 100.0;
 const HOT_COUNT: f32 = 400.0;
 const MOST_ENTRIES: u32 = 2000;
+/// A method up to this many times larger than a small one may count as small, if the rest of it has never run.
+const MOSTLY_UNUSED: usize = 4;
 /// The size of the graph at which not even forced methods are inlined.
 const FORCED_BUDGET: usize = 20_000;
 const MOST_FORCED_DEPTH: usize = 80;
@@ -42,6 +47,11 @@ impl Builder<'_> {
         self.count() >= WARM_COUNT
     }
 
+    /// Whether a path of this frequency is hot, and the graph has room for more of it.
+    pub(super) fn may_grow_for(&self, frequency: f32) -> bool {
+        frequency * self.entries >= HOT_COUNT && self.s.graph.nodes.len() < options::get().inlining_budget as usize / 2
+    }
+
     /// Whether a call of `method` would be inlined, on a path that takes this `share` of the current one.
     pub(super) fn is_inlinable(&self, method: MethodRef, share: f32) -> bool {
         self.vm.intrinsic(method).is_some() || self.decide(method.current(), self.count() * share).is_ok()
@@ -51,7 +61,8 @@ impl Builder<'_> {
     fn decide(&self, method: MethodRef, count: f32) -> Result<&'static str, Refusal> {
         let size = method.bytecode().ok_or("no bytecode")?.bytes().len();
         let limits = options::get();
-        let (is_small, budget) = (size <= limits.max_inline_size as usize, limits.inlining_budget as usize);
+        let (small, budget) = (limits.max_inline_size as usize, limits.inlining_budget as usize);
+        let is_small = size <= small;
         let nodes = self.s.graph.nodes.len();
         let scopes = || self.callers.iter().chain([&self.scope]).map(|scope| scope.method);
         let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
@@ -76,10 +87,38 @@ impl Builder<'_> {
             _ if history.is_none() => Err("has never run"),
             _ if history.is_some_and(|history| history.code_size() > limits.inline_small_code) => Err("has large code"),
             _ if is_small => Ok("small"),
+            _ if count >= BUSY_COUNT && size <= MOSTLY_UNUSED * small && Self::used_size(method) <= small => {
+                Ok("little of it runs")
+            }
             _ if size > limits.freq_inline_size as usize => Err("too large"),
             _ if count < HOT_COUNT || nodes > budget / 2 => Err("not hot enough for its size"),
             _ => Ok("hot"),
         }
+    }
+
+    /// The bytes of bytecode that are left of a method without the branches that it has never taken.
+    fn used_size(method: MethodRef) -> usize {
+        let Some((data, profile)) = method.code.data().and_then(|data| Some((data, data.profile()?))) else {
+            return usize::MAX;
+        };
+        let (code, mut size) = (data.code(), 0);
+        let (mut work, mut seen) = (vec![Bci(0)], vec![false; code.bytes().len()]);
+        while let Some(bci) = work.pop() {
+            if std::mem::replace(&mut seen[bci.index()], true) {
+                continue;
+            }
+            let instruction = code.instruction_at(bci);
+            let counts = condition_of(instruction.opcode).map(|_| profile.branch(bci));
+            let counts = counts.filter(|it| it.taken.max(it.not_taken) >= MATURE_COUNT);
+            size += instruction.bytes().len();
+            if counts.is_none_or(|it| it.taken > 0) {
+                instruction.for_each_target(|target| work.push(target));
+            }
+            if counts.is_none_or(|it| it.not_taken > 0) && !instruction.opcode.is(OpcodeFlags::ENDS) {
+                work.push(instruction.next());
+            }
+        }
+        size
     }
 
     pub(super) fn log_inlining(&self, method: MethodRef, verdict: std::fmt::Arguments<'_>) {

@@ -14,9 +14,11 @@ mod entry;
 mod exceptions;
 mod flow;
 mod frame;
+mod fresh;
 mod handles;
 mod inlining;
 mod intrinsics;
+mod locks;
 mod objects;
 mod paths;
 mod polymorphism;
@@ -90,6 +92,8 @@ struct Builder<'a> {
     /// About how often the entry has run, which turns a frequency into a count.
     entries: f32,
     state_slots: usize,
+    /// How many instructions have outcomes that wait while the rest of their stretch is read for others.
+    splits: usize,
     refusal: Option<Refusal>,
 }
 
@@ -108,6 +112,7 @@ pub fn build<'a>(vm: &'a Vm, request: Request, graph: &'a mut Graph) -> Result<(
         callers: Vec::new(),
         entries: inlining::entries(data),
         state_slots: 0,
+        splits: 0,
         refusal: None,
     };
     builder.read_root();
@@ -190,15 +195,15 @@ impl Builder<'_> {
                 return;
             }
             if self.start_stretch(stretch) {
-                self.read_stretch();
+                self.read_stretch(self.scope.flow.stretches[stretch].start);
             }
         }
         self.close_loops();
     }
 
-    fn read_stretch(&mut self) {
-        let stretch = &self.scope.flow.stretches[self.scope.stretch];
-        let (mut bci, end) = (stretch.start, stretch.end);
+    /// Reads the current stretch from `bci` to its end.
+    fn read_stretch(&mut self, mut bci: Bci) {
+        let end = self.scope.flow.stretches[self.scope.stretch].end;
         while self.is_live() && bci < end {
             self.begin_instruction(self.scope.code.instruction_at(bci));
             self.translate();

@@ -1,4 +1,4 @@
-//! Fields, allocation, locks and constant objects.
+//! Fields, allocation and constant objects.
 
 use cortado_classfile::{BasicType, FieldType, Opcode};
 use cortado_runtime::code::services;
@@ -54,9 +54,13 @@ impl Builder<'_> {
 
     pub(super) fn load_field(&mut self, field: FieldRef, object: Value) -> Value {
         let mut access = field_access(field);
+        if self.is_untouched(object, access) {
+            return self.s.graph.constant(access.ty.value_type(), 0);
+        }
+        let is_ordered = field.flags.is_volatile() && !self.is_private(object);
         if Reference::CLASS.is(field.holder()) && field.offset as usize == Reference::referent.offset() {
             access = Access { location: Location::Any, barrier: Barrier::KeepAlive, ..access };
-        } else if field.flags.is_volatile() && !self.is_constant_at(access, object) {
+        } else if is_ordered && !self.is_constant_at(access, object) {
             access.location = Location::Any;
         }
         let value = match field.basic_type {
@@ -69,7 +73,7 @@ impl Builder<'_> {
         if field.basic_type == BasicType::Boolean {
             self.s.assume_range(value, Range::BOOLEAN);
         }
-        if field.flags.is_volatile() && !self.s.graph[value].op.floats() {
+        if is_ordered && !self.s.graph[value].op.floats() {
             self.s.fence(Fence::Acquire);
         }
         value
@@ -97,9 +101,13 @@ impl Builder<'_> {
         if field.basic_type == BasicType::Boolean {
             value = self.narrow(BasicType::Boolean, value);
         }
+        let access = field_access(field);
+        if self.s.graph.as_constant(value) == Some(0) && self.is_untouched(object, access) {
+            return;
+        }
         self.offer_checkpoint(&[value]);
-        self.store(field_access(field), &[object], value);
-        if field.flags.is_volatile() {
+        self.store(access, &[object], value);
+        if field.flags.is_volatile() && !self.is_private(object) {
             self.s.fence(Fence::Full);
         }
     }
@@ -146,28 +154,5 @@ impl Builder<'_> {
         let object = self.call_with_state(service!(services::new_instance), Type::Ref, &[address], state);
         self.s.assume_object(object, ObjectStamp::exactly(class_id(class)));
         object
-    }
-
-    pub(super) fn monitor_enter(&mut self) {
-        let object = self.pop();
-        self.check_not_null(object);
-        self.lock(object, self.scope.instruction.next());
-    }
-
-    pub(super) fn monitor_exit(&mut self) {
-        let object = self.pop();
-        let block_locks = &self.scope.frame.locks[usize::from(self.scope.method.flags.is_synchronized())..];
-        match block_locks.last() {
-            Some(&newest) if newest == object => {
-                self.scope.frame.locks.pop();
-                self.s.emit(Op::MonitorExit, Type::Void, &[object], None);
-            }
-            // The frame that was taken over had locked it.
-            None if self.request.osr.is_some() && self.callers.is_empty() => {
-                let state = self.state_before();
-                self.call_with_state(service!(services::unlock), Type::Void, &[object], state);
-            }
-            _ => self.refuse("locks are not released in order"),
-        }
     }
 }

@@ -9,13 +9,16 @@ use smallvec::SmallVec;
 
 use super::Builder;
 use super::bytecodes::condition_of;
-use super::paths::{Edge, Edges};
-use crate::ir::{ClassId, Value};
+use super::paths::{Edge, Edges, Outcome, Outcomes};
+use crate::ir::{ClassId, Op, Value};
 use crate::simplify::Test;
 use crate::vm::class_id;
 
 /// The most instructions that are read for each path.
 const LONGEST_RUN: usize = 10;
+/// The most bytes of bytecode that are read twice to keep an allocation apart, and how often that may nest.
+const LONGEST_SPLIT: u32 = 24;
+const DEEPEST_SPLIT: usize = 2;
 
 /// Whether the instruction makes no code, at least if enough is known of its operands.
 fn may_be_free(instruction: &Instruction<'_>) -> bool {
@@ -77,6 +80,44 @@ impl Builder<'_> {
             self.scope.threaded[side] += self.frequency();
             if unseen == Some(side) { self.leave_for(targets[side]) } else { self.go_to(targets[side]) }
         }
+    }
+
+    /// A method often returns either a new object or a constant one, as for an `Optional`. Joined with the others, the
+    /// new ones would have to be allocated, so the rest of the stretch is read for them apart, if that is short.
+    pub(super) fn split_off_allocations(&mut self, outcomes: &mut Outcomes) {
+        let graph = &*self.s.graph;
+        let op = |outcome: &Outcome| graph.nodes.get(outcome.value).map(|node| node.op);
+        if !outcomes.iter().any(|it| matches!(op(it), Some(Op::Object(_)))) {
+            return;
+        }
+        let (fresh, others): (Outcomes, Outcomes) = outcomes.iter().copied().partition(|it| op(it) == Some(Op::New));
+        let frequency = fresh.iter().map(|it| graph[it.block].frequency).sum();
+        let (instruction, end) = (self.scope.instruction, self.scope.flow.stretches[self.scope.stretch].end);
+        let rest = std::iter::successors(Some(instruction.next()), |&bci| {
+            Some(self.scope.code.instruction_at(bci).next()).filter(|&next| next < end)
+        });
+        let looks_inside = |bci| {
+            matches!(
+                self.scope.code.instruction_at(bci).opcode,
+                Opcode::Getfield | Opcode::Invokevirtual | Opcode::Invokeinterface
+            )
+        };
+        let is_short = (1..=LONGEST_SPLIT).contains(&(end.0 - instruction.next().0));
+        if !(is_short
+            && self.splits < DEEPEST_SPLIT
+            && self.may_grow_for(frequency)
+            && rest.into_iter().any(looks_inside))
+        {
+            return;
+        }
+        let (frame, threaded) = (self.scope.frame.clone(), self.scope.threaded);
+        let value = self.join(&fresh);
+        self.push(value);
+        self.splits += 1;
+        self.read_stretch(instruction.next());
+        self.splits -= 1;
+        (self.scope.instruction, self.scope.frame, self.scope.threaded) = (instruction, frame, threaded);
+        *outcomes = others;
     }
 
     /// Reads on from `start` while that makes no code. Tells whether the path is left at a conditional branch.

@@ -32,7 +32,8 @@ pub struct FrameState {
     pub local_count: u16,
     pub stack_count: u16,
     /// Locals, the operand stack from its bottom, then locked objects from the oldest (that of a synchronized method
-    /// is the first). Dead slots and the second slots of longs and doubles are [`Value::NONE`].
+    /// is the first). Dead slots and the second slots of longs and doubles are [`Value::NONE`]. A null among the locks
+    /// says that the one before it was held already, and so was not taken: deoptimization takes it.
     pub values: Box<[Value]>,
     /// In the innermost frame only: the contents of each `Op::Virtual` that any frame or object here refers to.
     /// Deoptimization allocates them, and locks them once for each time that a frame lists them as locked.

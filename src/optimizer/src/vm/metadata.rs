@@ -85,6 +85,7 @@ pub(super) fn is_trusted(field: FieldRef) -> bool {
     let is_library = || {
         TRUSTED_PACKAGES.contains(&cortado_classfile::descriptor::package_of(name))
             && name != b"java/lang/invoke/CallSite"
+            || name.starts_with(b"java/util/Optional")
             || name.starts_with(b"java/util/concurrent/atomic/") && name.ends_with(b"FieldUpdaterImpl")
     };
     field.is_trusted_final() || holder.loader().is_boot() && is_library()

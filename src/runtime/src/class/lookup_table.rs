@@ -22,8 +22,9 @@ use crate::metadata::{Arena, Low};
 /// Serializes all writers. Each key is added once, so they are rare.
 static WRITER: Mutex<()> = Mutex::new(());
 const FIRST_CAPACITY: usize = 4;
-/// With this many entries for each key, a table puts up with collisions.
-const SPARSEST: usize = 6;
+/// With this many entries for each key, and [`SMALL`] more, a table puts up with collisions.
+const SPARSEST: usize = 4;
+const SMALL: usize = 32;
 
 #[repr(C)]
 pub struct LookupTable {
@@ -90,7 +91,7 @@ impl LookupTable {
         let is_crowded = |capacity: usize| {
             let collides =
                 || Self::pairs(old).any(|(other, _)| (other ^ key) as usize / size_of::<Entry>() % capacity == 0);
-            capacity < 2 * length || capacity < SPARSEST * length && collides()
+            capacity < 2 * length || capacity < SPARSEST * length + SMALL && collides()
         };
         if is_crowded(old.len()) {
             let mut larger = std::iter::successors(Some((2 * old.len()).max(FIRST_CAPACITY)), |it| Some(2 * it));

@@ -85,6 +85,7 @@ pub extern "C" fn deoptimize(t: &mut Thread, handover: &mut Handover) {
         optimizer.code_gave_up(t, frame.frame.blob, method, bci, cause);
     }
     let fp = frame.frame.fp;
+    contents.take_nested_locks(t);
     if contents.allocate_objects(t).is_err() {
         return *handover = contents.abandon(t, fp);
     }
@@ -135,6 +136,15 @@ impl Contents {
         }
         contents.activations.reverse();
         contents
+    }
+
+    /// A null among the locks follows one that the code did not take, since it held that already.
+    fn take_nested_locks(&self, t: &mut Thread) {
+        for pair in self.activations.iter().flat_map(|activation| activation.locks.windows(2)) {
+            if let [Held::Object(object), Held::Bits(_)] = pair {
+                monitors::enter(t, object);
+            }
+        }
     }
 
     fn allocate_objects(&mut self, t: &mut Thread) -> Throws<()> {
