@@ -132,15 +132,28 @@ impl Generator {
     /// A map or a reduction over arrays that may be the same or differ in length: what a vectorizer looks for.
     fn array_loop(&mut self) -> Option<String> {
         let element = self.pick(&Scalar::NUMBERS);
-        let [a, b, c] = [(); 3].map(|()| self.variable(Type::Array(element), false));
-        let (i, operator) = (self.fresh_name("i"), self.pick(element.operators()));
-        let operand = if self.one_in(2) { format!("{c}[{i}]") } else { self.expression(element, 0) };
+        let types =
+            [element, element, element].map(|same| if self.one_in(3) { self.pick(&Scalar::NUMBERS) } else { same });
+        let [a, b, c] = types.map(|each| self.variable(Type::Array(each), false));
+        let i = self.fresh_name("i");
+        let operators = if types.iter().any(|each| each.is_floating()) { Scalar::Double } else { element }.operators();
+        let operand = match self.random.u32(..6) {
+            0..=2 => format!("{c}[{i}]"),
+            3 => format!("({i} * 3)"),
+            _ => self.expression(element, 0),
+        };
         let (start, offset) = self.pick(&[(0, ""), (0, ""), (1, " - 1"), (3, " - 3"), (0, " + 1")]);
-        let value = format!("({element}) ({b}[{i}{offset}] {operator} {operand})");
-        let body = match self.random.u32(..4) {
+        let (read, operator) = (format!("{b}[{i}{offset}]"), self.pick(operators));
+        let test = format!("{read} {} {operand}", self.pick(&["<", "<=", ">", ">=", "==", "!="]));
+        let value = match self.one_in(4) {
+            true => format!("({element}) ({test} ? {read} : {operand} {operator} {read})"),
+            false => format!("({element}) ({read} {operator} {operand})"),
+        };
+        let body = match self.random.u32(..6) {
             0 => format!("{} += {value};", self.variable(Type::Scalar(element), true)),
             1 if !element.is_floating() => format!("{} ^= {value};", self.variable(Type::INT, true)),
-            _ => format!("{a}[{i}] = {value};"),
+            2 => format!("if ({test}) {} += {value};", self.variable(Type::Scalar(Scalar::Long), true)),
+            _ => format!("{a}[{i}] = ({}) {value};", types[0]),
         };
         let limit = match self.one_in(4) {
             true => format!("{a}.length"),

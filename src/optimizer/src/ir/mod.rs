@@ -29,5 +29,5 @@ pub use parse::parse;
 pub use print::Graphviz;
 pub use stamp::{ObjectStamp, Range};
 pub use state::{BoxCache, FrameState, Resume, State, VirtualField, VirtualObject};
-pub use vector::Vector;
+pub use vector::{Part, Vector};
 pub use verify::verify;

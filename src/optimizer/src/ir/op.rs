@@ -488,7 +488,9 @@ impl Op {
     /// The memory that the node may change, or that other threads may be seen to have changed after it.
     pub fn writes(self) -> Option<Location> {
         match self {
-            Op::Store(access) | Op::Vector(super::Vector::Store(access)) => Some(access.location),
+            Op::Store(access) | Op::Vector(super::Vector::Store(_, access) | super::Vector::StoreNarrowed(access)) => {
+                Some(access.location)
+            }
             Op::Kernel(_, writes) => writes,
             Op::Fence(Fence::Release) => None,
             Op::Atomic(..) | Op::Fence(_) | Op::MonitorEnter | Op::Call(_) => Some(Location::Any),

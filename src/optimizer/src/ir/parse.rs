@@ -50,13 +50,20 @@ impl<'t> Words<'t> {
 
     fn vector(&mut self) -> Parsed<Vector> {
         Ok(match self.word()? {
-            "load" => Vector::Load(self.read()?, self.access()?),
-            "store" => Vector::Store(self.access()?),
+            "load" => Vector::Load(self.read()?, self.read()?, self.access()?),
+            "store" => Vector::Store(self.read()?, self.access()?),
+            "store_narrowed" => Vector::StoreNarrowed(self.access()?),
+            "address" => Vector::Address(self.access()?),
+            "convert" => Vector::Convert(self.read()?, self.read()?),
+            "zero_extend" => Vector::ZeroExtend,
+            "multiply_ints" => Vector::MultiplyInts,
+            "compare" => Vector::Compare(self.read()?, self.read()?),
+            "blend" => Vector::Blend,
             "broadcast" => Vector::Broadcast(self.read()?),
             "unary" => Vector::Unary(self.read()?, self.read()?),
             "binary" => Vector::Binary(self.read()?, self.read()?),
             "fma" => Vector::Fma(self.read()?),
-            "reduce" => Vector::Reduce(self.read()?, self.read()?),
+            "reduce" => Vector::Reduce(self.read()?, self.read()?, self.read()?),
             "leave" => Vector::Leave,
             word => return Err(format!("unknown vector operation `{word}`")),
         })

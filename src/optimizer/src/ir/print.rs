@@ -38,13 +38,20 @@ impl Display for Access {
 impl Display for Vector {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         match self {
-            Vector::Load(lane, access) => write!(f, "load.{lane}.{access}"),
-            Vector::Store(access) => write!(f, "store.{access}"),
+            Vector::Load(lane, part, access) => write!(f, "load.{lane}.{part}.{access}"),
+            Vector::Store(part, access) => write!(f, "store.{part}.{access}"),
+            Vector::StoreNarrowed(access) => write!(f, "store_narrowed.{access}"),
+            Vector::Address(access) => write!(f, "address.{access}"),
+            Vector::Convert(from, to) => write!(f, "convert.{from}.{to}"),
+            Vector::ZeroExtend => f.write_str("zero_extend"),
+            Vector::MultiplyInts => f.write_str("multiply_ints"),
+            Vector::Compare(lane, cond) => write!(f, "compare.{lane}.{cond}"),
+            Vector::Blend => f.write_str("blend"),
             Vector::Broadcast(lane) => write!(f, "broadcast.{lane}"),
             Vector::Unary(lane, op) => write!(f, "unary.{lane}.{op}"),
             Vector::Binary(lane, op) => write!(f, "binary.{lane}.{op}"),
             Vector::Fma(lane) => write!(f, "fma.{lane}"),
-            Vector::Reduce(lane, op) => write!(f, "reduce.{lane}.{op}"),
+            Vector::Reduce(lane, part, op) => write!(f, "reduce.{lane}.{part}.{op}"),
             Vector::Leave => f.write_str("leave"),
         }
     }

@@ -10,6 +10,7 @@ use crate::ir::{Binary, Cond, Graph, Op, Range, Reason, State, Type, Value};
 
 /// The least value of a `long` index must be less than this far from zero.
 const FARTHEST_LONG: i64 = 1 << 61;
+const TRIPS_PER_COST: f32 = 2.5;
 
 pub(super) struct Predicates<'a> {
     before: Preheader<'a>,
@@ -88,6 +89,13 @@ impl<'a> Predicates<'a> {
     fn check_range(&mut self, (cond, index, bound): (Cond, Value, Value), follows_test: bool) -> Option<()> {
         let (ty, index) = (self.before.graph[index].ty, self.linear(index)?);
         let parts: Vec<Linear> = index.widened.iter().map(|&part| self.linear(part)).collect::<Option<_>>()?;
+        // The bounds cost more to compute with each part that is not a constant, and save as much in each iteration.
+        let CountedLoop { start, stride, .. } = self.counted;
+        let costly = [self.before.graph.as_constant(start).is_none(), stride.abs() > 1, !follows_test];
+        let costs = costly.into_iter().filter(|&is_costly| is_costly).count() + index.terms.len() + parts.len();
+        if self.counted.trips(self.before.graph) < TRIPS_PER_COST * (1 + costs) as f32 {
+            return None;
+        }
         self.check_wrap();
         let ends = [self.before.widen(self.counted.start), self.last_counter(follows_test)];
         let ints = Range::full(Type::I32);

@@ -31,7 +31,7 @@ const SLOW_OPERATION: u32 = 16;
 const RARE_SHARE: f32 = 1.0 / 16.0;
 /// A loop counts as short if this many times its expected trips fit in a strip.
 const MARGIN: u32 = 8;
-/// Fewer trips do not repay a guard, and fewer than [`MARGIN`] not an outer loop.
+/// Fewer trips do not repay the simplest guard, and fewer than [`MARGIN`] no more than that.
 const LEAST_TRIPS: f32 = 2.0;
 
 /// A loop that can do without its poll for this many iterations.
@@ -44,7 +44,8 @@ struct Light {
 pub(super) fn guard_short_loops(graph: &mut Graph, world: &dyn World) -> bool {
     let (cfg, mut changed) = (Cfg::compute(graph), false);
     for Light { counted, strip } in light_loops(graph, &cfg, Type::I32) {
-        if (LEAST_TRIPS..=(strip / MARGIN) as f32).contains(&counted.trips(graph))
+        let least = if graph.as_constant(counted.start).is_some() { LEAST_TRIPS } else { MARGIN as f32 };
+        if (least..=(strip / MARGIN) as f32).contains(&counted.trips(graph))
             && let Some(state) = speculating(graph, world, &counted, 0)
         {
             Predicates::new(graph, &cfg, counted, Reason::LongLoop, state).check_trips(strip);

@@ -38,7 +38,7 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
         for &inst in &graph[block].insts {
             match graph[inst].op {
                 Op::Poll | Op::Jump | Op::KeepAlive => continue,
-                op if op.is_safepoint()
+                op if op.is_safepoint() && op != Op::MonitorEnter
                     || matches!(op, Op::PureCall(_) | Op::Kernel(..) | Op::Vector(_) | Op::Switch(_)) =>
                 {
                     return None;
@@ -73,7 +73,45 @@ pub(super) fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: us
     before.convert(Type::I32, clamped)
 }
 
+/// An access whose address has a `long` part that grows by `step` bytes in each iteration.
+struct Walk {
+    access: Value,
+    /// Which operand that part is.
+    position: usize,
+    step: i32,
+}
+
+fn walks(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Vec<Walk> {
+    let spine =
+        cfg.loops.all[counted.id].blocks.iter().filter(|&&block| cfg.dominators.dominates(block, counted.latch));
+    let walk = |&inst: &Value| {
+        let (Op::Load(access) | Op::Store(access)) = graph[inst].op else { return None };
+        let position = graph[inst].args.len() - 1 - usize::from(graph[inst].ty == Type::Void);
+        let part = Some(graph[inst].args[position]).filter(|&part| graph[part].ty == Type::I64)?;
+        let function = counted.linear(graph, cfg, part).filter(|function| function.widened.is_empty())?;
+        let step = (function.scale * i64::from(counted.stride)) << if position == 0 { 0 } else { access.shift };
+        let is_near = i16::try_from(step).is_ok() && i16::try_from(access.offset).is_ok();
+        is_near.then_some(Walk { access: inst, position, step: step as i32 })
+    };
+    spine.flat_map(|&block| &graph[block].insts).filter_map(walk).collect()
+}
+
+impl Walk {
+    /// Makes each copy of the access use the address of the first, with a greater offset.
+    fn share_address(&self, graph: &mut Graph, copies: &[Substitution]) {
+        let first = graph[copies[0].value(self.access)].args[self.position];
+        for (ahead, copy) in (0..).zip(copies) {
+            let node = &mut graph[copy.value(self.access)];
+            node.args[self.position] = first;
+            if let Op::Load(access) | Op::Store(access) = &mut node.op {
+                access.offset += ahead * self.step;
+            }
+        }
+    }
+}
+
 fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
+    let walks = walks(graph, cfg, counted);
     let CountedLoop { preheader, header, .. } = *counted;
     let (entries, iterations) = (graph[preheader].frequency, graph[header].frequency);
     let limit = reduced_limit(graph, counted, factor);
@@ -90,23 +128,28 @@ fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
     let (mut current, done) = (graph.add_block(iterations / factor as f32), graph.add_block(entries));
     graph.terminate(unrolled, Op::Branch(counted.before()), &[first.value(counted.counter), limit], &[current, done]);
     graph.terminate(done, Op::Jump, &values, &[rest]);
+    let mut copies = Vec::new();
     for _ in 0..factor {
-        (current, values) = copy_iteration(graph, cfg, counted, current, &values, rest);
+        let copy;
+        (current, values, copy) = copy_iteration(graph, cfg, counted, current, &values, rest);
+        copies.push(copy);
     }
+    walks.iter().for_each(|walk| walk.share_address(graph, &copies));
     graph.terminate(current, Op::Jump, &values, &[unrolled]);
     let remaining = entries * factor as f32 / 2.0 / iterations;
     cfg.loops.all[counted.id].blocks.iter().for_each(|&block| graph[block].frequency *= remaining);
 }
 
-/// Appends one iteration to the open block `start`. Gives the open block and the values that it ends with.
-fn copy_iteration(
+/// Appends one iteration to the open block `start`. Gives the open block, the values that it ends with, and what
+/// stands for each instruction.
+pub(super) fn copy_iteration(
     graph: &mut Graph,
     cfg: &Cfg,
     counted: &CountedLoop,
     start: Block,
     values: &[Value],
     rest: Block,
-) -> (Block, Args) {
+) -> (Block, Args, Substitution) {
     let blocks = &cfg.loops.all[counted.id].blocks;
     let scale = graph[start].frequency / graph[counted.header].frequency;
     let mut substitution = Substitution::of(&graph[counted.header].params, values);
@@ -135,5 +178,5 @@ fn copy_iteration(
         }
     }
     let next = graph[graph.terminator(counted.latch)].args.iter().map(|&arg| substitution.value(arg));
-    (copies[&counted.latch], next.collect())
+    (copies[&counted.latch], next.collect(), substitution)
 }

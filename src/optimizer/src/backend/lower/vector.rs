@@ -8,7 +8,10 @@ impl Lowerer<'_> {
     pub(super) fn vector(&mut self, value: Value, op: Vector) {
         let (args, kind) = (&self.graph[value].args, Kind::Vector(op));
         let (draft, output) = match op {
-            Vector::Load(_, access) | Vector::Store(access) => {
+            Vector::Load(.., access)
+            | Vector::Store(_, access)
+            | Vector::StoreNarrowed(access)
+            | Vector::Address(access) => {
                 let mut draft = self.draft(kind, &args[2..], Need::Register);
                 self.add_address(&mut draft, access, &args[..2]);
                 (draft, Output::Anywhere)
