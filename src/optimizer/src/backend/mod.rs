@@ -10,6 +10,7 @@ mod emit;
 mod layout;
 mod lir;
 mod lower;
+mod monitors;
 mod order;
 mod regalloc;
 mod registers;

@@ -12,6 +12,7 @@ use cortado_templates::stubs::Stub;
 use cortado_x64::Size::S64;
 use cortado_x64::*;
 
+use super::monitors;
 use super::registers::{Register, RegisterSet};
 
 /// Each slow path preserves all registers. Its arguments are pushed, last first, and its result replaces the last.
@@ -34,8 +35,8 @@ pub fn stubs() -> &'static Stubs {
         poll: slow_path("optimized poll", services::poll as *const (), 0),
         new_instance: slow_path("optimized new", optimized::services::new_instance as *const (), 1),
         new_array: slow_path("optimized new array", optimized::services::new_array as *const (), 2),
-        lock: slow_path("optimized lock", services::lock as *const (), 1),
-        unlock: slow_path("optimized unlock", optimized::services::unlock as *const (), 1),
+        lock: slow_path_after(monitors::try_lock, "optimized lock", services::lock as *const (), 1),
+        unlock: slow_path_after(monitors::try_unlock, "optimized unlock", optimized::services::unlock as *const (), 1),
     });
     &STUBS
 }
@@ -52,7 +53,13 @@ fn save_registers(m: &mut Masm) {
 }
 
 fn slow_path(name: &'static str, function: *const (), arguments: usize) -> u32 {
+    slow_path_after(|_| {}, name, function, arguments)
+}
+
+/// A slow path that starts with a `shortcut`, which may return.
+fn slow_path_after(shortcut: fn(&mut Masm), name: &'static str, function: *const (), arguments: usize) -> u32 {
     let m = &mut Masm::default();
+    shortcut(m);
     let argument = |number: usize| frame(STACK_ARGUMENTS + number as i32 * SLOT_SIZE);
     save_registers(m);
     for (number, &reg) in SERVICE_ARGUMENTS[..arguments].iter().enumerate() {

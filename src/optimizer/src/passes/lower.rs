@@ -1,5 +1,4 @@
-//! The last pass: expands the operations that the back end does not know, weakens barriers, and drops needless
-//! stores and locking.
+//! The last pass: expands the operations that the back end does not know, weakens barriers, and drops needless stores.
 
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 
@@ -18,7 +17,7 @@ pub(super) fn run(graph: &mut Graph, world: &dyn World) -> bool {
         newest_at_end[block] = weaken_barriers(graph, block, newest);
     }
     for block in graph.reverse_postorder() {
-        expanded |= join_locks(graph, block) | drop_overwritten_stores(graph, block);
+        expanded |= drop_overwritten_stores(graph, block);
         // From the end, so that splitting the block moves nothing that is still to be seen.
         for position in (0..graph[block].insts.len()).rev() {
             let inst = graph[block].insts[position];
@@ -59,25 +58,6 @@ fn weaken_barriers(graph: &mut Graph, block: Block, mut newest: Option<Value>) -
         }
     }
     newest
-}
-
-/// Keeps a lock that would be released and taken again at once, where nothing between can give up or wait.
-fn join_locks(graph: &mut Graph, block: Block) -> bool {
-    let mut joined = Vec::new();
-    let mut released: Option<Value> = None;
-    for &inst in &graph[block].insts {
-        let node = &graph[inst];
-        match node.op {
-            Op::MonitorExit => released = Some(inst),
-            Op::MonitorEnter if let Some(exit) = released.take().filter(|&exit| graph[exit].args == node.args) => {
-                joined.extend([exit, inst]);
-            }
-            _ if node.state.is_some() => released = None,
-            _ => {}
-        }
-    }
-    graph[block].insts.retain(|inst| !joined.contains(inst));
-    !joined.is_empty()
 }
 
 /// Drops a store to a field that is stored to again before anything can look at it.

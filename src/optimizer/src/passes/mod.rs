@@ -1,6 +1,7 @@
 //! The passes over a graph. Each takes and leaves a graph that verifies.
 
 mod clone;
+mod coarsen;
 mod collapse;
 mod escape;
 mod hoist;
@@ -80,5 +81,6 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
     if has_loops && run("unroll", graph, &unroll::run) || vectorized || cut {
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Late));
     }
+    run("coarsen", graph, &coarsen::run);
     run("lower", graph, &|graph| lower::run(graph, world));
 }

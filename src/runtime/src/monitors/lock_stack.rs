@@ -17,12 +17,12 @@
 
 use std::cell::Cell;
 use std::mem::offset_of;
-use std::ptr::NonNull;
 
 use cortado_heap::Slot;
 use cortado_heap::layout::HASH_SHIFT;
 
-use super::{Monitor, Owner};
+use super::spinning::Backoff;
+use super::{Owner, RecentMonitors};
 use crate::thread::Root;
 use crate::threads::Port;
 use crate::{Ref, Thread};
@@ -30,7 +30,6 @@ use crate::{Ref, Thread};
 const _: () = assert!(HASH_SHIFT >= u8::BITS, "an unlock would race with the first identityHashCode");
 
 const CAPACITY: usize = 14;
-const RECENT_MONITORS: usize = 4;
 
 #[derive(Default)]
 #[repr(C, align(8))]
@@ -59,8 +58,8 @@ pub(crate) struct Locks {
     pub(super) inflated: Cell<u32>,
     /// The object that the thread is blocked on or waits on.
     pub(super) blocker: Root,
-    /// Saves looking in the table. It is emptied whenever monitors are freed.
-    pub(super) recent: Cell<[Option<NonNull<Monitor>>; RECENT_MONITORS]>,
+    pub(super) recent: RecentMonitors,
+    pub(super) backoff: Backoff,
 }
 
 impl Locks {
@@ -71,7 +70,8 @@ impl Locks {
             owner: Cell::new(Owner::platform(port)),
             inflated: Cell::new(0),
             blocker: Root::default(),
-            recent: Cell::default(),
+            recent: RecentMonitors::default(),
+            backoff: Backoff::default(),
         }
     }
 
@@ -81,6 +81,7 @@ impl Locks {
 
     pub fn for_each_root(&self, mut visit: impl FnMut(Slot)) {
         visit(self.blocker.slot());
+        self.recent.for_each_root(&mut visit);
         self.stack.live().iter().for_each(|entry| visit(entry.object.slot()));
     }
 }

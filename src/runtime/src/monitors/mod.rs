@@ -15,6 +15,8 @@
 mod lock_stack;
 mod monitor;
 mod queues;
+mod recent;
+mod spinning;
 mod table;
 mod unmounted;
 
@@ -24,9 +26,10 @@ use cortado_heap::{LockState, ObjRef};
 use cortado_platform::clock::Deadline;
 pub use lock_stack::LockStack;
 pub(crate) use lock_stack::Locks;
+use monitor::Monitor;
 pub(crate) use monitor::Owner;
-use monitor::{Monitor, spin_until};
 pub(crate) use queues::Ticket;
+pub use recent::RecentMonitors;
 use rustc_hash::FxHashMap;
 pub use table::{deflate_idle, for_each_root};
 pub use unmounted::take_threads_to_unblock;
@@ -57,7 +60,7 @@ pub fn try_enter(t: &Thread, object: Ref<'_>) -> bool {
 /// Tries to lock `object` for as long as a short critical section takes.
 #[inline]
 pub(crate) fn spin_to_enter(t: &Thread, object: Ref<'_>) -> bool {
-    try_enter(t, object) || spin_until(|| try_enter(t, object))
+    try_enter(t, object) || t.locks.backoff.spin_until(|| try_enter(t, object))
 }
 
 /// Locks `object`. The thread blocks for as long as it must, even if it is virtual.
@@ -93,6 +96,13 @@ pub fn try_exit(t: &Thread, object: Ref<'_>) -> bool {
         _ => {}
     }
     owned_monitor(t, object).map(|monitor| monitor.exit(t)).is_some()
+}
+
+/// Unlocks `object`, unless generated code has done so and has left only the waking. See [`RecentMonitors`].
+pub(crate) fn finish_exit(t: &Thread, object: Ref<'_>) {
+    if !try_exit(t, object) {
+        table::find(t, object).inspect(|monitor| monitor.after_release(t));
+    }
 }
 
 /// Unlocks `object`, or throws `IllegalMonitorStateException`.

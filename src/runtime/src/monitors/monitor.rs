@@ -20,14 +20,16 @@ use cortado_platform::clock::Deadline;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::queues::{Queues, Ticket, Waiter};
+use super::spinning::spin_until;
 use super::unmounted;
 use crate::thread::Root;
+use crate::threads::Port;
 use crate::threads::object::{self, Status};
-use crate::threads::{Port, SPINNING_PAYS};
 use crate::{Ref, Thread};
 
 /// Who holds a monitor. The three kinds differ in their two lowest bits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(transparent)]
 pub(crate) struct Owner(NonZeroU64);
 
 impl Owner {
@@ -46,11 +48,11 @@ impl Owner {
 pub(super) struct Monitor {
     object: Root,
     /// An [`Owner`], or 0.
-    owner: AtomicU64,
+    pub(super) owner: AtomicU64,
     /// Entries beyond the first. Only the owner uses this.
-    recursions: AtomicU32,
+    pub(super) recursions: AtomicU32,
     /// Whether an unlock has someone to wake. It follows from `queues`.
-    needs_wake: AtomicBool,
+    pub(super) needs_wake: AtomicBool,
     queues: Mutex<Contention>,
 }
 
@@ -93,16 +95,6 @@ impl Drop for Locked<'_> {
             self.0.needs_wake.store(needs_wake, SeqCst);
         }
     }
-}
-
-/// Tries `attempt` at growing intervals, for about as long as sleeping and waking would take.
-pub(super) fn spin_until(mut attempt: impl FnMut() -> bool) -> bool {
-    const ROUNDS: u32 = 8;
-    *SPINNING_PAYS
-        && (0..ROUNDS).any(|round| {
-            (0..2 << round).for_each(|_| std::hint::spin_loop());
-            attempt()
-        })
 }
 
 impl Monitor {
@@ -186,6 +178,11 @@ impl Monitor {
     fn release(&self, t: &Thread) {
         t.locks.inflated.update(|count| count - 1);
         self.owner.store(0, SeqCst);
+        self.after_release(t);
+    }
+
+    #[inline]
+    pub fn after_release(&self, t: &Thread) {
         if self.needs_wake.load(SeqCst) {
             self.wake_contenders(t);
         }

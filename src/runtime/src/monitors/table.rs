@@ -44,19 +44,11 @@ fn look_up(object: Ref<'_>) -> Option<Arc<Monitor>> {
 /// The monitor of `object`, if it has one. If `t` is its anonymous owner, it is `t`'s own from now on.
 #[inline]
 pub(super) fn find<'t>(t: &'t Thread, object: Ref<'_>) -> Option<&'t Monitor> {
+    let monitor = t.locks.recent.find(object).or_else(|| {
+        look_up(object).map(|monitor| NonNull::from(&*monitor)).inspect(|&monitor| t.locks.recent.add(object, monitor))
+    })?;
     // SAFETY: monitors are freed only at a safepoint, which ends `'t` and empties `recent`.
-    let borrow = |monitor: NonNull<Monitor>| unsafe { monitor.as_ref() };
-    let mut recent = t.locks.recent.get();
-    let monitor = match recent.into_iter().flatten().map(borrow).find(|it| it.raw_object() == object.raw()) {
-        Some(monitor) => monitor,
-        None => {
-            let monitor = NonNull::from(&*look_up(object)?);
-            recent.rotate_right(1);
-            recent[0] = Some(monitor);
-            t.locks.recent.set(recent);
-            borrow(monitor)
-        }
-    };
+    let monitor = unsafe { monitor.as_ref() };
     monitor.claim(t);
     Some(monitor)
 }
@@ -117,7 +109,7 @@ pub fn deflate_idle(world: &World<'_>) {
         }
     }
     if freed {
-        world.threads().for_each(|thread| _ = thread.locks.recent.take());
+        world.threads().for_each(|thread| thread.locks.recent.clear());
     }
 }
 

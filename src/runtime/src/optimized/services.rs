@@ -33,6 +33,6 @@ pub extern "C" fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> u64
 /// Reaches no safepoint. The frame took the lock, so it can be missing only if native code gave it away.
 pub extern "C" fn unlock(t: &Thread, object: RawRef) {
     if let Some(object) = object.get(t) {
-        monitors::try_exit(t, object);
+        monitors::finish_exit(t, object);
     }
 }
