@@ -93,17 +93,21 @@ impl Instance {
         self.object(field).map(|array| Array(array.0, PhantomData))
     }
 
-    /// Runs `read` on memory that is named as `Unsafe` names it: by an offset from this object, or from 0 if it is
-    /// null. `None` if the memory is a mapped file that has been cut short.
+    /// Memory as `Unsafe` names it: by an offset from this object, or from 0 if it is null.
+    #[inline(always)]
+    pub fn address(self, offset: i64) -> *mut u8 {
+        self.0.map_or(0, ObjRef::address).wrapping_add_signed(offset as isize) as *mut u8
+    }
+
+    /// Runs `read` on memory that is named so. `None` if it is a mapped file that has been cut short.
     ///
     /// # Safety
     /// The library has checked that there are `length` bytes there.
     #[inline(always)]
     pub unsafe fn with_bytes<R>(self, offset: i64, length: usize, read: impl Fn(&[u8]) -> R) -> Option<R> {
-        let start = self.0.map_or(0, ObjRef::address).wrapping_add_signed(offset as isize);
         // SAFETY: the caller's promise; and no kernel holds anything that must be dropped while it reads.
         unsafe {
-            let bytes = if length == 0 { &[] } else { std::slice::from_raw_parts(start as *const u8, length) };
+            let bytes = if length == 0 { &[] } else { std::slice::from_raw_parts(self.address(offset), length) };
             if self.0.is_some() { Some(read(bytes)) } else { catch_bus_error(|| read(bytes)).ok() }
         }
     }

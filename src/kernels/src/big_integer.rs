@@ -5,7 +5,7 @@ use cortado_classfile::BasicType;
 use cortado_heap::layout::ARRAY_LENGTH_OFFSET;
 use cortado_platform::Bytes;
 use cortado_runtime::{Class, Thread, gc};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::argument::{Array, kernels};
 use crate::simd::vectorized;
@@ -20,31 +20,67 @@ pub const ROWS: &[Rows] = rows! {
     }
 };
 
-/// Longer numbers are multiplied by Karatsuba's method or Toom's, in pieces.
-type Limbs = SmallVec<[u64; 136]>;
 type Magnitude = Array<u32>;
 
 kernels! {
     fn multiply(x: Magnitude, x_length: i32, y: Magnitude, y_length: i32, into: Magnitude) -> Magnitude {
-        let (x, y, length) = (limbs(x, x_length)?, limbs(y, y_length)?, x_length.checked_add(y_length)?);
+        let (x, y, length) = (ints(x, x_length)?, ints(y, y_length)?, x_length.checked_add(y_length)?);
         let into = if into.part(0, length).is_some() { into } else { allocate(length)? };
-        store(&with_mulx(#[inline(always)] || product(&x, &y)), into, length)
+        with_limbs([x, y], limb_count(x) + limb_count(y), |[x, y], sum| {
+            product(sum, x, y);
+            store(sum, into, length)
+        })
     }
 
     fn square(x: Magnitude, length: i32, into: Magnitude, square_length: i32) -> Magnitude {
-        let x = limbs(x, length).filter(|_| length.checked_mul(2) == Some(square_length))?;
-        store(&with_mulx(#[inline(always)] || square_of(&x)), into, square_length)
+        let x = ints(x, length).filter(|_| length.checked_mul(2) == Some(square_length))?;
+        with_limbs([x], 2 * limb_count(x), |[x], sum| {
+            square_of(sum, x);
+            store(sum, into, square_length)
+        })
     }
 
     fn montgomery_multiply(a: Magnitude, b: Magnitude, modulus: Magnitude, length: i32, inverse: u64, into: Magnitude) -> Magnitude {
-        let (a, b, modulus) = (limbs(a, length)?, limbs(b, length)?, limbs(modulus, length)?);
-        store(&with_mulx(#[inline(always)] || reduce(product(&a, &b), &modulus, inverse))[modulus.len()..], into, length)
+        let factors = [ints(a, length)?, ints(b, length)?, ints(modulus, length)?];
+        with_limbs(factors, 2 * limb_count(factors[0]), |[a, b, modulus], sum| {
+            product(sum, a, b);
+            store(reduce(sum, modulus, inverse), into, length)
+        })
     }
 
     fn montgomery_square(a: Magnitude, modulus: Magnitude, length: i32, inverse: u64, into: Magnitude) -> Magnitude {
-        let (a, modulus) = (limbs(a, length)?, limbs(modulus, length)?);
-        store(&with_mulx(#[inline(always)] || reduce(square_of(&a), &modulus, inverse))[modulus.len()..], into, length)
+        let factors = [ints(a, length)?, ints(modulus, length)?];
+        with_limbs(factors, 2 * limb_count(factors[0]), |[a, modulus], sum| {
+            square_of(sum, a);
+            store(reduce(sum, modulus, inverse), into, length)
+        })
     }
+}
+
+/// Runs `work` on `numbers` as limbs, and on `room` more limbs that are zero.
+#[inline(always)]
+fn with_limbs<const N: usize, R>(
+    numbers: [&[u32]; N],
+    room: usize,
+    work: impl FnOnce([&[u64]; N], &mut [u64]) -> R,
+) -> R {
+    // Enough for 2048 bits. Far longer numbers are multiplied by Karatsuba's method or Toom's, in pieces.
+    let mut buffer = SmallVec::<[u64; 160]>::new();
+    buffer.resize(numbers.iter().map(|ints| limb_count(ints)).sum::<usize>() + room, 0);
+    let mut rest = &mut buffer[..];
+    let numbers = numbers.map(|ints| {
+        let limbs = rest.split_off_mut(..limb_count(ints)).expect("they were counted");
+        bytemuck::cast_slice_mut(limbs)
+            .iter_mut()
+            .zip(ints.iter().rev())
+            .for_each(|(to, &from): (&mut u32, _)| *to = from);
+        &*limbs
+    });
+    work(numbers, rest)
+}
+
+fn limb_count(ints: &[u32]) -> usize {
+    ints.len().div_ceil(2)
 }
 
 #[inline(always)]
@@ -67,12 +103,8 @@ fn allocate(length: i32) -> Option<Magnitude> {
 }
 
 #[inline(always)]
-fn limbs(magnitude: Magnitude, length: i32) -> Option<Limbs> {
-    let (odd, pairs) = magnitude.part(0, length).filter(|ints| !ints.is_empty())?.as_rchunks();
-    let mut limbs = Limbs::new();
-    limbs.extend(pairs.iter().rev().map(|&[high, low]| u64::from(high) << 32 | u64::from(low)));
-    limbs.extend(odd.first().map(|&top| u64::from(top)));
-    Some(limbs)
+fn ints(magnitude: Magnitude, length: i32) -> Option<&'static [u32]> {
+    magnitude.part(0, length).filter(|ints| !ints.is_empty())
 }
 
 /// Writes the `length` least significant `int`s of `limbs`.
@@ -108,24 +140,28 @@ fn add_multiple(sum: &mut [u64], limbs: &[u64], factor: u64) -> u64 {
     carry
 }
 
-#[inline(always)]
-fn product(x: &[u64], y: &[u64]) -> Limbs {
-    let mut product: Limbs = smallvec![0; x.len() + y.len()];
-    let sum = &mut product[..];
-    for (row, &factor) in x.iter().enumerate() {
-        sum[row + y.len()] = add_multiple(&mut sum[row..], y, factor);
-    }
-    product
+/// `sum` starts as zero.
+fn product(sum: &mut [u64], x: &[u64], y: &[u64]) {
+    with_mulx(
+        #[inline(always)]
+        move || {
+            for (row, &factor) in x.iter().enumerate() {
+                sum[row + y.len()] = add_multiple(&mut sum[row..], y, factor);
+            }
+        },
+    );
 }
 
 /// Computes each product of two different limbs once, and doubles them.
-#[inline(always)]
-fn square_of(x: &[u64]) -> Limbs {
-    let mut square: Limbs = smallvec![0; 2 * x.len()];
-    let sum = &mut square[..];
-    for (row, &factor) in x.iter().enumerate() {
-        sum[row + x.len()] = add_multiple(&mut sum[2 * row + 1..], &x[row + 1..], factor);
-    }
+fn square_of(sum: &mut [u64], x: &[u64]) {
+    with_mulx(
+        #[inline(always)]
+        || {
+            for (row, &factor) in x.iter().enumerate() {
+                sum[row + x.len()] = add_multiple(&mut sum[2 * row + 1..], &x[row + 1..], factor);
+            }
+        },
+    );
     let (mut shifted_out, mut carry) = (0, false);
     for (pair, &limb) in sum.as_chunks_mut::<2>().0.iter_mut().zip(x) {
         let (mixed, total): (u128, u128);
@@ -133,18 +169,23 @@ fn square_of(x: &[u64]) -> Limbs {
         (total, carry) = (mixed << 1 | shifted_out).carrying_add(u128::from(limb) * u128::from(limb), carry);
         (*pair, shifted_out) = (bytemuck::cast(total), mixed >> 127);
     }
-    square
 }
 
-/// Montgomery's reduction: adds multiples of `modulus` until the lower half is zero. The result is the upper half.
-#[inline(always)]
-fn reduce(mut number: Limbs, modulus: &[u64], negated_inverse: u64) -> Limbs {
-    let (sum, length, mut overflow) = (&mut number[..], modulus.len(), false);
-    for row in 0..length {
-        let factor = sum[row].wrapping_mul(negated_inverse);
-        let carry = add_multiple(&mut sum[row..], modulus, factor);
-        (sum[row + length], overflow) = sum[row + length].carrying_add(carry, overflow);
-    }
+/// Montgomery's reduction: adds multiples of `modulus` until the lower half is zero, and gives the upper half.
+fn reduce<'a>(sum: &'a mut [u64], modulus: &[u64], negated_inverse: u64) -> &'a [u64] {
+    let length = modulus.len();
+    let overflow = with_mulx(
+        #[inline(always)]
+        || {
+            let mut overflow = false;
+            for row in 0..length {
+                let factor = sum[row].wrapping_mul(negated_inverse);
+                let carry = add_multiple(&mut sum[row..], modulus, factor);
+                (sum[row + length], overflow) = sum[row + length].carrying_add(carry, overflow);
+            }
+            overflow
+        },
+    );
     let result = &mut sum[length..];
     if overflow || result.iter().rev().ge(modulus.iter().rev()) {
         let mut borrow = false;
@@ -152,7 +193,7 @@ fn reduce(mut number: Limbs, modulus: &[u64], negated_inverse: u64) -> Limbs {
             (*limb, borrow) = limb.borrowing_sub(subtrahend, borrow);
         }
     }
-    number
+    result
 }
 
 #[cfg(test)]
@@ -160,8 +201,14 @@ mod tests {
     use super::*;
 
     /// Limbs of all ones make the longest carries.
-    fn number(random: &mut fastrand::Rng, length: usize) -> Limbs {
+    fn number(random: &mut fastrand::Rng, length: usize) -> Vec<u64> {
         (0..length).map(|_| if random.bool() { u64::MAX } else { random.u64(..) }).collect()
+    }
+
+    fn times(x: &[u64], y: &[u64]) -> Vec<u64> {
+        let mut sum = vec![0; x.len() + y.len()];
+        product(&mut sum, x, y);
+        sum
     }
 
     fn remainder(limbs: &[u64], divisor: u64) -> u128 {
@@ -175,8 +222,10 @@ mod tests {
             let (x, y) = (number(&mut random, 1 + round % 19), number(&mut random, 1 + round % 7));
             let divisor = random.u64(1 << 63..);
             let expected = remainder(&x, divisor) * remainder(&y, divisor) % u128::from(divisor);
-            assert_eq!(remainder(&product(&x, &y), divisor), expected);
-            assert_eq!(square_of(&x), product(&x, &x));
+            assert_eq!(remainder(&times(&x, &y), divisor), expected);
+            let mut square = vec![0; 2 * x.len()];
+            square_of(&mut square, &x);
+            assert_eq!(square, times(&x, &x));
         }
     }
 
@@ -186,8 +235,9 @@ mod tests {
         for _ in 0..500 {
             let modulus = random.u64(1 << 63..) | 1;
             let newton = |inverse: u64, _| inverse.wrapping_mul(2u64.wrapping_sub(modulus.wrapping_mul(inverse)));
-            let whole = product(&[random.u64(..modulus)], &[random.u64(..modulus)]);
-            let reduced = reduce(whole.clone(), &[modulus], (0..6).fold(1, newton).wrapping_neg());
+            let whole = times(&[random.u64(..modulus)], &[random.u64(..modulus)]);
+            let mut reduced = whole.clone();
+            reduce(&mut reduced, &[modulus], (0..6).fold(1, newton).wrapping_neg());
             assert!(reduced[1] < modulus);
             assert_eq!(remainder(&reduced, modulus), remainder(&whole, modulus));
         }

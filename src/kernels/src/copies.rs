@@ -1,7 +1,10 @@
 //! Copying arrays and cloning objects.
 
+use std::mem::MaybeUninit;
+
 use bytemuck::Pod;
-use cortado_heap::{Kind, Slot};
+use cortado_heap::layout::{CLASS_OFFSET, REFERENCE_SHIFT};
+use cortado_heap::{Kind, ObjRef, Slot};
 use cortado_runtime::jdk::lang;
 use cortado_runtime::{Ref, Thread};
 
@@ -59,7 +62,7 @@ unsafe fn copy_ends<Word>(from: *const u8, to: *mut u8, bytes: usize) {
 /// `System.arraycopy` between arrays of different classes, with both ranges in bounds. If it declines, it may have
 /// copied the elements before one that does not fit, as the method then does again.
 pub extern "C" fn copy_checked(source: Instance, from: u32, target: Instance, to: u32, length: u32, t: &Thread) -> u64 {
-    const BATCH: usize = 128;
+    const BATCH: usize = 512;
     // SAFETY: the arguments are current.
     let arrays = [source, target].map(|array| array.raw().map(|raw| unsafe { Ref::new(t, raw) }));
     let [Some(source), Some(target)] =
@@ -67,30 +70,42 @@ pub extern "C" fn copy_checked(source: Instance, from: u32, target: Instance, to
     else {
         return DECLINED;
     };
-    let (wanted, mut last_fit, mut batch) = (target.class().component(), None, [None; BATCH]);
+    let Some(wanted) = target.class().component() else { return DECLINED };
+    let (mut last_fit, mut buffer) = (wanted.address(), [MaybeUninit::<Option<ObjRef>>::uninit(); BATCH]);
     for done in (0..length as usize).step_by(BATCH) {
-        // What is checked is a copy, which no other thread can change.
-        let batch = &mut batch[..BATCH.min(length as usize - done)];
-        for (index, copy) in batch.iter_mut().enumerate() {
-            // SAFETY: the range is in bounds.
-            *copy = Ref::load(t, unsafe { source.raw().element(from as usize + done + index) });
-            if let Some(class) = copy.map(Ref::class).filter(|&class| Some(class) != last_fit) {
-                if !wanted.is_some_and(|wanted| class.is_subtype_of(wanted)) {
-                    return DECLINED;
-                }
-                last_fit = Some(class);
-            }
-        }
-        // SAFETY: as above, and an optional reference is laid out as a slot is.
+        let count = BATCH.min(length as usize - done);
+        // SAFETY: both ranges are in bounds, and an optional reference is laid out as a slot is.
         unsafe {
+            // What is checked is a copy, which no other thread can change.
+            let originals = source.raw().element(from as usize + done).address() as *const Option<ObjRef>;
+            let batch = buffer[..count].write_copy_of_slice(std::slice::from_raw_parts(originals, count));
+            let mut rest = &*batch;
+            while let Some(at) = first_of_another_class(rest, last_fit) {
+                let Some(class) = rest[at].map(|it| Ref::new(t, it).class()).filter(|it| it.is_subtype_of(wanted))
+                else {
+                    return DECLINED;
+                };
+                (last_fit, rest) = (class.address(), &rest[at + 1..]);
+            }
             t.mutator.copy_references(
                 Slot::at(batch.as_ptr() as usize),
                 target.raw().element(to as usize + done),
-                batch.len(),
-            )
-        };
+                count,
+            );
+        }
     }
     0
+}
+
+#[inline(always)]
+fn first_of_another_class(objects: &[Option<ObjRef>], class: u32) -> Option<usize> {
+    let classes = cortado_heap::base() + CLASS_OFFSET;
+    // SAFETY: every object has a class word.
+    let class_of =
+        |object: ObjRef| unsafe { *((classes + ((object.raw() as usize) << REFERENCE_SHIFT)) as *const u32) };
+    let differs = |object: &Option<ObjRef>| object.is_some_and(|object| class_of(object) != class);
+    let alike = 4 * objects.as_chunks::<4>().0.iter().take_while(|four| !four.iter().any(differs)).count();
+    objects[alike..].iter().position(differs).map(|at| alike + at)
 }
 
 kernels! {

@@ -13,6 +13,7 @@ mod ciphers;
 mod copies;
 mod digests;
 mod math;
+mod raw_memory;
 mod search;
 mod simd;
 mod sort;
@@ -56,6 +57,7 @@ const TABLES: &[&[Rows]] = &[
     copies::ROWS,
     digests::ROWS,
     math::ROWS,
+    raw_memory::ROWS,
     strings::ROWS,
 ];
 
