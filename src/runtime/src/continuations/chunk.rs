@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 
 use super::root_cache::Epoch;
 use crate::code::BlobKind;
-use crate::frames::{self, Frames, JavaFrame, Link};
+use crate::frames::{Frames, JavaFrame, Link};
 use crate::jdk::threads::{Continuation, StackChunk};
 use crate::jdk::{JdkField, lang};
 use crate::object::Object;
@@ -52,32 +52,39 @@ pub(super) struct Frozen {
 }
 
 impl Extent {
+    /// An extent to measure into. It is large, so it is filled where it lies.
+    #[inline]
+    pub fn empty() -> Extent {
+        let (entry, offsets, holders) = (Link { fp: Addr::NULL, pc: 0 }, SmallVec::new(), SmallVec::new());
+        Extent { start: Addr::NULL, size: Bytes::ZERO, entry, offsets, holders, epoch: None }
+    }
+
     /// Walks to the entry frame of the mount at `anchor`. `None` if Rust or C frames lie in between.
     #[inline]
-    pub fn measure(t: &Thread, anchor: Addr) -> Option<Extent> {
+    pub fn measure(&mut self, t: &Thread, anchor: Addr) -> Option<()> {
         let (start, mut cache) = (t.anchor.0.get(), t.root_cache.borrow_mut());
-        let (mut offsets, mut holders, mut epoch) = (SmallVec::new(), SmallVec::new(), Some(cache.refresh()));
-        for frame in frames::frames(t) {
-            if matches!(frame.blob.kind, BlobKind::Entry) {
-                let (size, entry) = (frame.sp - start, Link { fp: frame.fp, pc: frame.pc });
-                return (frame.previous_anchor() == anchor).then_some(Extent {
-                    start,
-                    size,
-                    entry,
-                    offsets,
-                    holders,
-                    epoch,
-                });
+        (self.start, self.epoch) = (start, Some(cache.refresh()));
+        let mut note = |slot: Slot| match Addr::new(slot.address()) {
+            _ if slot.load().is_none() => {}
+            place if (start..anchor).contains(&place) => self.offsets.push((place - start).get() as u32),
+            _ if self.holders.last() == Some(&slot) => {}
+            _ => self.holders.push(slot),
+        };
+        let mut callee = start;
+        loop {
+            // SAFETY: from the anchor on, each frame starts with the link to its caller, up to an entry frame.
+            let (link, mut frames) = unsafe { (callee.read::<Link>(), Frames::callers_of(callee)) };
+            if !cache.visit_compiled(link, &mut note) {
+                let frame = frames.next()?;
+                if matches!(frame.blob.kind, BlobKind::Entry) {
+                    (self.size, self.entry) = (frame.sp - start, link);
+                    return (frame.previous_anchor() == anchor).then_some(());
+                }
+                let is_valid = cache.visit(&frame, &mut note);
+                self.epoch = self.epoch.filter(|_| is_valid);
             }
-            let is_valid = cache.visit(&frame, |slot| match Addr::new(slot.address()) {
-                _ if slot.load().is_none() => {}
-                place if (start..anchor).contains(&place) => offsets.push((place - start).get() as u32),
-                _ if holders.last() == Some(&slot) => {}
-                _ => holders.push(slot),
-            });
-            epoch = epoch.filter(|_| is_valid);
+            callee = link.fp;
         }
-        None
     }
 
     fn words(&self) -> usize {

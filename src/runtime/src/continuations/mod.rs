@@ -108,29 +108,30 @@ fn current(t: &Thread) -> Option<Ref<'_>> {
 
 /// Finds the running continuation's frames, if they can leave the stack.
 #[inline]
-fn measure(t: &Thread) -> Result<Extent, Pinned> {
+fn measure(t: &Thread, extent: &mut Extent) -> Result<(), Pinned> {
     let mount = t.mounts.innermost.ok_or(Pinned::NativeFrame)?;
     if mount.pins > 0 {
         return Err(Pinned::CriticalSection);
     }
-    let extent = Extent::measure(t, mount.anchor).ok_or(Pinned::NativeFrame)?;
+    extent.measure(t, mount.anchor).ok_or(Pinned::NativeFrame)?;
     // Before 24 the library cannot unmount a thread that is blocked on a monitor, so the holder must not leave either.
     let monitors_move = mount.is_virtual && jdk::release() >= 24;
     if !monitors_move && monitors::holds_more_than(t, mount.outer_monitors) {
         return Err(Pinned::Monitor);
     }
-    Ok(extent)
+    Ok(())
 }
 
 /// `Continuation.isPinned0`.
 pub fn pinned(t: &Thread) -> Option<Pinned> {
-    t.mounts.innermost.and_then(|_| measure(t).err())
+    t.mounts.innermost.and_then(|_| measure(t, &mut Extent::empty()).err())
 }
 
 /// `Continuation.doYield`. On success the caller of this native method goes on only when it is resumed.
 pub fn yield_now(t: &mut Thread) -> Throws<Result<(), Pinned>> {
-    match measure(t) {
-        Ok(extent) => chunk::freeze(t, &extent).map(|frozen| frozen.leave(t)).map(Ok),
+    let mut extent = Extent::empty();
+    match measure(t, &mut extent) {
+        Ok(()) => chunk::freeze(t, &extent).map(|frozen| frozen.leave(t)).map(Ok),
         Err(pinned) => Ok(Err(pinned)),
     }
 }

@@ -3,7 +3,7 @@
 //! The VM freezes the frames, queues the thread at the monitor and sets its state; the library does the rest as after
 //! any yield. Whoever resumes the thread first tries for the lock, and thaws the frames only once it has it.
 
-use super::chunk::{self, Chunk, Frozen};
+use super::chunk::{self, Chunk, Extent, Frozen};
 use super::measure;
 use crate::jdk::threads::{StackChunk, VirtualThread};
 use crate::monitors::{self, Claim, Ticket};
@@ -48,7 +48,8 @@ fn freeze_virtual(t: &mut Thread) -> Option<Frozen> {
     t.mounts.innermost.filter(|mount| mount.is_virtual && jdk::release() >= 24)?;
     // In any other state the library is in the middle of a transition of its own.
     object::virtual_state(virtual_thread(t)).filter(|&state| state == VirtualState::Running as i32)?;
-    let extent = measure(t).ok()?;
+    let mut extent = Extent::empty();
+    measure(t, &mut extent).ok()?;
     chunk::freeze(t, &extent).inspect_err(|_| t.exception.set(None)).ok()
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use cortado_heap::Slot;
 use cortado_platform::{Addr, Bytes};
 
-use crate::frames::Frame;
+use crate::frames::{Frame, Link};
 
 const ENTRY_BITS: u32 = 8;
 /// In older class files a subroutine makes the reference map depend on the frame's contents.
@@ -67,19 +67,38 @@ impl RootCache {
     #[inline]
     pub(super) fn visit(&mut self, frame: &Frame, mut visit: impl FnMut(Slot)) -> bool {
         let place = frame.place();
-        let entry = &mut self.entries[(place.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - ENTRY_BITS)) as usize];
+        let entry = self.entry(place);
         if entry.place != place {
             return decode(frame, entry, &mut visit);
         }
-        let mut words = entry.words;
+        entry.visit(frame.fp, visit);
+        true
+    }
+
+    /// Does the same and returns true, if `link` returns to a known place in compiled code. That is just its address.
+    #[inline]
+    pub(super) fn visit_compiled(&mut self, link: Link, visit: impl FnMut(Slot)) -> bool {
+        let entry = self.entry(link.pc as u64);
+        (entry.place == link.pc as u64).then(|| entry.visit(link.fp, visit)).is_some()
+    }
+
+    #[inline]
+    fn entry(&mut self, place: u64) -> &mut Entry {
+        &mut self.entries[(place.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - ENTRY_BITS)) as usize]
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn visit(&self, fp: Addr, mut visit: impl FnMut(Slot)) {
+        let mut words = self.words;
         while words != 0 {
-            let address = frame.fp - Bytes::WORD * (words.trailing_zeros() as usize + 1);
+            let address = fp - Bytes::WORD * (words.trailing_zeros() as usize + 1);
             // SAFETY: another frame at this place had a reference there.
             visit(unsafe { Slot::at(address.get()) });
             words &= words - 1;
         }
-        entry.holder.into_iter().for_each(visit);
-        true
+        self.holder.into_iter().for_each(visit);
     }
 }
 

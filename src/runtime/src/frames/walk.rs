@@ -123,7 +123,7 @@ impl Iterator for Frames {
 impl Iterator for JavaFrames {
     type Item = JavaFrame;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<JavaFrame> {
         loop {
             if let Some((frame, inlined)) = &mut self.inlined

@@ -8,11 +8,11 @@ use smallvec::SmallVec;
 
 use super::Location;
 use super::element::ElementFiller;
-use crate::frames::java_frames;
+use crate::frames::{JavaFrame, java_frames};
 use crate::jdk::lang::{self, Throwable};
 use crate::jdk::stack::StackTraceElement;
-use crate::metadata::Low;
-use crate::{Handle, Ref, Thread, Throws, options};
+use crate::metadata::{Domain, Low};
+use crate::{Handle, MethodRef, Ref, Thread, Throws, options};
 
 /// Set in the first bci if a hidden frame was above it, so that it is not where the exception arose.
 const BELOW_HIDDEN_FRAME: i32 = i32::MIN;
@@ -21,8 +21,7 @@ const BELOW_HIDDEN_FRAME: i32 = i32::MIN;
 #[derive(Default)]
 pub struct Trace {
     locations: SmallVec<[Location; 32]>,
-    /// Keeps the methods loaded.
-    mirrors: SmallVec<[Handle; 2]>,
+    mirrors: Mirrors,
 }
 
 impl Trace {
@@ -30,12 +29,8 @@ impl Trace {
     #[inline]
     pub fn capture(t: &Thread, frames: impl Iterator<Item = impl Into<Location>>) -> Trace {
         let mut trace = Trace::default();
-        let mut kept = None;
         for location in frames.map(Into::into).filter(|location| location.is_shown()) {
-            let holder = location.method.holder();
-            if !holder.domain.is_permanent() && kept.replace(std::ptr::from_ref(holder.domain)) != Some(holder.domain) {
-                trace.mirrors.push(holder.mirror_handle(t));
-            }
+            trace.mirrors.keep_loaded(t, location.method);
             trace.locations.push(location);
         }
         trace
@@ -54,20 +49,32 @@ impl Trace {
             filler.fill(t, &element, location).map(|()| Some(element))
         })
     }
+}
 
-    fn into_backtrace(self, t: &mut Thread, below_hidden_frame: bool) -> Throws<Handle> {
-        let pairs = self.locations.iter().map(|it| [it.method.address() as i32, it.bci.0 as i32]);
-        let mut pairs: SmallVec<[_; 32]> = pairs.collect();
-        if let Some([_, bci]) = pairs.first_mut().filter(|_| below_hidden_frame) {
-            *bci |= BELOW_HIDDEN_FRAME;
+/// The mirrors that keep the methods of a trace loaded.
+#[derive(Default)]
+struct Mirrors {
+    handles: SmallVec<[Handle; 2]>,
+    last: Option<&'static Domain>,
+}
+
+impl Mirrors {
+    #[inline]
+    fn keep_loaded(&mut self, t: &Thread, method: MethodRef) {
+        let (holder, domain) = (method.holder(), method.holder().domain);
+        if !domain.is_permanent() && !self.last.replace(domain).is_some_and(|last| std::ptr::eq(last, domain)) {
+            self.handles.push(holder.mirror_handle(t));
         }
-        let words = t.new_primitive_array(pairs.as_flattened())?;
-        if self.mirrors.is_empty() {
-            return Ok(words);
-        }
-        let parts: Vec<_> = std::iter::once(words).chain(self.mirrors).collect();
-        t.build_array(lang::JavaObject::CLASS.get(), parts, |_, part| Ok(Some(part)))
     }
+}
+
+fn new_backtrace(t: &mut Thread, pairs: &[[i32; 2]], mirrors: Mirrors) -> Throws<Handle> {
+    let words = t.new_primitive_array(pairs.as_flattened())?;
+    if mirrors.handles.is_empty() {
+        return Ok(words);
+    }
+    let parts: Vec<_> = std::iter::once(words).chain(mirrors.handles).collect();
+    t.build_array(lang::JavaObject::CLASS.get(), parts, |_, part| Ok(Some(part)))
 }
 
 /// The frames in a backtrace, each with whether a hidden frame was above it.
@@ -75,7 +82,7 @@ fn recorded(backtrace: Ref<'_>) -> impl Iterator<Item = (Location, bool)> {
     let is_plain = backtrace.class().element().is_primitive();
     let words = if is_plain { backtrace } else { backtrace.element(0).expect("the frames come first") };
     words.elements::<i32>().as_chunks().0.iter().map(|&[method, bci]| {
-        // SAFETY: only `into_backtrace` makes backtraces, which keep their methods loaded. Java code cannot reach one.
+        // SAFETY: only `new_backtrace` makes backtraces, which keep their methods loaded. Java code cannot reach one.
         let method =
             unsafe { Low::<crate::Method>::from_address(method as u32) }.expect("a method is not at address 0").get();
         (Location { method, bci: Bci((bci & !BELOW_HIDDEN_FRAME) as u32) }, bci & BELOW_HIDDEN_FRAME != 0)
@@ -89,15 +96,29 @@ pub fn fill_in_stack_trace(t: &mut Thread, throwable: &Handle) {
         return;
     }
     let class = throwable.get(t).class();
-    let is_own =
-        |name: &'static [u8]| move |it: &Location| class.is_subtype_of(it.method.holder()) && it.method.name() == name;
-    let frames = java_frames(t).map(Location::from);
-    let mut frames = frames.skip_while(is_own(b"fillInStackTrace")).skip_while(is_own(b"<init>")).peekable();
-    let below_hidden_frame = frames.peek().is_some_and(|top| !top.is_shown());
     let limit = std::num::NonZero::new(options.max_java_stack_trace_depth as usize).map_or(usize::MAX, usize::from);
-    let trace = Trace::capture(t, frames.filter(|location| location.is_shown()).take(limit));
-    let depth = trace.locations.len() as i32;
-    let backtrace = trace.into_backtrace(t, below_hidden_frame).map_err(|_| t.take_exception()).ok();
+    let (mut pairs, mut mirrors) = (SmallVec::<[[i32; 2]; 128]>::new(), Mirrors::default());
+    let (mut makers, mut mark): (&[&[u8]], _) = (&[b"fillInStackTrace", b"<init>"], 0);
+    // One plain loop, so that each frame stays in registers.
+    for JavaFrame { method, bci, .. } in java_frames(t) {
+        while makers.first().is_some_and(|&name| method.name() != name || !class.is_subtype_of(method.holder())) {
+            makers = &makers[1..];
+        }
+        if !makers.is_empty() {
+            continue;
+        }
+        if method.is_hidden() && !options.show_hidden_frames {
+            mark = if pairs.is_empty() { BELOW_HIDDEN_FRAME } else { 0 };
+            continue;
+        }
+        mirrors.keep_loaded(t, method);
+        pairs.push([method.address() as i32, bci.0 as i32 | std::mem::take(&mut mark)]);
+        if pairs.len() == limit {
+            break;
+        }
+    }
+    let depth = pairs.len() as i32;
+    let backtrace = new_backtrace(t, &pairs, mirrors).map_err(|_| t.take_exception()).ok();
     throwable.get(t).write(&Throwable::depth, if backtrace.is_some() { depth } else { 0 });
     throwable.store(t, &Throwable::backtrace, backtrace.as_ref());
 }
