@@ -3,7 +3,8 @@
 use cortado_classfile::BasicType;
 
 use crate::argument::{Array, Instance, kernels};
-use crate::search::{hash, mismatch};
+use crate::hash::hash;
+use crate::search::mismatch;
 use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {

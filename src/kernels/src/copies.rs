@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
-use cortado_heap::layout::{CLASS_OFFSET, REFERENCE_SHIFT};
+use cortado_heap::layout::{CLASS_OFFSET, HEADER_SIZE, REFERENCE_SHIFT};
 use cortado_heap::{Kind, ObjRef, Slot};
 use cortado_runtime::jdk::lang;
 use cortado_runtime::{Ref, Thread};
@@ -38,6 +38,7 @@ extern "C" fn copy<T: Pod>(source: Array<u8>, from: i32, target: Array<u8>, to: 
             4..8 => copy_ends::<u32>(from, to, bytes),
             8..16 => copy_ends::<u64>(from, to, bytes),
             16..=32 => copy_ends::<[u64; 2]>(from, to, bytes),
+            33..=64 => copy_ends::<[u64; 4]>(from, to, bytes),
             _ => std::ptr::copy(from, to, bytes),
         }
     }
@@ -125,7 +126,8 @@ kernels! {
         // SAFETY: the clone has the original's class and size, and gets its length at once.
         unsafe {
             let clone = t.mutator.allocate(class.address(), size)?;
-            t.mutator.copy_object(original.raw(), clone, size);
+            // What lies in the buffer is young, so its references need no barrier.
+            clone.field::<u8>(HEADER_SIZE).copy_from_nonoverlapping(original.raw().field(HEADER_SIZE), size - HEADER_SIZE);
             Some(Instance::new(clone))
         }
     }

@@ -12,6 +12,7 @@ mod checksums;
 mod ciphers;
 mod copies;
 mod digests;
+mod hash;
 mod math;
 mod raw_memory;
 mod search;

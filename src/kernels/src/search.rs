@@ -1,8 +1,8 @@
-//! Searching, comparing and hashing slices. Java's strings are mostly short, so each function is quick to start.
+//! Searching and comparing slices. Java's strings are mostly short, so each function is quick to start.
 
 use bytemuck::{Pod, cast_slice};
 
-use crate::simd::{Sse2, Vectors, read, vectorized, with_vectors};
+use crate::simd::{Sse2, Vectors, read, with_vectors};
 
 /// The first position that `hits` reports, given the start of each vector in `length` bytes, at least one vector's
 /// worth. The last vector overlaps the one before.
@@ -133,45 +133,6 @@ pub fn count_while<T: Copy>(units: &[T], test: impl Fn(T) -> bool) -> usize {
     passed + units[passed..].iter().take_while(|&&unit| test(unit)).count()
 }
 
-/// Java's `31 * hash + element` over all elements. Each lane of a vector sums every 32nd of them.
-#[inline(always)]
-pub fn hash<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
-    const LANES: usize = 32;
-    const WEIGHTS: [i32; LANES + 1] = {
-        let mut weights = [1i32; LANES + 1];
-        let mut lane = LANES;
-        while lane > 0 {
-            weights[lane - 1] = weights[lane].wrapping_mul(31);
-            lane -= 1;
-        }
-        weights
-    };
-    /// Adds up to `LANES` elements at once, with products that do not wait for each other.
-    #[inline(always)]
-    fn add<T: Copy + Into<i32>>(hash: i32, elements: &[T]) -> i32 {
-        let (scale, weights) = WEIGHTS[LANES - elements.len()..].split_first().expect("a weight for the hash");
-        let terms = elements.iter().zip(weights).map(|(&element, weight)| element.into().wrapping_mul(*weight));
-        terms.fold(hash.wrapping_mul(*scale), i32::wrapping_add)
-    }
-    let (strides, rest) = elements.as_chunks::<LANES>();
-    if strides.is_empty() {
-        return add(initial, rest);
-    }
-    vectorized(
-        4 * elements.len(),
-        #[inline(always)]
-        || {
-            let mut lanes = [0; LANES];
-            lanes[LANES - 1] = initial;
-            for stride in strides {
-                lanes =
-                    std::array::from_fn(|lane| lanes[lane].wrapping_mul(WEIGHTS[0]).wrapping_add(stride[lane].into()));
-            }
-            add(add::<i32>(0, &lanes), rest)
-        },
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -208,15 +169,6 @@ mod tests {
             text.iter_mut().skip(at).step_by(3).for_each(|unit| *unit = 1);
             assert_eq!(position(&text, 1), (at < text.len()).then_some(at));
             assert_eq!(count_while(&text, |unit| unit != 1), at);
-        }
-    }
-
-    #[test]
-    fn hash_is_the_polynomial() {
-        for (_, chars, mut random) in samples() {
-            let initial = random.i32(..);
-            let expected = chars.iter().fold(initial, |hash, &unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-            assert_eq!(hash(initial, &chars), expected);
         }
     }
 }

@@ -59,6 +59,12 @@ impl Avx2 {
         (bytes >= WORTHWHILE && Features::host().avx2).then_some(Avx2(()))
     }
 
+    /// For any number of bytes, once someone has asked.
+    #[inline(always)]
+    pub fn if_known() -> Option<Avx2> {
+        Features::if_known().is_some_and(|features| features.avx2).then_some(Avx2(()))
+    }
+
     /// Runs `work`, which must be inlined, compiled for these instructions.
     #[inline(always)]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {

@@ -9,17 +9,26 @@ pub struct Features {
     pub avx2: bool,
 }
 
+macro_rules! all_detected {
+    ($($name:tt)*) => { $(std::arch::is_x86_feature_detected!($name))&&* };
+}
+
+static HOST: LazyLock<Features> =
+    LazyLock::new(|| Features { avx2: all_detected!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt") });
+
 impl Features {
     /// The features of this processor.
     ///
     /// Each `cpuid` traps to the hypervisor, so this shares the standard library's one round of questions with the
     /// crates that ask for themselves. Code that runs at every start should stick to SSE2 and not ask at all.
+    #[inline]
     pub fn host() -> Features {
-        macro_rules! all_detected {
-            ($($name:tt)*) => { $(std::arch::is_x86_feature_detected!($name))&&* };
-        }
-        static HOST: LazyLock<Features> =
-            LazyLock::new(|| Features { avx2: all_detected!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt") });
         *HOST
+    }
+
+    /// The same, if [`Features::host`] has been called.
+    #[inline]
+    pub fn if_known() -> Option<Features> {
+        LazyLock::get(&HOST).copied()
     }
 }

@@ -9,7 +9,8 @@ use cortado_runtime::jdk;
 use self::ending::Ending;
 use self::widths::{narrow, widen};
 use crate::argument::{Array, kernels};
-use crate::search::{count_while, find, hash, mismatch, position};
+use crate::hash::hash;
+use crate::search::{count_while, find, mismatch, position};
 use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
