@@ -108,6 +108,11 @@ impl Reservation {
         self.account().committed
     }
 
+    /// Whether the page of `address` is committed.
+    pub fn is_committed(&self, address: Addr) -> bool {
+        self.contains(address) && self.account().pages.contains(&address)
+    }
+
     /// Makes every page that the range touches readable and writable. Pages already committed keep their
     /// contents; the others read as zero.
     pub fn commit(&self, start: Addr, size: Bytes) -> io::Result<()> {

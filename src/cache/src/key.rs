@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_128};
 
 /// A kind of item, with a digest of everything that its contents depend on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -41,4 +41,9 @@ impl fmt::Display for Key {
 /// Stands for `bytes` inside an item.
 pub fn content_hash(bytes: &[u8]) -> u128 {
     xxh3_128(bytes)
+}
+
+/// The same for a few plain values, whose hash takes no longer to make than to look up.
+pub fn short_hash(bytes: &[u8]) -> u64 {
+    xxh3_64(bytes)
 }

@@ -8,5 +8,5 @@
 mod key;
 mod store;
 
-pub use key::{Key, content_hash};
+pub use key::{Key, content_hash, short_hash};
 pub use store::{DEFAULT_LIMIT, Item, Listing, Miss, Store, Unread, cache_home};

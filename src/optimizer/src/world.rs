@@ -6,6 +6,8 @@ use crate::ir::{Access, BoxCache, ClassId, MemType, MethodId, Reason, RootCell};
 pub enum Constant {
     /// A number as `Op::Const` holds it, or null.
     Bits(i64),
+    /// A word of metadata, which may be the address of more.
+    Address(u32),
     Object(RootCell),
 }
 

@@ -30,6 +30,7 @@ mod thread;
 pub mod threads;
 mod throw;
 
+pub use cache::warm;
 pub use class::{Class, ClassRef, Field, FieldRef, Method, MethodRef, Signature};
 pub use loading::Loader;
 pub use object::{Arg, Handle, Ref, Text, Value};

@@ -20,6 +20,15 @@ pub enum RelocationKind {
     AddressOf(Label),
 }
 
+/// An immediate, a displacement or a piece of data that is wide enough to be an address.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct WideField {
+    pub offset: u32,
+    /// Four or eight.
+    pub bytes: u8,
+    pub value: i64,
+}
+
 /// A field that will hold the distance from the end of its instruction to a label.
 #[derive(Clone, Copy)]
 pub(crate) struct Fixup {
@@ -58,6 +67,8 @@ pub struct Assembler {
     labels: Vec<u32>,
     pub(crate) fixups: Vec<Fixup>,
     relocations: Vec<Relocation>,
+    /// Absent unless someone has asked for them.
+    pub(crate) wide_fields: Option<Vec<WideField>>,
 }
 
 impl Assembler {
@@ -104,6 +115,30 @@ impl Assembler {
         self.reserve(bytes.len());
         self.buffer[self.len..][..bytes.len()].copy_from_slice(bytes);
         self.len += bytes.len();
+    }
+
+    /// Appends a constant for instructions to read.
+    pub fn data_quad(&mut self, bits: u64) {
+        self.data(&bits.to_le_bytes());
+        self.note_field(0, 8, bits as i64);
+    }
+
+    /// Lists the [`WideField`]s of all that is emitted from now on.
+    pub fn list_wide_fields(&mut self) {
+        self.wide_fields.get_or_insert_default();
+    }
+
+    /// Those that are [`Assembler::relocations`] or refer to labels are not among them.
+    pub fn wide_fields(&self) -> &[WideField] {
+        self.wide_fields.as_deref().unwrap_or_default()
+    }
+
+    /// The field ends `before_end` bytes before the code does. Nothing is mapped below 64 KiB.
+    #[inline]
+    pub(crate) fn note_field(&mut self, before_end: u8, bytes: u8, value: i64) {
+        if let Some(fields) = self.wide_fields.as_mut().filter(|_| bytes >= 4 && value > u16::MAX.into()) {
+            fields.push(WideField { offset: (self.len - usize::from(before_end + bytes)) as u32, bytes, value });
+        }
     }
 
     /// Appends the 32-bit absolute address of `label`: an entry of a jump table.

@@ -186,12 +186,17 @@ impl Assembler {
     }
 
     #[inline]
-    fn note_label_operand(&mut self, rm: Rm, immediate: Immediate) {
-        if let Operand::Mem(Mem { base: Base::Label, displacement, .. }) = rm {
-            let to_end = 4 + immediate.bytes;
-            let field = self.offset() - u32::from(to_end);
-            self.fixups.push(Fixup { field, label: Label(displacement as u32), short: false, to_end });
+    fn note_operands(&mut self, rm: Rm, immediate: Immediate) {
+        match rm {
+            Operand::Mem(Mem { base: Base::Label, displacement, .. }) => {
+                let to_end = 4 + immediate.bytes;
+                let field = self.offset() - u32::from(to_end);
+                self.fixups.push(Fixup { field, label: Label(displacement as u32), short: false, to_end });
+            }
+            Operand::Mem(Mem { displacement, .. }) => self.note_field(immediate.bytes, 4, displacement.into()),
+            Operand::Reg(_) => {}
         }
+        self.note_field(0, immediate.bytes, immediate.value);
     }
 
     /// An instruction with a ModRM byte, whose `reg` field is a register number or an extension of the opcode.
@@ -202,7 +207,7 @@ impl Assembler {
             writer.legacy_opcode(opcode, extension_bits(reg, rm), force_rex);
             writer.operands(reg, rm, immediate);
         });
-        self.note_label_operand(rm, immediate);
+        self.note_operands(rm, immediate);
     }
 
     /// An instruction with one operand, whose `reg` field extends the opcode.
@@ -218,6 +223,7 @@ impl Assembler {
             writer.legacy_opcode(opcode, reg.number() >> 3, false);
             writer.number(immediate.value, immediate.bytes);
         });
+        self.note_field(0, immediate.bytes, immediate.value);
     }
 
     /// A VEX instruction on the registers `reg`, `source` (0 if it has none) and `rm`.
@@ -236,6 +242,6 @@ impl Assembler {
             writer.byte(opcode.byte);
             writer.operands(reg, rm, immediate);
         });
-        self.note_label_operand(rm, immediate);
+        self.note_operands(rm, immediate);
     }
 }

@@ -25,7 +25,7 @@ mod integer;
 mod operand;
 mod vector;
 
-pub use assembler::{Assembler, Label, Relocation, RelocationKind};
+pub use assembler::{Assembler, Label, Relocation, RelocationKind, WideField};
 pub use features::Features;
 pub use integer::{Alu, BitCount, BitTest, Bmi, Shift, Unary};
 pub use operand::*;

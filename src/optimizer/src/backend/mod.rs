@@ -23,6 +23,7 @@ use cortado_runtime::{ClassRef, MethodRef, logging, options};
 use cortado_templates::masm::Masm;
 use cortado_x64::Features;
 
+pub use self::stubs::numbered_stub;
 use crate::ir::Graph;
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +75,10 @@ pub fn compile(graph: &Graph, options: Options) -> Result<Compiled, TooLarge> {
 }
 
 impl Compiled {
+    pub fn assembler(&self) -> &cortado_x64::Assembler {
+        &self.masm
+    }
+
     /// Publishes the code, whose frames will keep `classes` loaded. `None` if the code cache is full.
     pub fn install(self, classes: Box<[ClassRef]>) -> Option<&'static Blob> {
         let Compiled { method, mut masm, instruction_bytes, frame_size, metadata } = self;

@@ -8,7 +8,7 @@ use cortado_runtime::frames::Anchor;
 use cortado_runtime::frames::layout::{SLOT_SIZE, STACK_ALIGNMENT, STACK_ARGUMENTS};
 use cortado_runtime::optimized::{self, Exits, Handover, SAVED_REGISTERS, saved_register};
 use cortado_templates::masm::{Masm, SERVICE_ARGUMENTS, THREAD, frame, member};
-use cortado_templates::stubs::Stub;
+use cortado_templates::stubs::{Service, Stub};
 use cortado_x64::Size::S64;
 use cortado_x64::*;
 
@@ -108,4 +108,15 @@ fn deoptimizer() -> u32 {
     let redirect = m.install_essential(BlobKind::Redirect);
     optimized::set_exits(Exits { deoptimize, deoptimize_unwinding: deoptimize + after_saving, redirect });
     deoptimize
+}
+
+/// Every stub that optimized code could call, by a number that is the same in each run.
+pub fn numbered_stub(number: usize) -> Option<u32> {
+    let Stubs { deoptimize, poll, new_instance, new_array, lock, unlock } = *stubs();
+    let own = [deoptimize, poll, new_instance, new_array, lock, unlock];
+    let Some(number) = number.checked_sub(own.len()) else { return Some(own[number]) };
+    match number.checked_sub(Stub::ALL.len()) {
+        Some(number) => Some(Service::ALL.get(number)?.address()),
+        None => Some(Stub::ALL[number].address()),
+    }
 }

@@ -19,14 +19,14 @@ impl Builder<'_> {
         let mut invocation = self.pop_described(!method.flags.is_static());
         let operand = if linker == Intrinsic::InvokeBasic { invocation.args.first() } else { invocation.args.last() };
         let target = match (linker, self.s.graph[*operand?].op) {
-            (Intrinsic::InvokeBasic, Op::Object(handle)) => self.vm.entry_of_handle(handle),
+            (Intrinsic::InvokeBasic, Op::Object(handle)) => self.vm.target_method(handle),
             (
                 Intrinsic::LinkToStatic
                 | Intrinsic::LinkToSpecial
                 | Intrinsic::LinkToVirtual
                 | Intrinsic::LinkToInterface,
                 Op::Object(member),
-            ) => self.vm.method_of_member(member),
+            ) => self.vm.target_method(member),
             _ => None,
         };
         let member_slots = usize::from(linker != Intrinsic::InvokeBasic);

@@ -68,6 +68,7 @@ impl Builder<'_> {
         let changes_thread = |method: MethodRef| method.annotations.contains(VmAnnotations::CHANGES_CURRENT_THREAD);
         let recursion = scopes().filter(|&outer| outer == method).count();
         let is_in_loop = || self.callers.iter().chain([&self.scope]).any(|it| it.flow.stretches[it.stretch].is_in_loop);
+        self.vm.recall(method);
         let history = method.code.data().map(|data| &data.optimization);
         match () {
             _ if !limits.inline => Err("inlining is off"),

@@ -130,7 +130,7 @@ impl Builder<'_> {
 
     fn pass_if_in_vtable(&mut self, class: Value, index: u32, target: MethodRef, share: Option<f32>) -> Outcomes {
         let entry = self.s.load(class_word(Class::VTABLE_OFFSET + index as usize * size_of::<u32>()), &[class]);
-        let target = self.s.graph.int(target.address() as i32);
+        let target = self.s.graph.address(target.address());
         self.pass_if((Cond::Eq, entry, target), share)
     }
 

@@ -7,6 +7,7 @@ use cortado_runtime::code::MethodData;
 use cortado_runtime::{MethodRef, Thread, logging, options, speculation};
 
 use super::CAUTIOUS_RESTARTS;
+use super::saving::Inventory;
 use crate::builder::{self, Refusal, Request};
 use crate::ir::{Graph, Graphviz, verify};
 use crate::vm::{Knowledge, Vm};
@@ -47,7 +48,7 @@ impl passes::Observer for Inspector {
     }
 }
 
-fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
+fn translate(vm: &Vm, request: Request) -> Result<(backend::Compiled, Inventory), Refusal> {
     let (options, method) = (options::get(), request.data.method());
     if !options.optimize_only.is_empty() && !is_named(&options.optimize_only, method) {
         return Err("not selected");
@@ -61,7 +62,10 @@ fn translate(vm: &Vm, request: Request) -> Result<backend::Compiled, Refusal> {
     if let Some(period) = options.stress_deoptimization {
         passes::deoptimize_periodically(&mut graph, period);
     }
-    backend::compile(&graph, backend::Options::configured()).map_err(|_| "too large for the back end")
+    let compiled =
+        backend::compile(&graph, backend::Options::configured()).map_err(|_| "too large for the back end")?;
+    let inventory = Inventory::of(&graph, compiled.assembler());
+    Ok((compiled, inventory))
 }
 
 /// Compiles and publishes a method, or a loop of it. What cannot be compiled is not tried again.
@@ -74,12 +78,13 @@ pub(super) fn run(t: &mut Thread, knowledge: &mut Knowledge, data: &'static Meth
     let request = Request { data, osr, is_cautious: data.optimization.restarts() >= CAUTIOUS_RESTARTS };
     let (compiled, findings) = Vm::run(t, knowledge, method, |vm| translate(vm, request));
     let classes = findings.classes.iter().map(|&(class, _)| class).collect();
-    let outcome = match compiled.map(|compiled| compiled.install(classes)) {
-        Ok(Some(blob)) => {
-            let size = blob.size;
-            speculation::publish(t, blob, data, osr, &findings.assumptions)
-                .then_some(size)
-                .ok_or("overtaken by a change")
+    let outcome = match compiled.map(|(compiled, inventory)| compiled.install(classes).zip(Some(inventory))) {
+        Ok(Some((blob, inventory))) => {
+            let (size, is_published) = (blob.size, speculation::publish(t, blob, data, osr, &findings.assumptions));
+            if is_published && osr.is_none() {
+                inventory.record(t, blob, &findings);
+            }
+            is_published.then_some(size).ok_or("overtaken by a change")
         }
         Ok(None) => {
             speculation::sweep(t, true);

@@ -2,6 +2,7 @@
 
 mod compile;
 mod queue;
+mod saving;
 
 use cortado_classfile::Bci;
 use cortado_runtime::code::{Blob, MethodData, tiering};
@@ -106,6 +107,20 @@ impl tiering::Optimizer for Tier {
         if options::get().trace_deoptimization {
             logging::write_quietly(std::io::stdout(), &format!("deoptimize {blob}: {reason} at {method} @{}\n", bci.0));
         }
+    }
+
+    fn method_is_due(&self, t: &mut Thread, data: &'static MethodData) {
+        if is_wanted(data) {
+            queue::submit(t, data, None);
+        }
+    }
+
+    fn stub(&self, number: u32) -> Option<u32> {
+        crate::backend::numbered_stub(number as usize)
+    }
+
+    fn is_lasting_trap(&self, reason: u8) -> bool {
+        reason != Reason::Unresolved as u8
     }
 
     fn forget_classes(&self, is_dead: &dyn Fn(ClassRef) -> bool) {

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{FrameState, Id, MethodId, ObjectStamp, Op, RootCell, State, Table, Type};
@@ -83,6 +83,8 @@ pub struct Graph {
     /// For each `Op::Switch`: by index, the position of the target among the block's successors.
     pub jump_tables: Vec<Vec<u32>>,
     floating: FxHashMap<(Op, Type), Value>,
+    /// The constants that are no addresses, though they are large enough.
+    numbers: FxHashSet<i64>,
 }
 
 impl Graph {
@@ -95,6 +97,7 @@ impl Graph {
             blocks: Table::with_capacity(32),
             states: Table::with_capacity(32),
             jump_tables: Vec::new(),
+            numbers: FxHashSet::default(),
             floating: FxHashMap::default(),
         };
         graph.add_block(1.0);
@@ -198,7 +201,20 @@ impl Graph {
             Type::F32 => bits as u32 as i64,
             _ => bits,
         };
+        if bits > u16::MAX.into() {
+            self.numbers.insert(bits);
+        }
         self.floating(Op::Const(bits), ty)
+    }
+
+    /// The address of a class or a method, which will be another if the code is used in a later run.
+    pub fn address(&mut self, address: u32) -> Value {
+        self.floating(Op::Const((address as i32).into()), Type::I32)
+    }
+
+    /// Whether these bits have been asked for as a [`Graph::constant`], if they are large enough for an address.
+    pub fn has_number(&self, bits: i64) -> bool {
+        self.numbers.contains(&bits)
     }
 
     pub fn int(&mut self, value: i32) -> Value {

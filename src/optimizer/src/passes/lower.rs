@@ -108,7 +108,7 @@ fn expand_box(graph: &mut Graph, world: &dyn World, block: Block, position: usiz
         let shared = graph.append(cached, Op::Load(element), Type::Ref, &[array, index], None);
         graph.terminate(cached, Op::Jump, &[shared], &[merge]);
     }
-    let class = graph.int(class.0 as i32);
+    let class = graph.address(class.0);
     let fresh = graph.append(allocating, Op::New, Type::Ref, &[class], state);
     graph.append(allocating, Op::Store(layout.value), Type::Void, &[fresh, value], None);
     graph.terminate(allocating, Op::Jump, &[fresh], &[merge]);

@@ -143,6 +143,7 @@ impl Simplifier<'_> {
         };
         match constant {
             Some(Constant::Bits(bits)) => Some(self.graph.constant(access.ty.value_type(), bits)),
+            Some(Constant::Address(address)) => Some(self.graph.address(address)),
             Some(Constant::Object(cell)) => Some(self.graph.object(cell)),
             None => {
                 let cell = self.cell(access, address)?;

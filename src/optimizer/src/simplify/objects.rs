@@ -27,7 +27,7 @@ impl Simplifier<'_> {
     }
 
     pub fn class_constant(&mut self, class: ClassId) -> Value {
-        self.graph.int(class.0 as i32)
+        self.graph.address(class.0)
     }
 
     /// Records that `stamp` describes `value` from here on.

@@ -6,9 +6,10 @@
 
 use cortado_classfile::{FieldType, VmAnnotations};
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
-use cortado_runtime::jdk::invoke::{CallSite, LambdaForm, MemberName, MethodHandle};
+use cortado_runtime::jdk::invoke::CallSite;
 use cortado_runtime::metadata::{Domain, RootCell};
 use cortado_runtime::speculation::Assumption;
+use cortado_runtime::warm::Sighting;
 use cortado_runtime::{ClassRef, FieldRef, Loader, MethodRef, Ref, Thread, invoke};
 use rustc_hash::FxHashMap;
 
@@ -19,7 +20,7 @@ use crate::world::{BoxLayout, Constant};
 
 #[derive(Clone, Copy)]
 pub(super) struct KnownObject {
-    cell: &'static RootCell,
+    pub cell: &'static RootCell,
     domain: &'static Domain,
     pub class: ClassRef,
     /// The class that it stands for, if it is a mirror.
@@ -132,7 +133,9 @@ impl Vm {
         if let Some(&known) = self.constants.borrow().canonical.get(&cell.address()) {
             return Some(known);
         }
-        let known = self.in_heap(|t| Some(self.adopt(t, cell.get(t)?, domain, || cell)))?;
+        let known = self.in_heap(|t| Some(self.adopt(t, cell.get(t)?, domain, || cell)));
+        self.saw(Sighting::Cell { cell, found: known.map(|known| self.constants.borrow().get(known).cell) });
+        let known = known?;
         self.constants.borrow_mut().canonical.insert(cell.address(), known);
         Some(known)
     }
@@ -151,6 +154,21 @@ impl Vm {
     }
 
     pub(super) fn fold_read(&self, holder: ir::RootCell, offset: i64, access: Access) -> Option<Constant> {
+        let constant = self.read_constant(holder, offset, access)?;
+        let (cell_of, size) = (|object| self.constants.borrow().get(object).cell, 1u8 << access.ty.shift());
+        let field = if let Location::Field(field) = access.location { at(field) } else { None };
+        let (object, offset) = (cell_of(holder), offset as u32);
+        self.saw(match constant {
+            Constant::Object(found) => Sighting::Reference { object, offset, field, found: Some(cell_of(found)) },
+            Constant::Bits(bits) if access.ty != MemType::Ref => {
+                Sighting::Number { object, offset, size, field, bits: bits as u64 & u64::MAX >> (64 - 8 * size) }
+            }
+            _ => Sighting::Reference { object, offset, field, found: None },
+        });
+        Some(constant)
+    }
+
+    fn read_constant(&self, holder: ir::RootCell, offset: i64, access: Access) -> Option<Constant> {
         let known = self.constants.borrow().get(holder);
         let (constancy, dimensions) = known.constancy(offset, access)?;
         self.in_heap(|t| {
@@ -187,23 +205,13 @@ impl Vm {
         })
     }
 
-    fn method_in(&self, cell: ir::RootCell, look: impl FnOnce(Ref<'_>) -> Option<MethodRef>) -> Option<MethodRef> {
-        let cell = self.constants.borrow().get(cell).cell;
-        self.in_heap(|t| look(cell.get(t)?).inspect(|method| self.findings.borrow_mut().hold(t, method.holder())))
-    }
-
-    /// The method that `invokeBasic` runs for a constant handle.
-    pub fn entry_of_handle(&self, handle: ir::RootCell) -> Option<MethodRef> {
-        self.method_in(handle, |handle| {
-            let form = MethodHandle::CLASS.includes(handle.class()).then(|| handle.read_ref(&MethodHandle::form))??;
-            invoke::member_method(form.read_ref(&LambdaForm::vmentry)?)
-        })
-    }
-
-    pub fn method_of_member(&self, member: ir::RootCell) -> Option<MethodRef> {
-        self.method_in(member, |member| {
-            MemberName::CLASS.includes(member.class()).then(|| invoke::member_method(member))?
-        })
+    /// The method that `invokeBasic` runs for a constant handle, or that of a constant `MemberName`.
+    pub fn target_method(&self, constant: ir::RootCell) -> Option<MethodRef> {
+        let object = self.constants.borrow().get(constant).cell;
+        let hold = |t: &Thread, method: MethodRef| self.findings.borrow_mut().hold(t, method.holder());
+        let method = self.in_heap(|t| invoke::target_method(object.get(t)?).inspect(|method| hold(t, method)))?;
+        self.saw(Sighting::Target { object, method });
+        Some(method)
     }
 
     /// Finds out how `valueOf` of a box class works. It cannot before the class and its cache are initialized.

@@ -17,6 +17,7 @@ use std::rc::Rc;
 use cortado_classfile::{Bci, FieldType};
 use cortado_runtime::code::{MethodData, TypeCell};
 use cortado_runtime::speculation::Assumption;
+use cortado_runtime::warm::{self, Look, Seen, Sighting};
 use cortado_runtime::{Class, ClassRef, Handle, Loader, MethodRef, Ref, Thread};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -48,6 +49,12 @@ pub struct Findings {
     /// The inlined method that could not be compiled, if that is why the compilation failed.
     pub culprit: Option<&'static MethodData>,
     pub bytecode_read: usize,
+    /// The methods that were read, the root first.
+    pub bodies: Vec<MethodRef>,
+    /// Every look at the heap or at a loader that has given an answer.
+    pub sightings: Vec<Sighting>,
+    /// Absent if no plan is to be saved.
+    pub looks: Option<Vec<Look>>,
 }
 
 /// The classes that a call or a type test has seen.
@@ -80,10 +87,11 @@ impl Vm {
         let (thread, lent) = (RefCell::new(NonNull::from(&mut *t)), RefCell::new(std::mem::take(knowledge)));
         let vm = Vm { thread, knowledge: lent, constants, boxes, findings: findings.into() };
         vm.use_body(root);
-        let result = work(&vm);
+        vm.recall(root);
+        let (result, looks) = warm::watch(|| work(&vm));
         t.leave_native();
         *knowledge = vm.knowledge.into_inner();
-        (result, vm.findings.into_inner())
+        (result, Findings { looks, ..vm.findings.into_inner() })
     }
 
     /// Runs `look` in `Java`.
@@ -106,9 +114,19 @@ impl Vm {
 
     /// Notes that the code contains the bytecode of `method`.
     pub fn use_body(&self, method: MethodRef) {
+        self.findings.borrow_mut().bodies.push(method);
         if cortado_runtime::speculation::may_redefine() {
             self.assume(Assumption::NeverReplaced(method));
         }
+    }
+
+    /// Adds what earlier runs have seen of the method to its profile.
+    pub fn recall(&self, method: MethodRef) {
+        self.in_heap(|t| warm::recall(t, method));
+    }
+
+    fn saw(&self, sighting: Sighting) {
+        self.findings.borrow_mut().sightings.push(sighting);
     }
 
     fn assume(&self, assumption: Assumption) {
@@ -123,14 +141,14 @@ impl Vm {
     }
 
     pub fn receivers(&self, cell: &TypeCell) -> Receivers {
-        let mut classes: SmallVec<[_; 4]> = self.in_heap(|t| {
-            cell.classes()
-                .inspect(|&(class, _)| self.findings.borrow_mut().hold(t, class))
-                .map(|(it, n)| (it, n.max(1)))
-                .collect()
+        let Seen { classes, others, nulls } = self.in_heap(|t| {
+            let seen = warm::receivers(t, cell);
+            seen.classes.iter().for_each(|&(class, _)| self.findings.borrow_mut().hold(t, class));
+            seen
         });
+        let mut classes: SmallVec<_> = classes.into_iter().map(|(class, count)| (class, count.max(1))).collect();
         classes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        Receivers { classes, others: cell.others(), nulls: cell.nulls() }
+        Receivers { classes, others, nulls }
     }
 
     /// The one concrete class among `class` and its subtypes, for now. The code does not come to depend on it.
@@ -184,6 +202,7 @@ impl Vm {
             Some(*classes.entry(key).or_insert(class))
         });
         let trusted = class.filter(|class| !class.element().is_interface() && !is_object(class));
+        trusted.into_iter().for_each(|class| self.saw(Sighting::Declared { user, class }));
         trusted.map_or(ObjectStamp::ANY, |class| ObjectStamp::of(class_id(class)))
     }
 
@@ -201,10 +220,7 @@ fn is_object(class: &Class) -> bool {
 fn find_type(loader: &Loader, declared: FieldType<'_>) -> Option<ClassRef> {
     match (declared.component(), declared.class_name()) {
         (Some(component), _) => find_type(loader, component)?.existing_array_class(),
-        // No other loader may define such a name, except for the few of the platform loader.
-        (None, Some(name)) => {
-            loader.find_loaded(name).or_else(|| Loader::boot().find_loaded(name).filter(|_| name.starts_with(b"java/")))
-        }
+        (None, Some(name)) => loader.find_declared(name),
         (None, None) => Some(Class::primitive(declared.basic())),
     }
 }

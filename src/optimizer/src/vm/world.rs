@@ -4,6 +4,7 @@ use cortado_classfile::Bci;
 use cortado_heap::Kind;
 use cortado_runtime::jdk::lang;
 use cortado_runtime::speculation::Assumption;
+use cortado_runtime::warm::Sighting;
 use cortado_runtime::{Class, Method};
 
 use super::constants::read_number;
@@ -56,7 +57,9 @@ impl World for Vm {
     }
 
     fn length_of(&self, array: RootCell) -> i32 {
-        self.constants.borrow().get(array).length
+        let known = self.constants.borrow().get(array);
+        self.saw(Sighting::Length { array: known.cell, length: known.length as u32 });
+        known.length
     }
 
     fn mirror_of(&self, class: ClassId) -> Option<RootCell> {
@@ -74,7 +77,8 @@ impl World for Vm {
 
     fn constant_in_metadata(&self, address: u32, access: Access) -> Option<Constant> {
         // SAFETY: the builder makes such a load only of a field of a `Class`.
-        (access.ty != MemType::Ref).then(|| Constant::Bits(unsafe { read_number(address as usize, access.ty) }))
+        let bits = (access.ty != MemType::Ref).then(|| unsafe { read_number(address as usize, access.ty) })?;
+        Some(if access.ty == MemType::I32 { Constant::Address(bits as u32) } else { Constant::Bits(bits) })
     }
 
     fn is_trusted_final(&self, field: u32) -> bool {

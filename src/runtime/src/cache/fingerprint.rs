@@ -23,6 +23,10 @@ impl Fingerprint {
         Some(Fingerprint(bytemuck::cast(cortado_cache::content_hash(name))))
     }
 
+    pub(super) fn words(self) -> [u64; 2] {
+        self.0
+    }
+
     /// For hash tables.
     pub(super) fn short(self) -> usize {
         self.0[0] as u32 as usize

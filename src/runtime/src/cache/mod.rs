@@ -6,6 +6,7 @@ mod fingerprint;
 mod modules;
 mod objects;
 mod prebuilt;
+pub mod warm;
 mod writer;
 
 use std::hash::Hash;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use cortado_platform::detach::{self, Caller};
 
-use super::{CACHE, Cache, boot_layer, checked, prebuilt};
+use super::{CACHE, Cache, boot_layer, checked, prebuilt, warm};
 use crate::logging::{self, Level};
 use crate::{log, options};
 
@@ -22,6 +22,8 @@ struct Saver {
 }
 
 const SAVERS: &[Saver] = &[
+    // Before the twins of prebuilt classes are made, which it would take for loaded ones.
+    Saver { is_due: warm::is_due, save: warm::save },
     Saver { is_due: boot_layer::is_due, save: boot_layer::save },
     Saver { is_due: checked::is_due, save: checked::save },
     Saver { is_due: prebuilt::is_due, save: prebuilt::save },

@@ -46,13 +46,13 @@ impl Class {
     pub fn state(&self) -> State {
         const STATES: [State; 5] =
             [State::Loaded, State::Linked, State::Initializing, State::Failed, State::Initialized];
-        STATES[usize::from(self.state.load(Acquire))]
+        crate::warm::witness::state(self, STATES[usize::from(self.state.load(Acquire))])
     }
 
     /// Only then may code skip [`Class::initialize`]: while the initializer runs, other threads must wait for it.
     #[inline]
     pub fn is_initialized(&self) -> bool {
-        self.state.load(Acquire) == State::Initialized as u8
+        self.state() == State::Initialized
     }
 
     /// Verifies the class and its supertypes, and imposes their loader constraints. Threads may race to do that.

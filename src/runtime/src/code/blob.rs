@@ -62,6 +62,11 @@ pub struct Stop {
 }
 
 impl Blob {
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: published code is readable, never changes, and is freed together with its blob.
+        unsafe { std::slice::from_raw_parts(self.start as usize as *const u8, self.size as usize) }
+    }
+
     /// Says that a frame of this code is being copied to the heap.
     #[inline]
     pub(crate) fn mark_frozen(&self) {

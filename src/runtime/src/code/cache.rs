@@ -152,6 +152,11 @@ impl Blob {
     }
 }
 
+/// Whether `address` may be that of some code.
+pub fn contains(address: u32) -> bool {
+    (cache().code.base().get() as u32..cache().space.lock().top).contains(&address)
+}
+
 pub(super) fn is_full() -> bool {
     IS_FULL.load(Acquire)
 }

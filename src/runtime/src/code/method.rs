@@ -223,6 +223,7 @@ impl MethodData {
 
     /// The site of the instruction at `bci`, which has one.
     pub fn site(&self, bci: Bci) -> &Site {
+        crate::warm::witness::site(self, bci);
         let operand = |index| usize::from(self.stream_byte(bci.offset(index)).load(Relaxed));
         let opcode = self.stream_byte(bci).load(Relaxed);
         let is_near = opcode == Opcode::Ldc as u8 || matches!(Quick::from_byte(opcode), Some(Quick::NearConstant(_)));

@@ -31,7 +31,7 @@ use cortado_heap::layout::NULL_GUARD;
 use cortado_platform::Addr;
 
 pub use blob::{BaselineCode, Blob, BlobKind, Stop};
-pub use cache::{CODE_ALIGNMENT, CodeUsage, blob_at, free, install, usage};
+pub use cache::{CODE_ALIGNMENT, CodeUsage, blob_at, contains, free, install, usage};
 pub use fusion::{Fusion, untyped};
 pub use intrinsics::{Intrinsic, Memory};
 pub(crate) use link::PreparedLink;

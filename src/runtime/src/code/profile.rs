@@ -18,6 +18,8 @@ pub struct Profile {
     index: &'static [(u32, u32)],
     words: &'static [AtomicU32],
     calls_before: u32,
+    /// In earlier runs, whose counts have been added.
+    earlier_calls: AtomicU32,
 }
 
 /// The cell of a conditional branch.
@@ -74,7 +76,12 @@ impl Profile {
         }
         let arena = &data.method().holder().domain.arena;
         let words = arena.build(size as usize, |_| AtomicU32::new(0));
-        let profile = arena.allocate(Profile { index: arena.copy(&index), words, calls_before: data.calls.count() });
+        let profile = arena.allocate(Profile {
+            index: arena.copy(&index),
+            words,
+            calls_before: data.calls.count(),
+            earlier_calls: 0.into(),
+        });
         for bci in type_cells {
             let cell = profile.types(bci);
             cell.site.store(data.site(bci).address(), Relaxed);
@@ -85,7 +92,26 @@ impl Profile {
 
     /// The calls that the counts cover.
     pub fn calls(&self, data: &MethodData) -> u32 {
-        data.calls.count().saturating_sub(self.calls_before)
+        data.calls.count().saturating_sub(self.calls_before).saturating_add(self.earlier_calls.load(Relaxed))
+    }
+
+    pub(crate) fn add_earlier_calls(&self, calls: u32) {
+        self.earlier_calls.fetch_add(calls, Relaxed);
+    }
+
+    /// The position of each instruction that has a type cell, or of each that has another.
+    fn cells(&self, data: &MethodData, are_typed: bool) -> impl Iterator<Item = Bci> + use<> {
+        let (code, positions) = (data.code().bytes(), self.index.iter().map(|&(bci, _)| Bci(bci)));
+        positions.filter(move |bci| Opcode::from_byte(code[bci.index()]).is_some_and(has_type_cell) == are_typed)
+    }
+
+    pub(crate) fn type_cells(&self, data: &MethodData) -> impl Iterator<Item = &'static TypeCell> {
+        self.cells(data, true).map(|bci| self.types(bci))
+    }
+
+    /// The counts of all branches and switches.
+    pub(crate) fn counters(&self, data: &MethodData) -> impl Iterator<Item = &'static AtomicU32> {
+        self.cells(data, false).flat_map(|bci| self.cell(bci))
     }
 
     fn cell(&self, bci: Bci) -> &'static [AtomicU32] {
@@ -119,9 +145,7 @@ impl Profile {
 
     /// Empties the rows of the classes that are being unloaded. The world is stopped.
     pub(super) fn forget(&self, data: &MethodData, is_dead: impl Fn(ClassRef) -> bool) {
-        let code = data.code().bytes();
-        let typed = |&&(bci, _): &&(u32, u32)| Opcode::from_byte(code[bci as usize]).is_some_and(has_type_cell);
-        for cell in self.index.iter().filter(typed).map(|&(bci, _)| self.types(Bci(bci))) {
+        for cell in self.type_cells(data) {
             for row in cell.rows().filter(|row| row.class().is_some_and(&is_dead)) {
                 cell.grows_in.set(Some(data.method()));
                 [&row.class, &row.answer, &row.count].iter().for_each(|word| word.store(0, Relaxed));
@@ -226,6 +250,11 @@ impl TrapLog {
 
     fn iter(&self) -> impl Iterator<Item = &'static Trap> {
         std::iter::successors(self.0.get(), |trap| trap.next.get())
+    }
+
+    /// Each position and reason that has been counted.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Bci, u8)> {
+        self.iter().map(|trap| (trap.bci, trap.reason))
     }
 
     pub fn count(&self, bci: Bci, reason: u8) -> u32 {

@@ -12,12 +12,17 @@ use super::{Blob, BlobKind, MethodData, cache, generator, reclaim};
 use crate::frames::{BytecodeFrame, Frame};
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
+use crate::warm::{self, Past, Step};
 use crate::{MethodRef, Thread, compile_time, logging};
 
 /// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
 const BASELINE_CALLS: u32 = 100;
 /// A loop's body is a small part of its method.
 const TURNS_PER_CALL: u32 = 8;
+/// For a method that earlier runs have seen become warm. By then most of its sites are linked.
+const KNOWN_WARM_CALLS: u32 = 12;
+/// The first call links much of what saved code needs, so the second is the first to ask for it.
+const KNOWN_HOT_CALLS: u32 = 1;
 const CALL_PERIOD: u32 = 1024;
 const LOOP_PERIOD: u32 = 2048;
 const NEVER: u32 = i32::MAX as u32;
@@ -31,6 +36,15 @@ pub trait Optimizer: Sync {
     /// A baseline frame has arrived at the loop that starts at `bci`, with an empty operand stack. The result
     /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
+
+    /// All that an earlier run had when it compiled the method is there again.
+    fn method_is_due(&self, t: &mut Thread, data: &'static MethodData);
+
+    /// The stubs that optimized code may call, which have the same numbers in every run.
+    fn stub(&self, number: u32) -> Option<u32>;
+
+    /// Whether a trap with this reason would happen in another run too.
+    fn is_lasting_trap(&self, reason: u8) -> bool;
 
     /// These classes are being unloaded. The world is stopped.
     fn forget_classes(&self, is_dead: &dyn Fn(crate::ClassRef) -> bool);
@@ -100,17 +114,29 @@ pub(crate) fn discard_baseline_code() {
 /// Chooses the entry of a method that is called for the first time.
 pub(super) fn first_call(method: MethodRef) -> u32 {
     method.code.replace_entry(super::stubs().first_call, generator().first_entry(method));
-    if let Some(data) = method.code.data().filter(|_| baseline_threshold() == Some(0)) {
-        compile(data);
+    if let Some((data, threshold)) = method.code.data().zip(baseline_threshold()) {
+        match warm::past(data) {
+            Some(Past::Warm) => data.calls.grant(KNOWN_WARM_CALLS.min(threshold)),
+            Some(Past::Optimized) => data.calls.grant(KNOWN_HOT_CALLS),
+            None => {}
+        }
+        if threshold == 0 {
+            compile(data);
+        }
     }
     method.code.entry()
+}
+
+/// Whether the method has run enough to be worth its baseline code from the start.
+pub(crate) fn has_repaid_compilation(data: &MethodData) -> bool {
+    data.calls.count() >= BASELINE_CALLS
 }
 
 /// The method's baseline code, which is made now if need be.
 fn compile(data: &'static MethodData) -> Option<&'static Blob> {
     // A lock for each stripe of methods, so that threads seldom wait for each other.
     static COMPILING: [Mutex<()>; 31] = [const { Mutex::new(()) }; _];
-    data.baseline().or_else(|| {
+    let blob = data.baseline().or_else(|| {
         if cache::is_full() {
             return None;
         }
@@ -120,26 +146,41 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
             let (method, blob) = (data.method(), compile_time::measure(|| generator().compile(data))?);
             crate::recording::compiled(method, "baseline", started, blob.size);
             data.replace_baseline(Some(blob));
-            method.code.replace_entry(generator().first_entry(method), blob.start);
+            warm::note_baseline(data);
             if options::get().print_compilation {
                 logging::write_quietly(std::io::stdout(), &format!("baseline {method:?}, {} bytes\n", blob.size));
             }
             Some(blob)
         })
-    })
+    })?;
+    // Also for old code: optimized code that was retired while this was being made has sent calls to the interpreter.
+    data.method().code.replace_entry(generator().first_entry(data.method()), blob.start);
+    Some(blob)
 }
 
 /// A frame is being entered, and its method's count of calls has run out.
 pub(super) fn calls_expired(t: &mut Thread, frame: Frame, data: &'static MethodData) {
-    if baseline_threshold().is_none() {
-        return data.calls.grant(NEVER);
-    }
+    let Some(threshold) = baseline_threshold() else { return data.calls.grant(NEVER) };
     data.calls.grant(CALL_PERIOD);
     reclaim::if_full(t);
+    let is_planned = follow_plan(t, data);
     match (&frame.blob.kind, OPTIMIZER.get()) {
         (BlobKind::Baseline(_), Some(optimizer)) => optimizer.method_is_warm(t, data),
+        _ if is_planned && data.calls.count() < threshold => {}
+        _ if data.optimization.code_size() != 0 => data.calls.grant(threshold),
         _ => _ = compile(data),
     }
+}
+
+/// Goes on with what an earlier run has saved for the method, and tells whether there is anything.
+fn follow_plan(t: &mut Thread, data: &'static MethodData) -> bool {
+    let Some((step, optimizer)) = warm::advance(t, data).zip(optimizer()) else { return false };
+    // Most attempts that fail are over at once, and the rest get rarer.
+    data.calls.grant(if step == Step::Waits { (data.calls.count() / 2).min(CALL_PERIOD) } else { BASELINE_CALLS });
+    if step == Step::IsDue {
+        optimizer.method_is_due(t, data);
+    }
+    true
 }
 
 /// The count of turns has run out at the head of a loop. Returns the code to go on in, if it is other code.
@@ -148,6 +189,7 @@ pub(super) fn turns_expired(t: &mut Thread, frame: Frame, state: BytecodeFrame) 
     data.loop_turns.grant(LOOP_PERIOD);
     let threshold = baseline_threshold()?;
     reclaim::if_full(t);
+    follow_plan(t, data);
     let replaces = options::get().use_on_stack_replacement;
     match frame.blob.kind {
         BlobKind::Baseline(_) if replaces && depth == 0 => OPTIMIZER.get()?.loop_is_warm(t, data, bci),

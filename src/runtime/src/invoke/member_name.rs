@@ -62,6 +62,15 @@ pub fn member_method(member: Ref<'_>) -> Option<MethodRef> {
     (!is_field).then(|| unsafe { Low::from_address(member.read(&MemberName::vm_target) as u32) })?.map(Low::get)
 }
 
+/// What `invokeBasic` runs for a method handle, or the method of a resolved `MemberName`.
+pub fn target_method(object: Ref<'_>) -> Option<MethodRef> {
+    use crate::jdk::invoke::{LambdaForm, MethodHandle};
+    if MethodHandle::CLASS.includes(object.class()) {
+        return member_method(object.read_ref(&MethodHandle::form)?.read_ref(&LambdaForm::vmentry)?);
+    }
+    MemberName::CLASS.includes(object.class()).then(|| member_method(object))?
+}
+
 /// The field of a resolved `MemberName`.
 pub fn member_field(member: Ref<'_>) -> Option<FieldRef> {
     let is_field = MemberFlags::of(member).contains(MemberFlags::FIELD);

@@ -13,6 +13,6 @@ pub use call_site::{Adapter, link_call_site, link_polymorphic, set_call_site_tar
 pub use constants::load_constant;
 pub use member_name::{
     MemberFlags, describe_method, dispatch_index, expand_member, init_member, member_field, member_method,
-    resolve_member,
+    resolve_member, target_method,
 };
 pub(crate) use member_name::{fill_name_and_type, new_resolved_method_name, resolved_method};

@@ -83,7 +83,8 @@ impl ConstantPool {
     fn peek<T: Resolved>(&self, index: CpIndex) -> Option<&'static T> {
         let entry = self.entry::<T>(index).load(Acquire);
         // SAFETY: an entry with a tag of `T` that has not failed is 0 or the address of a `T`.
-        (entry & FAILED == 0).then(|| unsafe { Low::from_address(entry) })?.map(Low::get)
+        let resolved = (entry & FAILED == 0).then(|| unsafe { Low::from_address(entry) })?.map(Low::get);
+        resolved.inspect(|_| crate::warm::witness::resolved(self, index))
     }
 
     /// Runs `resolve` unless the entry has an outcome. The first outcome stands for good, be it a `LinkageError`.

@@ -84,6 +84,11 @@ pub fn usage() -> Usage {
     Usage { used: STATE.lock().used, committed: space().committed(), reserved: space().size() }
 }
 
+/// Whether `address` may be that of some metadata.
+pub(crate) fn contains(address: u32) -> bool {
+    space().is_committed(Addr::new(address as usize))
+}
+
 /// Whether another class may be defined, under the user's `limit` too.
 pub(crate) fn has_room(limit: Option<Bytes>) -> bool {
     let state = STATE.lock();

@@ -125,6 +125,7 @@ impl Domain {
 
     pub(crate) fn add_class(&self, class: ClassRef) {
         self.contents.lock().classes.push(class);
+        crate::warm::class_defined(class);
     }
 
     pub(crate) fn add_successor(&self, method: MethodRef) {

@@ -13,7 +13,7 @@ mod root_cell;
 
 pub use arena::Arena;
 pub use chunks::{Usage, usage};
-pub(crate) use chunks::{has_room, reserve, take_for_good};
+pub(crate) use chunks::{contains, has_room, reserve, take_for_good};
 pub use domain::{Domain, Lifetime, for_each_domain, unload_dead_domains};
 pub use low::{AtomicLow, Low};
 pub(crate) use room::Room;

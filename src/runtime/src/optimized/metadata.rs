@@ -2,11 +2,18 @@
 //!
 //! A value keeps one stack slot for all its life, so a frame's record does not depend on the site, and all sites with
 //! the same state share it, as inlined frames share their callers'. A site adds only which values are in registers.
+//!
+//! Methods, classes and cells are stored as positions in one list of addresses, so all the rest can be saved.
+
+use std::borrow::Cow;
+
+use bytemuck::{Pod, Zeroable};
 
 use super::values::{ObjectRecord, Reader, Source, Width, Writer};
 
 /// Names a [`FrameRecord`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed)]
 pub struct FrameId(u32);
 
 /// How the interpreter goes on with the instruction that a frame is at.
@@ -49,7 +56,8 @@ pub enum Root {
     Slot(u32),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
 pub(super) struct Site {
     /// The return address, from the start of the code.
     offset: u32,
@@ -58,15 +66,16 @@ pub(super) struct Site {
     details: u32,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
 struct StoredFrame {
     method: u32,
     /// Its own number, if it has none.
     caller: u32,
     values: u32,
     bci: u16,
-    resumption: Resumption,
-    holds_locks: bool,
+    resumption: u8,
+    holds_locks: u8,
 }
 
 /// The values of one frame.
@@ -77,11 +86,13 @@ pub(super) struct FrameValues {
     pub objects: Vec<ObjectRecord>,
 }
 
+/// That of saved code stays in the cache's item, at any alignment.
 pub struct Metadata {
     /// Ascending.
-    sites: Box<[Site]>,
-    frames: Box<[StoredFrame]>,
-    stream: Box<[u8]>,
+    sites: Cow<'static, [Site]>,
+    frames: Cow<'static, [StoredFrame]>,
+    stream: Cow<'static, [u8]>,
+    addresses: Box<[u32]>,
 }
 
 #[derive(Default)]
@@ -89,9 +100,11 @@ pub struct MetadataWriter {
     sites: Vec<Site>,
     frames: Vec<StoredFrame>,
     stream: Writer,
+    addresses: Vec<u32>,
 }
 
 const RESULTS: [Option<Width>; 4] = [None, Some(Width::Narrow), Some(Width::Wide), Some(Width::Reference)];
+const RESUMPTIONS: [Resumption; 3] = [Resumption::Reexecute, Resumption::AfterCall, Resumption::Rethrow];
 const SLOW_PATH: u32 = RESULTS.len() as u32;
 const FIRST_GUARD: u32 = SLOW_PATH + 1;
 
@@ -107,12 +120,20 @@ impl MetadataWriter {
         let FrameRecord { method, caller, bci, resumption, holds_locks } = record;
         let id = FrameId(self.frames.len() as u32);
         let (caller, start) = (caller.unwrap_or(id).0, self.stream.0.len() as u32);
-        self.frames.push(StoredFrame { method, caller, values: start, bci, resumption, holds_locks });
+        let (resumption, holds_locks) = (resumption as u8, holds_locks.into());
+        let mut list = |address| {
+            let known = self.addresses.iter().rposition(|&known| known == address);
+            known.unwrap_or_else(|| {
+                self.addresses.push(address);
+                self.addresses.len() - 1
+            }) as u32
+        };
+        self.frames.push(StoredFrame { method: list(method), caller, values: start, bci, resumption, holds_locks });
         for count in [values.len() - locks, locks, objects.len()] {
             self.stream.number(count as u32);
         }
-        values.for_each(|source| self.stream.source(source));
-        objects.for_each(|object| self.stream.object(&object));
+        values.for_each(|source| self.stream.source(source.map_address(&mut list)));
+        objects.for_each(|object| self.stream.object(&object.map_addresses(&mut list)));
         id
     }
 
@@ -151,14 +172,33 @@ impl MetadataWriter {
 
     pub fn finish(mut self) -> Metadata {
         self.sites.sort_by_key(|site| site.offset);
-        Metadata { sites: self.sites.into(), frames: self.frames.into(), stream: self.stream.0.into() }
+        self.sites.shrink_to_fit();
+        self.frames.shrink_to_fit();
+        self.stream.0.shrink_to_fit();
+        let (sites, frames) = (self.sites.into(), self.frames.into());
+        Metadata { sites, frames, stream: self.stream.0.into(), addresses: self.addresses.into() }
     }
 }
 
 impl Metadata {
     /// The memory that it takes.
     pub fn size(&self) -> usize {
-        size_of_val(&*self.sites) + size_of_val(&*self.frames) + self.stream.len()
+        size_of_val(&*self.sites) + size_of_val(&*self.frames) + self.stream.len() + size_of_val(&*self.addresses)
+    }
+
+    pub(crate) fn addresses(&self) -> &[u32] {
+        &self.addresses
+    }
+
+    /// All but the addresses.
+    pub(crate) fn parts(&self) -> [&[u8]; 3] {
+        [bytemuck::cast_slice(&self.sites), bytemuck::cast_slice(&self.frames), &self.stream]
+    }
+
+    /// With the addresses that another run's have become.
+    pub(crate) fn from_parts([sites, frames, stream]: [&'static [u8]; 3], addresses: Box<[u32]>) -> Metadata {
+        let (sites, frames) = (Cow::Borrowed(bytemuck::cast_slice(sites)), Cow::Borrowed(bytemuck::cast_slice(frames)));
+        Metadata { sites, frames, stream: stream.into(), addresses }
     }
 
     #[inline]
@@ -169,6 +209,8 @@ impl Metadata {
     #[inline]
     pub(super) fn frame(&self, id: FrameId) -> FrameRecord {
         let StoredFrame { method, caller, bci, resumption, holds_locks, .. } = self.frames[id.0 as usize];
+        let (method, resumption) = (self.addresses[method as usize], RESUMPTIONS[usize::from(resumption)]);
+        let holds_locks = holds_locks != 0;
         FrameRecord { method, caller: (caller != id.0).then_some(FrameId(caller)), bci, resumption, holds_locks }
     }
 
@@ -195,8 +237,10 @@ impl Metadata {
     pub(super) fn values(&self, id: FrameId) -> FrameValues {
         let mut reader = Reader(&self.stream[self.frames[id.0 as usize].values as usize..]);
         let [slots, locks, objects] = [(); 3].map(|()| reader.number());
-        let [slots, locks] = [slots, locks].map(|count| (0..count).map(|_| reader.source()).collect());
-        FrameValues { slots, locks, objects: (0..objects).map(|_| reader.object()).collect() }
+        let address = |position: u32| self.addresses[position as usize];
+        let [slots, locks] =
+            [slots, locks].map(|count| (0..count).map(|_| reader.source().map_address(address)).collect());
+        FrameValues { slots, locks, objects: (0..objects).map(|_| reader.object().map_addresses(address)).collect() }
     }
 }
 

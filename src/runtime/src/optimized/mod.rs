@@ -60,6 +60,14 @@ impl OptimizedCode {
         OptimizedCode { method, classes, frame_size, metadata, is_invalid: false.into(), was_frozen: false.into() }
     }
 
+    pub(crate) fn frame_size(&self) -> u32 {
+        self.frame_size
+    }
+
+    pub(crate) fn metadata(&self) -> &Metadata {
+        &self.metadata
+    }
+
     /// Says that no frame may go on in this code. [`redirect_invalid_frames`] then sees to it.
     pub fn invalidate(&self) {
         self.is_invalid.store(true, Release);

@@ -49,6 +49,19 @@ pub struct ObjectRecord {
     pub fields: Vec<(u32, FieldWidth, Source)>,
 }
 
+impl Source {
+    pub(super) fn map_address(self, map: impl FnOnce(u32) -> u32) -> Source {
+        if let Source::Cell(address) = self { Source::Cell(map(address)) } else { self }
+    }
+}
+
+impl ObjectRecord {
+    pub(super) fn map_addresses(mut self, mut map: impl FnMut(u32) -> u32) -> ObjectRecord {
+        self.fields.iter_mut().for_each(|(_, _, source)| *source = source.map_address(&mut map));
+        ObjectRecord { class: map(self.class), cache: self.cache.map(|(cell, low)| (map(cell), low)), ..self }
+    }
+}
+
 const TAG_BITS: u32 = 3;
 const WIDTHS: [Width; 3] = [Width::Narrow, Width::Wide, Width::Reference];
 const SMALL_CONSTANT: u64 = 3;

@@ -157,6 +157,7 @@ options! {
 
         // Start-up cache
         "UseStartupCache" use_cache: bool = true, "Keep what speeds up the next start (-Xshare:off)";
+        "CacheCode" cache_code: bool = true, "Keep profiles and optimized code in the start-up cache";
         "WriteCacheInBackground" write_cache_in_background: bool = true, "Let the program exit before the cache is written";
         "StartupCacheSize" cache_size: Bytes = cortado_cache::DEFAULT_LIMIT, "Limit of the start-up cache";
 

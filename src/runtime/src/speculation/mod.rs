@@ -82,7 +82,7 @@ struct Registry {
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
 
 impl Assumption {
-    fn holds(self, t: &Thread) -> bool {
+    pub(crate) fn holds(self, t: &Thread) -> bool {
         match self {
             Assumption::OnlyClass { of, is } => of.concrete.only() == Some(is),
             Assumption::NeverOverridden(method) => !method.is_overridden(),
@@ -184,7 +184,9 @@ pub fn publish(
     let subjects: Vec<_> = made.iter().map(|assumption| assumption.subject(t)).collect();
     let mut registry = REGISTRY.lock();
     let is_unwatched = may_redefine() && !made.contains(&Assumption::NeverReplaced(data.method()));
-    if is_unwatched || !made.iter().all(|assumption| assumption.holds(t)) {
+    // Saved code and a compilation may race for one method.
+    let is_late = osr.is_none() && data.optimization.code_size() != 0;
+    if is_unwatched || is_late || !made.iter().all(|assumption| assumption.holds(t)) {
         // SAFETY: nothing has led to it yet.
         unsafe { code::free(blob) };
         return false;
@@ -279,6 +281,7 @@ pub(crate) unsafe fn forget_domains(dead: &[&'static Domain]) {
     let dead_domains: rustc_hash::FxHashSet<_> = dead.iter().map(|&domain| std::ptr::from_ref(domain)).collect();
     let is_dead = |class: ClassRef| dead_domains.contains(&std::ptr::from_ref(class.domain));
     dead.iter().flat_map(|domain| domain.classes()).for_each(hierarchy::remove_from_hierarchy);
+    crate::warm::forget_classes(&is_dead);
     if let Some(optimizer) = tiering::optimizer() {
         optimizer.forget_classes(&is_dead);
     }

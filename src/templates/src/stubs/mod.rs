@@ -26,6 +26,8 @@ macro_rules! stubs {
         pub enum Stub { $($(#[$doc])* $name,)* }
 
         impl Stub {
+            pub const ALL: &[Stub] = &[$(Stub::$name,)*];
+
             pub fn address(self) -> u32 {
                 match self {
                     $(Stub::$name => {
@@ -94,6 +96,8 @@ macro_rules! services {
         pub enum Service { $(#[doc = concat!("[`", stringify!($function), "`]")] $name,)* }
 
         impl Service {
+            pub const ALL: &[Service] = &[$(Service::$name,)*];
+
             pub fn address(self) -> u32 {
                 match self {
                     $(Service::$name => {

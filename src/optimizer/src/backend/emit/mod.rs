@@ -85,6 +85,7 @@ pub fn emit(
     }
     let layout = Layout::compute(function, |block| moves::only_jumps(function, allocation, block));
     let mut m = Masm::with_capacity(8 * function.insts.len() + 256);
+    m.list_wide_fields();
     let mut labels = Table::with_capacity(function.blocks.len());
     function.blocks.keys().for_each(|_| _ = labels.push(m.label()));
     for block in function.blocks.keys() {
@@ -241,7 +242,7 @@ impl<'a> Emitter<'a> {
         }
         for (&bits, &label) in &self.constants {
             self.m.bind(label);
-            self.m.data([bits.to_le_bytes(); 2].as_flattened());
+            (0..2).for_each(|_| self.m.data_quad(bits));
         }
         for (label, targets) in self.jump_tables.values() {
             self.m.bind(*label);

@@ -91,7 +91,7 @@ impl Trial<'_> {
         let Some(contents) = self.objects.contents(name).cloned() else { return Outcome::Kept };
         match op {
             Op::NullCheck | Op::KeepAlive => Outcome::Dropped,
-            Op::ClassOf => Outcome::Replaced(self.graph.int(contents.class.0 as i32)),
+            Op::ClassOf => Outcome::Replaced(self.graph.address(contents.class.0)),
             Op::ArrayLength if let Some(length) = contents.length => Outcome::Replaced(self.graph.int(length as i32)),
             Op::MonitorEnter | Op::MonitorExit if !contents.is_box => {
                 let contents = self.objects.contents_mut(name).expect("it is virtual");
@@ -161,7 +161,7 @@ impl Trial<'_> {
         }
         let state = Some(self.describe(checkpoint));
         for (name, contents) in &group {
-            let class = self.graph.int(contents.class.0 as i32);
+            let class = self.graph.address(contents.class.0);
             let (op, args) = match contents.length {
                 Some(length) => (Op::NewArray, vec![class, self.graph.int(length as i32)]),
                 None if contents.is_box => (Op::Box(contents.class), vec![contents.fields[0].1]),

@@ -1,0 +1,110 @@
+//! Waiting for what a plan needs.
+//!
+//! Nothing is loaded or initialized for a plan, and no Java code runs. But a constant that the program has not
+//! resolved yet is resolved for it, once that takes no more than a look at classes that are there.
+
+use cortado_classfile::{Bci, CpIndex, Tag};
+
+use super::find_class;
+use super::plan::{ClassNumber, MethodName, Need, Plan};
+use super::record::adapter_at;
+use crate::linking::{ClassAccess, class_access};
+use crate::{ClassRef, Loader, MethodRef, Thread, Throws};
+
+/// Why a plan cannot be carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hindrance {
+    NotYet(&'static str),
+    Never(&'static str),
+}
+
+pub(super) const NOT_LOADED: Hindrance = Hindrance::NotYet("a class that it needs is not loaded, or has changed");
+pub(super) const DAMAGED: Hindrance = Hindrance::Never("it does not fit its classes");
+const UNRESOLVED: Hindrance = Hindrance::NotYet("a constant that it needs is not resolved");
+const OTHER_CLASS: Hindrance = Hindrance::Never("a name stands for another class");
+
+/// The classes of a plan. Whoever has them reaches no safepoint, or holds them.
+pub(super) struct Classes(pub Vec<ClassRef>);
+
+impl Classes {
+    pub fn find(t: &Thread, plan: &Plan<'_>) -> Result<Classes, Hindrance> {
+        plan.classes.iter().map(|&key| find_class(t, key)).collect::<Option<_>>().map(Classes).ok_or(NOT_LOADED)
+    }
+
+    pub fn get(&self, number: ClassNumber) -> Result<ClassRef, Hindrance> {
+        self.0.get(number.0 as usize).copied().ok_or(DAMAGED)
+    }
+
+    pub fn method(&self, name: MethodName) -> Result<MethodRef, Hindrance> {
+        self.get(name.holder)?.methods().get(usize::from(name.index)).ok_or(DAMAGED)
+    }
+
+    /// Meets the need if that can be done unseen. The classes are held.
+    pub fn meet(&self, t: &mut Thread, need: Need) -> Result<(), Hindrance> {
+        let agrees = |found: Option<bool>, absent| found.ok_or(absent)?.then_some(()).ok_or(OTHER_CLASS);
+        match need {
+            Need::Initialized(class) => {
+                let hindrance = Hindrance::NotYet("a class that it needs is not initialized");
+                self.get(class)?.is_initialized().then_some(()).ok_or(hindrance)
+            }
+            Need::Class { holder, index, class } => {
+                let class = self.get(class)?;
+                agrees(resolve_class(t, self.get(holder)?, CpIndex(index)).map(|found| found == class), UNRESOLVED)
+            }
+            Need::Constant { holder, index } => {
+                resolve_constant(t, self.get(holder)?, CpIndex(index)).ok_or(UNRESOLVED)
+            }
+            Need::Adapter { method, bci, adapter } => {
+                let (found, adapter) = (adapter_at(self.method(method)?, Bci(bci.into())), self.method(adapter)?);
+                agrees(
+                    found.map(|found| found.0 == adapter),
+                    Hindrance::NotYet("a call site that it needs is not linked"),
+                )
+            }
+            Need::Declared { user, class } => {
+                let element = self.get(class)?.element();
+                let found = self.get(user)?.loader().find_declared(element.name());
+                agrees(
+                    if element.is_primitive() { Some(true) } else { found.map(|found| found == element) },
+                    UNRESOLVED,
+                )
+            }
+        }
+    }
+}
+
+impl Loader {
+    /// The class that this loader is sure to mean by a name, if it is loaded.
+    pub fn find_declared(&self, name: &[u8]) -> Option<ClassRef> {
+        // No other loader may define such a name, except for the few of the platform loader.
+        self.find_loaded(name).or_else(|| Loader::boot().find_loaded(name).filter(|_| name.starts_with(b"java/")))
+    }
+}
+
+/// A resolution that fails here would fail later too, and the program will hear of it then.
+fn quietly<T>(t: &mut Thread, resolve: impl FnOnce(&mut Thread) -> Throws<T>) -> Option<T> {
+    resolve(t).inspect_err(|_| _ = t.take_exception()).ok()
+}
+
+fn resolve_class(t: &mut Thread, user: ClassRef, index: CpIndex) -> Option<ClassRef> {
+    let pool = user.pool()?;
+    pool.resolved_class(index).or_else(|| {
+        if index != pool.file.this_class() {
+            // A module may yet be opened, so a refusal must not be made final.
+            let class = user.loader().find_loaded(pool.file.pool().class_name(index))?;
+            (class_access(user.package, class) == ClassAccess::Granted).then_some(())?;
+        }
+        quietly(t, |t| pool.resolve_class(t, index)).inspect(|_| pool.follow_plan(index))
+    })
+}
+
+/// The classes that a member's resolution asks for are earlier needs.
+fn resolve_constant(t: &mut Thread, user: ClassRef, index: CpIndex) -> Option<()> {
+    let pool = user.pool()?;
+    match pool.file.pool().tag(index) {
+        Tag::Fieldref => quietly(t, |t| pool.resolve_field(t, index)).map(drop),
+        Tag::Methodref | Tag::InterfaceMethodref => quietly(t, |t| pool.resolve_method(t, index)).map(drop),
+        Tag::String => quietly(t, |t| pool.resolve_string(t, index)).map(drop),
+        _ => pool.resolved_object(index).map(drop),
+    }
+}
