@@ -31,6 +31,9 @@ static ALLOCATED_BY_DEPARTED: AtomicUsize = AtomicUsize::new(0);
 pub fn initialize() -> Result<(), String> {
     let config = settings::from_options()?;
     let size = config.max_size;
+    if let Some(limit) = crate::options::get().commit_limit {
+        cortado_platform::Reservation::limit_all_commits(limit);
+    }
     allocator::fill_reserve();
     let heap = Heap::create(config, &host::Runtime)
         .map_err(|error| format!("Could not reserve enough space for a heap of {size}: {error}"))?;

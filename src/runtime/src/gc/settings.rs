@@ -43,6 +43,7 @@ pub fn from_options() -> Result<Config, String> {
             .map_or(defaults.pause_goal, |ms| Duration::from_millis(ms.max(1).into())),
         soft_life_per_mib: Duration::from_millis(options.soft_ref_ms_per_mb.into()),
         pretouch: options.always_pre_touch,
+        uncommit: options.uncommit,
         huge_pages: options.use_transparent_huge_pages,
         stress: options.stress_gc.or(options.stress_safepoints).and_then(NonZeroU32::new),
         verify: options.verify_heap,

@@ -87,6 +87,8 @@ options! {
         "MaxDirectMemorySize" max_direct_memory_size: Option<Bytes> = None, "Limit of direct buffers";
         "AlwaysPreTouch" always_pre_touch: bool = false, "Touch heap pages when they are committed";
         "UseTransparentHugePages" use_transparent_huge_pages: Option<bool> = None, "Ask for huge pages for the heap";
+        "Uncommit" uncommit: bool = true, "Give free heap regions back to the system";
+        "CommitLimit" commit_limit: Option<Bytes> = None, "Make commits fail past this total, as if memory had run out";
         "UseContainerSupport" use_container_support: bool = true, "Respect the limits of the control group";
         "ActiveProcessorCount" active_processor_count: Option<u32> = None, "Processors to assume";
 
