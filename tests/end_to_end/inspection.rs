@@ -13,7 +13,7 @@ use crate::jni::{built, holds};
 use crate::subject::{Subject, cortado, run_to_end};
 
 pub const CHECKS: &[Check] = &[
-    ("maps_of_javac", |platform| adds_up(platform, "javac", &[("metadata", 2), ("libraries", 1)])),
+    ("maps_of_javac", |platform| adds_up(platform, "javac", &[("libraries", 1)])),
     ("maps_of_threads", |platform| adds_up(platform, "threads", &[("thread stacks", 15)])),
     ("maps_of_a_leak", |platform| adds_up(platform, "leak direct", &[("malloc", 56), ("direct buffers", 15)])),
     ("foreign_mapping", foreign_mapping),

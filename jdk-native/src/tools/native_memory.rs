@@ -16,7 +16,7 @@ type Sums = BTreeMap<String, Sizes>;
 /// Scripts look for these names. Every other kind of owner keeps its own.
 const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Java Heap", &["Java heap", "eden", "survivors", "old", "free heap"]),
-    ("Class", &["metadata", "boot classes"]),
+    ("Class", &["metadata", "cache"]),
     ("Thread", &["thread stacks", "guards"]),
     ("Code", &["code", "code index", "dispatch tables"]),
     ("GC", &["card table", "collector tables"]),

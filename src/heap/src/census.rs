@@ -10,7 +10,7 @@ use crate::space::{Role, bitmap};
 use crate::{Heap, ObjRef, Scope, Slot, base};
 
 impl Heap {
-    /// Visits the card table and each committed region, with what it is used for. The world is stopped.
+    /// Visits the card table and each committed region, with what it is used for. No pause is going on.
     pub fn for_each_part(&self, mut visit: impl FnMut(Range<Addr>, Owner)) {
         let base = Addr::new(base());
         visit(base.offset(SUMMARY_OFFSET as isize)..base, Owner("card table"));

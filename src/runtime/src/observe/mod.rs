@@ -11,10 +11,9 @@ mod occasions;
 mod stacks;
 
 pub use code_names::write_perf_map;
-pub use cortado_platform::survey::ThreadStack;
 pub use histogram::class_histogram;
 pub use hprof::{DumpOptions, dump_heap};
 pub use layout::class_layout;
 pub use memory::{DIRECT_BUFFERS, claims, survey};
 pub(crate) use occasions::{at_exit, out_of_memory};
-pub use stacks::{describe_stacks, high_water_marks};
+pub use stacks::describe_stacks;

@@ -12,30 +12,21 @@ use crate::Thread;
 use crate::code::BlobKind;
 use crate::frames::{self, Frame, layout};
 use crate::stack::Location;
-use crate::threads::{World, object, stop_the_world};
+use crate::threads::{object, stop_the_world};
 
 /// `None` until the thread has begun to run.
-pub(super) fn stack_of(world: &World<'_>, thread: &Thread) -> Option<ThreadStack> {
-    let (id, bounds) = (thread.os_id()?, Some(thread.stack.bounds()).filter(|it| !it.high.is_null())?);
-    let name = thread.carrier.get(world.stopper()?).map(object::name).or_else(|| id.name())?;
-    Some(ThreadStack { thread: id, name, bounds })
-}
-
-/// How far the stack of each of the VM's threads has ever reached below its top, to the page.
-pub fn high_water_marks(t: &mut Thread) -> io::Result<Vec<(ThreadStack, Bytes)>> {
-    let stacks: Vec<_> =
-        stop_the_world(Some(t), |world| world.threads().filter_map(|thread| stack_of(world, thread)).collect());
-    t.blocking(|| {
-        let pages = PageMap::open(std::process::id())?;
-        stacks.into_iter().map(|stack| pages.high_water_mark(&stack.bounds).map(|mark| (stack, mark))).collect()
-    })
+pub(super) fn stack_of(t: &Thread, thread: &Thread) -> Option<ThreadStack> {
+    let id = thread.os_id()?;
+    let name = thread.carrier.get(t).map(object::name).or_else(|| id.name())?;
+    Some(ThreadStack { thread: id, name, bounds: thread.stack.bounds() })
 }
 
 /// What `cortado stacks` prints: the VM's threads with their frames, then the other threads of the process.
 pub fn describe_stacks(t: &mut Thread) -> io::Result<String> {
     let claims = super::claims(t)?;
     let mut stacks: Vec<_> = stop_the_world(Some(t), |world| {
-        let describe = |thread| Some((stack_of(world, thread)?, format!("{}{}", zones(thread), frames(thread))));
+        let describe =
+            |thread| Some((stack_of(world.stopper()?, thread)?, format!("{}{}", zones(thread), frames(thread))));
         world.threads().filter_map(describe).collect()
     });
     let attached: FxHashSet<_> = stacks.iter().map(|(stack, _)| stack.thread).collect();

@@ -117,10 +117,11 @@ impl Listed {
         let t = unsafe { &mut *self.0.as_ptr() };
         Thread::set_current(Some(self.0));
         let signal_stack = SignalStack::install();
+        // Whoever sees the id may read the bounds.
+        t.stack = Stack::new(bounds);
         t.life.os_id.get_or_init(OsThreadId::current);
         t.control.unblock();
         t.life.fittings.set((signal_stack, guard));
-        t.stack = Stack::new(bounds);
         t.control.set_stack_limit(t.stack.limit());
         if options::get().repeatable_stack_depth && OsThreadId::current().is_first() {
             t.round_stack_room();

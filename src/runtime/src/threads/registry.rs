@@ -123,6 +123,17 @@ pub fn between_pauses<R>(look: impl FnOnce(Counts) -> R) -> R {
     look(registry.counts)
 }
 
+impl Thread {
+    /// Runs `look(self, threads)` while no thread starts or ends, and no pause goes on. The threads are not stopped.
+    pub(crate) fn with_all_threads<R>(
+        &mut self,
+        look: impl FnOnce(&Thread, &mut dyn Iterator<Item = &Thread>) -> R,
+    ) -> R {
+        let registry = lock(Some(self));
+        look(self, &mut registry.threads())
+    }
+}
+
 /// Starts a new measurement of the peak.
 pub fn reset_peak(t: &mut Thread) {
     let counts = &mut lock(Some(t)).counts;
