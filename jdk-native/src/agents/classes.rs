@@ -1,127 +1,119 @@
-//! JVMTI's functions for classes and their loaders.
+//! What an agent can ask about classes.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ptr;
 
-use cortado_runtime::class::{self, Refusal};
-use cortado_runtime::jdk::lang;
-use cortado_runtime::linking::find_method;
+use cortado_classfile::{AccessFlags, AttributeKind, BasicType, ClassFile};
+use cortado_runtime::class::State;
 use cortado_runtime::metadata::for_each_domain;
 use cortado_runtime::native::JObject;
-use cortado_runtime::{ClassRef, Loader, Ref, Signature, Thread, Throws, gc, loading};
+use cortado_runtime::{Class, ClassRef, Field, Handle, Loader, Method, Ref, Thread};
 
-use super::environment::{CAN_REDEFINE, CAN_RETRANSFORM, Environment, Error, Status, answer, new_block};
-use crate::abi::CArray;
+use super::call::{Out, local, offer_text};
+use super::error::{Error, Status};
 
-type Agent = &'static Environment;
-/// Where a function leaves a new array of references.
-type ArrayOut<'a> = CArray<'a, *mut JObject>;
-
-/// `jvmtiClassDefinition`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Definition {
-    class: JObject,
-    length: u32,
-    bytes: *const u8,
-}
-
-pub fn is_modifiable(_: &Thread, _: Agent, class: Option<ClassRef>, out: CArray<'_, bool>) -> Status {
-    answer(out, class.ok_or(Error::INVALID_CLASS)?.is_modifiable())
-}
-
-pub fn object_size(_: &Thread, _: Agent, object: Ref<'_>, size: CArray<'_, usize>) -> Status {
-    answer(size, gc::size_of(object).get())
-}
-
-pub fn named_module(t: &Thread, _: Agent, loader: Option<Ref<'_>>, package: &CStr, out: CArray<'_, JObject>) -> Status {
-    let module = Loader::of(loader).package(package.to_bytes()).map(|package| package.module);
-    let object = module.filter(|module| module.name.is_some()).and_then(|module| module.object(t));
-    answer(out, t.jni.locals.add(object.map(Ref::raw)))
-}
-
-pub fn all(t: &Thread, _: Agent, count: CArray<'_, u32>, out: ArrayOut<'_>) -> Status {
+pub fn all(t: &mut Thread, length: Out<i32>, out: Out<*mut JObject>) -> Status {
     let mut classes = Vec::new();
     for_each_domain(|domain| classes.extend(domain.classes()));
-    list(t, classes, count, out)
+    out.set_array(&length, with_arrays(t, classes))
 }
 
-pub fn initiated_by(
-    t: &Thread,
-    _: Agent,
-    loader: Option<Ref<'_>>,
-    count: CArray<'_, u32>,
-    out: ArrayOut<'_>,
-) -> Status {
-    list(t, Loader::of(loader).initiated_classes(), count, out)
+pub fn initiated_by(t: &mut Thread, loader: Option<Handle>, length: Out<i32>, out: Out<*mut JObject>) -> Status {
+    out.set_array(&length, with_arrays(t, Loader::of(loader.map(|it| it.get(t))).initiated_classes()))
 }
 
-/// Hands out the classes, each followed by the classes of its arrays.
-fn list(t: &Thread, classes: Vec<ClassRef>, count: CArray<'_, u32>, out: ArrayOut<'_>) -> Status {
+/// The classes and the arrays of primitives, each followed by the classes of its arrays.
+fn with_arrays(t: &Thread, classes: Vec<ClassRef>) -> Vec<JObject> {
+    let primitives = BasicType::ALL.into_iter().filter(|it| !matches!(it, BasicType::Reference | BasicType::Void));
     let elements = classes.into_iter().filter(|class| !class.is_array() && !class.is_primitive());
-    let with_arrays =
-        elements.flat_map(|class| std::iter::successors(Some(class), |class| class.existing_array_class()));
+    let elements = elements.chain(primitives.map(Class::primitive_array));
+    let all = elements.flat_map(|class| std::iter::successors(Some(class), |class| class.existing_array_class()));
     // Nothing else may be keeping such a class alive.
-    let mirrors = with_arrays.filter_map(|class| Ref::load_weak(t, class.mirror_cell().slot()));
-    let references: Vec<_> = mirrors.map(|mirror| t.jni.locals.add(Some(mirror.raw()))).collect();
-    let block = new_block(size_of_val(references.as_slice()))?.cast::<JObject>();
-    // SAFETY: the block was made for these.
-    unsafe { block.copy_from_nonoverlapping(references.as_ptr(), references.len()) };
-    answer(count, references.len() as u32).and(answer(out, block))
+    all.filter_map(|class| Ref::load_weak(t, class.mirror_cell().slot())).map(|it| local(t, Some(it))).collect()
 }
 
-pub fn add_to_boot_path(_: &Thread, _: Agent, path: &CStr) -> Status {
-    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-    path.exists().then(|| loading::append_to_boot_path(path.to_owned())).ok_or(Error::ILLEGAL_ARGUMENT)
+fn file_of(class: ClassRef) -> Result<ClassFile<'static>, Error> {
+    class.latest_file().ok_or(Error::ABSENT_INFORMATION)
 }
 
-pub fn add_to_class_path(t: &mut Thread, _: Agent, path: &CStr) -> Status {
-    let outcome = append_to_system_loader(t, &path.to_string_lossy());
-    t.exception.set(None);
-    outcome.unwrap_or(Err(Error::ILLEGAL_ARGUMENT))
+pub fn signature(_: &mut Thread, class: ClassRef, out: Option<Out<*mut u8>>, generic: Option<Out<*mut u8>>) -> Status {
+    let mut descriptor = class.descriptor();
+    if let Some(separator) = descriptor.iter_mut().rfind(|byte| **byte == b'+').filter(|_| class.element().is_hidden())
+    {
+        *separator = b'.';
+    }
+    offer_text(out, Some(&descriptor))?;
+    offer_text(generic, class.latest_file().and_then(|file| file.attributes().signature()))
 }
 
-/// A system loader of the user's own may have the method too, whatever its access.
-fn append_to_system_loader(t: &mut Thread, path: &str) -> Throws<Status> {
-    let loader = lang::ClassLoader::getSystemClassLoader.call(t, &[])?.object();
-    let wanted = Signature::new(b"appendToClassPathForInstrumentation", b"(Ljava/lang/String;)V");
-    let Some(append) = loader.as_ref().and_then(|loader| find_method(loader.get(t).class(), &wanted)) else {
-        return Ok(Err(Error::CLASS_LOADER_UNSUPPORTED));
-    };
-    let path = t.new_string(path)?;
-    t.call(append, &[loader.as_ref().into(), (&path).into()]).map(|_| Ok(()))
-}
-
-pub fn redefine(t: &mut Thread, agent: Agent, count: u32, definitions: CArray<'_, Definition>) -> Status {
-    agent.require(CAN_REDEFINE)?;
-    // SAFETY: each definition has that many bytes.
-    let bytes_of = |it: &Definition| unsafe { std::slice::from_raw_parts(it.bytes, it.length as usize) }.to_vec();
-    change(t, definitions.as_slice(count as usize).iter().map(|it| (it.class, Some(bytes_of(it)))))
-}
-
-pub fn retransform(t: &mut Thread, agent: Agent, count: u32, classes: CArray<'_, JObject>) -> Status {
-    agent.require(CAN_RETRANSFORM)?;
-    change(t, classes.as_slice(count as usize).iter().map(|&class| (class, None)))
-}
-
-fn change(t: &mut Thread, changes: impl Iterator<Item = (JObject, Option<Vec<u8>>)>) -> Status {
-    // SAFETY: the agent passes live references, which also keep the classes loaded.
-    let changes = changes.map(|(class, bytes)| Some((unsafe { class.resolve(t) }?.as_class()?, bytes)));
-    let changes = changes.collect::<Option<_>>().ok_or(Error::INVALID_CLASS)?;
-    class::redefine(t, changes).map_err(|refusal| match refusal {
-        Refusal::Malformed => Error(60),
-        Refusal::Unverifiable => Error(62),
-        Refusal::AddedMethod => Error(63),
-        Refusal::ChangedFields => Error(64),
-        Refusal::ChangedSupertypes => Error(66),
-        Refusal::RemovedMethod => Error(67),
-        Refusal::UnsupportedVersion => Error(68),
-        Refusal::WrongName => Error(69),
-        Refusal::ChangedModifiers => Error(70),
-        Refusal::ChangedMethodModifiers => Error(71),
-        Refusal::ChangedRelatives => Error(72),
-        Refusal::Unmodifiable => Error(79),
-        Refusal::OutOfMemory => Error::OUT_OF_MEMORY,
+pub fn status(_: &mut Thread, class: ClassRef, out: Out<i32>) -> Status {
+    const VERIFIED_AND_PREPARED: i32 = 3;
+    const INITIALIZED: i32 = 4;
+    const FAILED: i32 = 8;
+    const ARRAY: i32 = 16;
+    const PRIMITIVE: i32 = 32;
+    out.set(match class.state() {
+        _ if class.is_array() => ARRAY,
+        _ if class.is_primitive() => PRIMITIVE,
+        State::Loaded => 0,
+        State::Linked | State::Initializing => VERIFIED_AND_PREPARED,
+        State::Initialized => VERIFIED_AND_PREPARED | INITIALIZED,
+        State::Failed => VERIFIED_AND_PREPARED | FAILED,
     })
+}
+
+pub fn source_file(_: &mut Thread, class: ClassRef, out: Out<*mut u8>) -> Status {
+    out.set_text(file_of(class)?.source_file().ok_or(Error::ABSENT_INFORMATION)?)
+}
+
+pub fn debug_extension(_: &mut Thread, class: ClassRef, out: Out<*mut u8>) -> Status {
+    let extension = file_of(class)?.attributes().find(AttributeKind::SourceDebugExtension);
+    out.set_text(extension.ok_or(Error::ABSENT_INFORMATION)?)
+}
+
+pub fn modifiers(_: &mut Thread, class: ClassRef, out: Out<i32>) -> Status {
+    out.set((class.modifiers() | class.flags & AccessFlags::SUPER).bits().into())
+}
+
+fn require_prepared(class: ClassRef) -> Status {
+    Error::CLASS_NOT_PREPARED.unless(class.file().is_none() || class.state() >= State::Linked)
+}
+
+pub fn methods(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Method>) -> Status {
+    require_prepared(class).and_then(|()| out.set_array(&length, class.methods().iter().map(ptr::from_ref).collect()))
+}
+
+pub fn fields(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Field>) -> Status {
+    require_prepared(class).and_then(|()| out.set_array(&length, class.fields().iter().map(ptr::from_ref).collect()))
+}
+
+pub fn interfaces(t: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut JObject>) -> Status {
+    require_prepared(class)?;
+    let declared = class.interfaces().filter(|_| !class.is_array());
+    out.set_array(&length, declared.map(|it| local(t, Some(it.mirror(t)))).collect())
+}
+
+pub fn version(_: &mut Thread, class: ClassRef, minor: Out<i32>, major: Out<i32>) -> Status {
+    let file = file_of(class)?;
+    minor.set(file.minor_version().into()).and(major.set(file.major_version().into()))
+}
+
+pub fn constant_pool(_: &mut Thread, class: ClassRef, count: Out<i32>, length: Out<i32>, out: Out<*mut u8>) -> Status {
+    let file = file_of(class)?;
+    count.set(file.pool().count() as i32).and(out.set_array(&length, file.pool_bytes().to_vec()))
+}
+
+pub fn is_interface(_: &mut Thread, class: ClassRef, out: Out<bool>) -> Status {
+    out.set(class.is_interface())
+}
+
+pub fn is_array(_: &mut Thread, class: ClassRef, out: Out<bool>) -> Status {
+    out.set(class.is_array())
+}
+
+pub fn is_modifiable(_: &mut Thread, class: ClassRef, out: Out<bool>) -> Status {
+    out.set(class.is_modifiable())
+}
+
+pub fn loader(t: &mut Thread, class: ClassRef, out: Out<JObject>) -> Status {
+    out.set(local(t, class.loader().object(t)))
 }

@@ -1,166 +1,263 @@
-//! The two events that agents can hear of: the VM's start, and the bytes of each class before it is defined.
+//! The phases of the VM, and calling agents back.
 
-use std::ffi::{CString, c_char};
-use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
-use cortado_runtime::loading::transform::{self, Round, Subject};
-use cortado_runtime::native::{Env, JObject};
-use cortado_runtime::{Ref, Thread};
+use cortado_platform::Addr;
+use cortado_runtime::debugging::{self, AgentId, Detail, Event, EventSet, Listener};
+use cortado_runtime::native::JObject;
+use cortado_runtime::stack::Location;
+use cortado_runtime::{MethodRef, Thread, Value, loading};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
-use super::environment::{CAN_RETRANSFORM, Environment, Error, Status, answer, free_block};
-use super::in_native;
-use crate::abi::CArray;
+use super::call::{In, Out, as_thread, count, enter_vm, in_native, local};
+use super::capabilities::Can;
+use super::environment::{self, Agent};
+use super::error::{Error, Status};
+use super::{libraries, redefinition, tags};
 
-/// The events' numbers. Callbacks are listed in the same order, from the first.
-const VM_INIT: usize = 50;
-const CLASS_FILE_LOAD: usize = 54;
-const EVENTS: [usize; 2] = [VM_INIT, CLASS_FILE_LOAD];
-
-type OnStart = unsafe extern "C" fn(&Environment, Env, JObject);
-/// After the environments: the redefined class, the loader, the name, the protection domain, the bytes, and new ones.
-type OnClassFile = unsafe extern "C" fn(
-    &Environment,
-    Env,
-    JObject,
-    JObject,
-    *const c_char,
-    JObject,
-    i32,
-    *const u8,
-    &mut i32,
-    &mut *mut u8,
-);
-
-/// For each of [`EVENTS`], an environment's callback and whether it is enabled.
-#[derive(Default)]
-pub struct Listener([(AtomicUsize, AtomicBool); EVENTS.len()]);
-
-static ENVIRONMENTS: Mutex<Vec<&'static Environment>> = Mutex::new(Vec::new());
-static IS_LOADING: AtomicBool = AtomicBool::new(false);
-
-pub fn register(environment: &'static Environment) {
-    ENVIRONMENTS.lock().push(environment);
+/// `jvmtiPhase`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    OnLoad = 1,
+    Primordial = 2,
+    Start = 6,
+    Live = 4,
+    Dead = 8,
 }
 
-pub fn dispose(_: &Thread, environment: &'static Environment) -> Status {
-    ENVIRONMENTS.lock().retain(|&other| !ptr::eq(other, environment));
-    Ok(())
-}
+static PHASE: AtomicU32 = AtomicU32::new(Phase::Primordial as u32);
 
-/// An agent of the command line expects to be loaded before the VM is live, and then to hear of its start.
-pub fn while_loading<R>(load: impl FnOnce() -> R) -> R {
-    IS_LOADING.store(true, Relaxed);
-    let result = load();
-    IS_LOADING.store(false, Relaxed);
-    result
-}
-
-pub fn phase(_: &Thread, _: &'static Environment, phase: CArray<'_, u32>) -> Status {
-    const ON_LOAD: u32 = 1;
-    const LIVE: u32 = 4;
-    answer(phase, if IS_LOADING.load(Relaxed) { ON_LOAD } else { LIVE })
-}
-
-pub fn set_callbacks(_: &Thread, environment: &'static Environment, callbacks: CArray<'_, usize>, size: u32) -> Status {
-    let given = callbacks.as_slice(if callbacks.is_null() { 0 } else { size as usize / size_of::<usize>() });
-    for (event, (callback, _)) in EVENTS.into_iter().zip(&environment.listener.0) {
-        callback.store(given.get(event - VM_INIT).copied().unwrap_or(0), Relaxed);
+impl Phase {
+    pub fn enter(self) {
+        PHASE.store(self as u32, SeqCst);
     }
-    Ok(())
+
+    pub fn is_now(self) -> bool {
+        PHASE.load(SeqCst) == self as u32
+    }
 }
 
-pub fn set_mode(
-    _: &Thread,
-    environment: &'static Environment,
-    is_enabled: bool,
-    event: u32,
-    thread: JObject,
-) -> Status {
-    let position = EVENTS.iter().position(|&known| known == event as usize && thread.0 == 0);
-    environment.listener.0[position.ok_or(Error::NOT_AVAILABLE)?].1.store(is_enabled, Relaxed);
-    transform::set_transformer(show_class_file);
-    Ok(())
+const CALLBACKS: usize = Event::VirtualThreadEnd.position() + 1;
+
+/// One agent's callbacks, and the events that it has enabled for all threads.
+pub struct Subscriptions {
+    callbacks: [AtomicUsize; CALLBACKS],
+    everywhere: AtomicU64,
 }
 
-/// The environments that want this event, oldest first, each with its callback.
-fn listeners(event: usize) -> Vec<(&'static Environment, usize)> {
-    let position = EVENTS.iter().position(|&known| known == event).expect("one of the events");
-    let wanted = |&environment: &&'static Environment| {
-        let (callback, is_enabled) = &environment.listener.0[position];
-        Some((environment, callback.load(Relaxed))).filter(|&(_, callback)| callback != 0 && is_enabled.load(Relaxed))
-    };
-    ENVIRONMENTS.lock().iter().filter_map(wanted).collect()
+impl Default for Subscriptions {
+    fn default() -> Subscriptions {
+        Subscriptions { callbacks: [const { AtomicUsize::new(0) }; _], everywhere: AtomicU64::new(0) }
+    }
 }
 
-/// Runs `call` in native code, with local references to `objects`.
-fn call_back<const N: usize>(
-    t: &mut Thread,
-    objects: impl FnOnce(&Thread) -> [Option<Ref<'_>>; N],
-    call: impl FnOnce(Env, [JObject; N]),
-) {
-    let (env, outer) = (Env::of(t), t.jni.locals.enter());
-    let references = objects(t).map(|object| t.jni.locals.add(object.map(Ref::raw)));
-    in_native(t, || call(env, references));
-    // SAFETY: it pairs with the `enter` above.
-    unsafe { t.jni.locals.leave(outer) };
+/// All arguments of callbacks are words, and C functions ignore those that they have no parameter for.
+type Words = [u64; 10];
+type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64, u64, u64);
+
+/// An agent's function for one event.
+#[derive(Clone, Copy)]
+pub struct Callback {
+    pub agent: Agent,
+    function: Function,
 }
 
-pub fn announce_start(t: &mut Thread) {
-    for (environment, callback) in listeners(VM_INIT) {
-        // SAFETY: the agent has given this function for this event.
-        let call = |env, [thread]: [_; 1]| unsafe {
-            std::mem::transmute::<usize, OnStart>(callback)(environment, env, thread)
+impl Callback {
+    /// The agents that want the event now, oldest first. Without `t`, only those that want it of all threads.
+    pub fn all(t: Option<&Thread>, event: Event) -> Vec<Callback> {
+        let wanted = |agent: Agent| {
+            let Subscriptions { callbacks, everywhere } = &agent.subscriptions;
+            // SAFETY: the agent has given a function, or null.
+            let function =
+                unsafe { std::mem::transmute::<usize, Option<Function>>(callbacks[event.position()].load(Relaxed)) }?;
+            let is_enabled = EventSet(everywhere.load(SeqCst)).has(event)
+                || t.is_some_and(|t| debugging::is_enabled_for_thread(t, agent.id(), event));
+            is_enabled.then_some(Callback { agent, function })
         };
-        call_back(t, |t| [t.current_object()], call);
+        let is_early =
+            matches!(event, Event::VmStart | Event::ThreadStart | Event::ThreadEnd | Event::NativeMethodBind)
+                || matches!(event, Event::ClassFile | Event::ClassLoad | Event::ClassPrepare);
+        let is_sent = Phase::Live.is_now() || (is_early && Phase::Start.is_now());
+        environment::all().into_iter().filter(|_| is_sent).filter_map(wanted).collect()
+    }
+
+    /// # Safety
+    /// These are the arguments of the event, after the environment.
+    pub unsafe fn call(self, arguments: &[u64]) {
+        let mut words: Words = [self.agent.id().0 as u64; _];
+        words[1..].iter_mut().zip(arguments).for_each(|(word, &argument)| *word = argument);
+        let [a, b, c, d, e, f, g, h, i, j] = words;
+        // SAFETY: the caller's promise.
+        unsafe { (self.function)(a, b, c, d, e, f, g, h, i, j) }
+    }
+
+    /// Calls it in native code, with the `JNIEnv` first and local references to what `arguments` makes.
+    ///
+    /// # Safety
+    /// As for [`Callback::call`].
+    pub unsafe fn call_with_jni(self, t: &mut Thread, arguments: impl FnOnce(&Thread, &mut SmallVec<Words>)) {
+        let prepare = |t: &Thread| {
+            let mut words = smallvec::smallvec![cortado_runtime::native::Env::of(t).address() as u64];
+            arguments(t, &mut words);
+            words
+        };
+        // SAFETY: the caller's promise.
+        in_native(t, prepare, |_, words| unsafe { self.call(&words) });
+        t.exception.set(None);
     }
 }
 
-fn show_class_file(t: &mut Thread, subject: Subject<'_>, round: Round, original: &[u8]) -> Option<Vec<u8>> {
-    let name = subject.name.and_then(|name| CString::new(name).ok());
-    let name = name.as_ref().map_or(ptr::null(), |name| name.as_ptr());
-    let mut changed: Option<Vec<u8>> = None;
-    for (environment, callback) in listeners(CLASS_FILE_LOAD) {
-        if environment.require(CAN_RETRANSFORM).is_ok() != (round == Round::Repeatable) {
-            continue;
+pub fn method_id(method: MethodRef) -> usize {
+    std::ptr::from_ref(method.id()) as usize
+}
+
+/// A `jlocation`.
+pub fn position(location: Location) -> i64 {
+    if location.method.flags.is_native() { -1 } else { location.bci.0.into() }
+}
+
+fn append(t: &Thread, detail: Detail<'_>, words: &mut SmallVec<Words>) {
+    match detail {
+        Detail::Number(number) => words.push(number as u64),
+        Detail::Object(object) => words.push(local(t, object.map(|it| it.get(t))).0),
+        Detail::Value(Value::Ref(object)) => append(t, Detail::Object(object.as_ref()), words),
+        Detail::Value(primitive) => words.push(primitive.as_arg().bits(t)),
+        Detail::Class(class) => words.push(local(t, Some(class.mirror(t))).0),
+        Detail::Field(field) => words.push(std::ptr::from_ref(field) as u64),
+        Detail::Method(method) => words.push(method_id(method) as u64),
+        Detail::Location(at) => {
+            words.extend(at.map_or([0; 2], |at| [method_id(at.method) as u64, position(at) as u64]))
         }
-        let bytes = changed.as_deref().unwrap_or(original);
-        let (mut length, mut new) = (0, ptr::null_mut());
-        call_back(
-            t,
-            |t| {
-                [
-                    subject.redefined.map(|it| it.mirror(t)),
-                    subject.loader.object(t),
-                    subject.protection_domain.map(|it| it.get(t)),
-                ]
-            },
-            // SAFETY: the agent has given this function for this event.
-            |env, [class, loader, domain]| unsafe {
-                let callback = std::mem::transmute::<usize, OnClassFile>(callback);
-                callback(
-                    environment,
-                    env,
-                    class,
-                    loader,
-                    name,
-                    domain,
-                    bytes.len() as i32,
-                    bytes.as_ptr(),
-                    &mut length,
-                    &mut new,
-                );
-            },
-        );
-        if !new.is_null() {
-            // SAFETY: the agent has allocated that many bytes through us, and hands them over.
+        Detail::Replaceable(address) => words.extend([address.get().get() as u64, address.as_ptr() as u64]),
+    }
+}
+
+struct Agents;
+
+pub fn start_listening() {
+    debugging::listen(&Agents);
+}
+
+impl Listener for Agents {
+    fn hear(&self, t: &mut Thread, event: Event, only: Option<AgentId>, details: &[Detail<'_>]) {
+        let names_thread = !matches!(event, Event::VmStart | Event::VmDeath | Event::ResourceExhausted);
+        for callback in Callback::all(Some(t), event).into_iter().filter(|it| only.is_none_or(|id| id == it.agent.id()))
+        {
+            // SAFETY: the runtime lists the details as `jvmti.h` does.
             unsafe {
-                changed = Some(std::slice::from_raw_parts(new, length as usize).to_vec());
-                free_block(new);
+                callback.call_with_jni(t, |t, words| {
+                    words.extend(names_thread.then(|| local(t, debugging::identity(t)).0));
+                    details.iter().for_each(|&detail| append(t, detail, words));
+                });
             }
         }
     }
-    changed
+
+    fn hear_in_pause(&self, event: Event) {
+        // SAFETY: these events have no arguments.
+        Callback::all(None, event).into_iter().for_each(|callback| unsafe { callback.call(&[]) });
+        if event == Event::CollectionFinish {
+            tags::objects_may_be_dead();
+        }
+    }
+
+    fn vm_started(&self, t: &mut Thread) {
+        Phase::Start.enter();
+        debugging::post(t, Event::VmStart, &[]);
+    }
+
+    fn vm_ending(&self, t: &mut Thread) {
+        static ENDING: Mutex<()> = Mutex::new(());
+        // A thread that is second must not end the process under the first.
+        let _only = t.blocking(|| ENDING.lock());
+        if Phase::Live.is_now() {
+            tags::report_dead_objects(t);
+            debugging::post(t, Event::VmDeath, &[]);
+            Phase::Dead.enter();
+            libraries::unload_all(t);
+        }
+    }
+
+    fn find_symbol(&self, symbol: &CStr) -> Option<Addr> {
+        libraries::find_symbol(symbol)
+    }
+
+    fn strip_prefixes<'a>(&self, name: &'a [u8]) -> &'a [u8] {
+        redefinition::strip_prefixes(name)
+    }
+}
+
+/// The class library has booted.
+pub fn announce_init(t: &mut Thread) -> Result<(), String> {
+    Phase::Live.enter();
+    debugging::post(t, Event::VmInit, &[]);
+    libraries::start_old_style(t)?;
+    debugging::thread_started(t);
+    Ok(())
+}
+
+pub fn phase(out: Out<u32>) -> Status {
+    out.set(PHASE.load(SeqCst))
+}
+
+pub fn set_callbacks(agent: Agent, callbacks: In<usize>, size: i32) -> Status {
+    let given = callbacks.slice(if callbacks.is_null() { 0 } else { count(size)? / size_of::<usize>() })?;
+    for (position, callback) in agent.subscriptions.callbacks.iter().enumerate() {
+        callback.store(given.get(position).copied().unwrap_or(0), Relaxed);
+    }
+    Ok(())
+}
+
+pub fn set_mode(agent: Agent, mode: i32, number: i32, thread: JObject) -> Status {
+    use Event::*;
+    let event = *Event::ALL.iter().find(|&&event| event as i32 == number).ok_or(Error::INVALID_EVENT_TYPE)?;
+    let is_on = mode != 0;
+    let is_able = Can::needed_for(event).is_some_and(|needed| agent.capabilities().contains(needed));
+    Error::MUST_POSSESS_CAPABILITY.unless(is_able || !is_on)?;
+    if event == ClassFile {
+        loading::transform::set_transformer(redefinition::show_class_file);
+    }
+    enter_vm(|t| {
+        if thread.is_null() {
+            let change = |old| Some(EventSet(old).with(event, is_on).0);
+            _ = agent.subscriptions.everywhere.fetch_update(SeqCst, SeqCst, change);
+            renew_subscriptions(t);
+            return Ok(());
+        }
+        let is_global =
+            matches!(event, VmInit | VmStart | VmDeath | ThreadStart | VirtualThreadStart | DataDumpRequest);
+        Error::ILLEGAL_ARGUMENT.unless(!is_global)?;
+        let t = t.ok_or(Error::UNATTACHED_THREAD)?;
+        // SAFETY: the agent passes a live reference.
+        let thread = as_thread(t, unsafe { thread.resolve(t) })?;
+        Ok(debugging::enable_for_thread(t, &thread, agent.id(), event, is_on)?)
+    })
+}
+
+/// Tells the runtime what the agents together want of all threads.
+pub fn renew_subscriptions(t: Option<&mut Thread>) {
+    debugging::enable_everywhere(t, || {
+        let all = EventSet(environment::all().iter().fold(0, |all, it| all | it.subscriptions.everywhere.load(SeqCst)));
+        all.with(Event::CollectionFinish, all.has(Event::CollectionFinish) || all.has(Event::ObjectFree))
+    });
+}
+
+/// Only events about generated code can be asked for again, and the VM sends none.
+pub fn generate(number: i32) -> Status {
+    match number {
+        _ if number == Event::CompiledMethodLoad as i32 => Err(Error::MUST_POSSESS_CAPABILITY),
+        _ => Error::ILLEGAL_ARGUMENT.unless(number == Event::DynamicCodeGenerated as i32),
+    }
+}
+
+/// The VM has no extensions.
+pub fn extensions(length: Out<i32>, out: Out<*mut u8>) -> Status {
+    out.set_array(&length, Vec::new())
+}
+
+pub fn set_extension_callback() -> Status {
+    Err(Error::ILLEGAL_ARGUMENT)
 }

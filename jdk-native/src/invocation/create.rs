@@ -155,12 +155,13 @@ fn start() -> Result<&'static mut Thread, BootError> {
     native::install(host);
     boot::prepare()?;
     options::print_listings();
+    crate::agents::load_at_start().map_err(BootError)?;
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
     cortado_optimizer::install();
     crate::tools::prepare();
     let t = boot::start()?;
     crate::tools::start(t);
-    crate::agents::start(t).map_err(BootError)?;
+    crate::agents::announce_init(t).map_err(BootError)?;
     crate::management::start_agent(t).map_err(|_| BootError("Could not start the management agent".into()))?;
     Ok(t)
 }

@@ -69,9 +69,12 @@ pub fn outside_java_frames(env: Env) -> Option<&'static mut Thread> {
 /// Gives a `JNIEnv` or a `jvmtiEnv`, as the version says.
 pub(super) extern "C" fn get_env(_vm: *const c_void, interface: &mut usize, version: i32) -> i32 {
     *interface = 0;
-    let Some(env) = Env::current() else { return DETACHED };
+    let env = Env::current();
+    if env.is_none() && (jni::is_supported(version) || !crate::agents::is_loading()) {
+        return DETACHED;
+    }
     let found = match jni::is_supported(version) {
-        true => Some(env.address()),
+        true => env.map(Env::address),
         false => crate::agents::new_environment(version).map(|it| std::ptr::from_ref(it) as usize),
     };
     *interface = found.unwrap_or(0);

@@ -156,11 +156,15 @@ pub fn register_natives(t: &mut Thread, class: ClassRef, methods: CArray<'_, Nat
 
 fn register(t: &mut Thread, class: ClassRef, given: &NativeMethod) -> Throws<()> {
     let wanted = given.signature().ok_or_else(|| t.throw_plain(&errors::NullPointerException))?;
-    let fault = match class.ancestry().find_map(|class| class.method_by_signature(&wanted)) {
+    let named = class.ancestry().find_map(|class| class.method_by_signature(&wanted));
+    let fault = match named.map(|method| crate::agents::wrapped_native(method).unwrap_or(method)) {
         Some(method) if method.flags.is_native() => {
             warn_if_foreign(t, method);
             log!(Debug, "jni,resolve", "[Registering JNI native method {method}]");
-            method.crossing().register(Some(given.code).filter(|code| !code.is_null()));
+            match given.code.is_null() {
+                true => method.crossing().register(None),
+                false => _ = method.crossing().bind(t, method, given.code),
+            }
             return Ok(());
         }
         Some(_) => "is not declared as native",

@@ -1,13 +1,12 @@
 //! `System`, `Runtime` and `VM`: time, properties, options and the machine.
 
 use cortado_platform::{clock, machine};
+use cortado_runtime::jdk::lang;
 use cortado_runtime::jdk::native::{AssertionStatusDirectives as Directives, Properties};
-use cortado_runtime::jdk::{self, lang};
 use cortado_runtime::options::{self, AssertionRule};
 use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, gc};
 
 use crate::abi::{Unused, apply, export, export_leaf};
-use crate::invocation;
 
 /// Where HotSpot's tools look for a VM's files, whatever `java.io.tmpdir` says.
 pub const TEMPORARY_FOLDER: &str = "/tmp";
@@ -61,7 +60,7 @@ fn string_array(t: &mut Thread, texts: &[&str]) -> Throws<Handle> {
 /// Keys and values in turn.
 #[apply(export)]
 fn JVM_GetProperties(t: &mut Thread) -> Throws<Handle> {
-    let properties = options::get().system_properties(jdk::home(), jdk::release().into(), invocation::full_version());
+    let properties = crate::agents::system_properties();
     string_array(t, &properties.iter().flat_map(|(key, value)| [key.as_str(), value]).collect::<Vec<_>>())
 }
 

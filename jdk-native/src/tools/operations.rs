@@ -31,19 +31,15 @@ pub fn obey(t: &mut Thread, operation: &str, [first, second, third]: [&str; 3]) 
             .map(|flag| format!("{}\n", flag.settled()))
             .ok_or_else(|| format!("no such flag '{first}'")),
         "setflag" => commands::set_flag(t, &Arguments::of(&[("name", first), ("value", second)])),
-        "load" => load_agent(t, first, third),
+        "load" => load_agent(t, first, second == "true", third),
         _ => Err(format!("Cortado has no operation {operation}")),
     }
 }
 
-fn load_agent(t: &mut Thread, library: &str, arguments: &str) -> Reply {
+fn load_agent(t: &mut Thread, library: &str, is_path: bool, arguments: &str) -> Reply {
     if !options::get().enable_dynamic_agent_loading {
         return Err("Dynamic agent loading is not enabled. Use -XX:+EnableDynamicAgentLoading.".to_owned());
     }
-    if library != "instrument" {
-        return Err(format!("{library} was not loaded: Cortado has no support for native agents"));
-    }
-    let status =
-        crate::agents::run_instrument(t, c"Agent_OnAttach", arguments).map_err(|_| super::take_exception(t))?;
+    let status = crate::agents::load_into_running_vm(t, library, is_path, arguments)?;
     Ok(format!("return code: {status}\n"))
 }

@@ -45,6 +45,11 @@ impl<'a> ClassFile<'a> {
         ConstantPool { bytes: self.bytes, positions }
     }
 
+    /// The entries of the pool as the file has them, without their count.
+    pub fn pool_bytes(self) -> &'a [u8] {
+        &self.bytes[10..self.header().declaration as usize]
+    }
+
     pub fn minor_version(self) -> u16 {
         u16_at(self.bytes, 4)
     }

@@ -140,7 +140,16 @@ impl<'a> Code<'a> {
     }
 
     pub fn local_variables(self) -> impl Iterator<Item = LocalVariable<'a>> {
-        self.attributes().all(AttributeKind::LocalVariableTable).flat_map(rows::<10>).map(move |row| LocalVariable {
+        self.variables(AttributeKind::LocalVariableTable)
+    }
+
+    /// The variables of generic types, each with its signature for a descriptor.
+    pub fn generic_variables(self) -> impl Iterator<Item = LocalVariable<'a>> {
+        self.variables(AttributeKind::LocalVariableTypeTable)
+    }
+
+    fn variables(self, table: AttributeKind) -> impl Iterator<Item = LocalVariable<'a>> {
+        self.attributes().all(table).flat_map(rows::<10>).map(move |row| LocalVariable {
             start: bci_at(row, 0),
             end: bci_at(row, 0).offset(u16_at(row, 2).into()),
             name: self.pool.utf8(index_at(row, 4)),

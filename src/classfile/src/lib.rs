@@ -36,7 +36,7 @@ pub use code::{Bci, Code, Handler, LineNumber, LocalVariable};
 pub use descriptor::{FieldType, MethodDescriptor};
 pub use error::{ClassError, ErrorKind};
 pub use flags::AccessFlags;
-pub use flow::{Blocks, FrameMap, FrameMaps, Liveness, SlotSet, StackEffect};
+pub use flow::{Blocks, FrameMap, FrameMaps, Liveness, LocalTypes, SlotSet, StackEffect};
 pub use index::{member_hash, name_hash};
 pub use instruction::{Instruction, Switch};
 pub use member::{FieldInfo, MethodInfo};

@@ -92,6 +92,7 @@ fn initialize_library(t: &mut Thread) -> Throws<bool> {
         return Ok(false);
     }
     enter(Phase::HasModules);
+    crate::debugging::listener().inspect(|agents| agents.vm_started(t));
     lang::System::initPhase3.call(t, &[])?;
     enter(Phase::Live);
     Ok(true)

@@ -10,6 +10,7 @@ use cortado_heap::{Mutator, Slot};
 
 use crate::Ref;
 use crate::continuations::{Mounts, RootCache};
+use crate::debugging::DebugState;
 use crate::frames::Anchor;
 use crate::monitors::Locks;
 use crate::native::JniState;
@@ -39,6 +40,7 @@ pub struct Thread {
     pub(crate) life: Life,
     pub(crate) mounts: Mounts,
     pub(crate) root_cache: RefCell<RootCache>,
+    pub debug: DebugState,
     hash_state: Cell<u32>,
     /// Tells the compiler that a `&mut Thread` is not the only way to this memory.
     shared: PhantomPinned,
@@ -82,6 +84,7 @@ impl Thread {
             life,
             mounts: Mounts::default(),
             root_cache: RefCell::default(),
+            debug: DebugState::default(),
             shared: PhantomPinned,
         })
     }
@@ -130,7 +133,7 @@ impl Thread {
     /// Visits all of this thread's roots but those in its frames. Some may hold null.
     pub fn for_each_root(&self, mut visit: impl FnMut(Slot)) {
         let own = [&self.exception, &self.current, &self.carrier, &self.scoped_value_cache, &self.life.async_exception];
-        own.into_iter().for_each(|root| visit(root.slot()));
+        own.into_iter().chain(self.debug.roots()).for_each(|root| visit(root.slot()));
         self.locks.for_each_root(&mut visit);
         self.handles.for_each_slot(&mut visit);
         self.jni.for_each_slot(&mut visit);

@@ -35,6 +35,7 @@ pub fn install() -> io::Result<()> {
             throw_null: Service::ThrowNull.address(),
             throw_pending: Stub::ThrowPending.address(),
             resume: interpreter.resume,
+            run_instruction: interpreter.run_instruction,
             after_call: interpreter.after_call,
         };
         (Box::leak(Box::new(Templates { interpreter })), stubs)
@@ -54,6 +55,14 @@ impl Generator for Templates {
             None => self.interpreter.entry(MethodData::of(method)),
         };
         Kernel::of(method).map_or(own_code, |kernel| stubs::kernel_entry(method, kernel, own_code))
+    }
+
+    fn traced_entry(&self, method: MethodRef) -> u32 {
+        match () {
+            _ if Intrinsic::of(method).is_some() || method.flags.is_abstract() => self.first_entry(method),
+            _ if method.flags.is_native() => Stub::TracedNativeEntry.address(),
+            _ => self.interpreter.entry(MethodData::of(method)),
+        }
     }
 
     fn wrap_native(&self, method: MethodRef) {

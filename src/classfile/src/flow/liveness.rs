@@ -1,7 +1,7 @@
 //! Which local variables may still be read.
 
 use super::slots::{RowTable, RowTableBuilder, SlotSet, Words, assign, combine, empty_set};
-use crate::{BasicType, Bci, Blocks, Code, Instruction, Opcode, OpcodeFlags};
+use crate::{BasicType, Bci, Blocks, Code, Instruction, LocalTypes, Opcode, OpcodeFlags};
 
 /// Both slots of a long or double count. What a handler reads is live wherever the handler applies.
 pub struct Liveness(RowTable);
@@ -12,8 +12,18 @@ impl Liveness {
     }
 
     pub fn with_blocks(code: Code<'_>, blocks: &Blocks) -> Self {
+        Self::solve(code, blocks, None)
+    }
+
+    /// Also counts as read what a debugger may show: the parameters, and each named variable while it is in scope.
+    pub fn for_debugger(types: &LocalTypes<'_>) -> Self {
+        Self::solve(types.code, &types.blocks, Some(&types.shown()))
+    }
+
+    fn solve(code: Code<'_>, blocks: &Blocks, shown: Option<&RowTable>) -> Self {
         let empty = empty_set(code.max_locals().into());
-        let mut summaries: Vec<_> = blocks.starts().iter().map(|&start| Summary::of(code, blocks, start)).collect();
+        let mut summaries: Vec<_> =
+            blocks.starts().iter().map(|&start| Summary::of(code, blocks, start, shown)).collect();
         let union = |summaries: &[Summary], numbers: &[usize]| {
             let mut all = empty.clone();
             numbers.iter().for_each(|&number| _ = combine(&mut all, &summaries[number].live, |a, b| a | b));
@@ -46,6 +56,9 @@ impl Liveness {
                 let reads = instruction.opcode.is(OpcodeFlags::LOADS);
                 accessed_slots(&instruction).for_each(|slot| assign(&mut live, slot, reads));
                 combine(&mut live, &caught, |a, b| a | b);
+                if let Some(shown) = shown.and_then(|shown| shown.get(instruction.bci)) {
+                    combine(&mut live, shown, |a, b| a | b);
+                }
                 table.set(instruction.bci, &live);
             }
         }
@@ -70,11 +83,15 @@ struct Summary {
 }
 
 impl Summary {
-    fn of(code: Code<'_>, blocks: &Blocks, start: Bci) -> Self {
+    fn of(code: Code<'_>, blocks: &Blocks, start: Bci, shown: Option<&RowTable>) -> Self {
         let mut live = empty_set(code.max_locals().into());
         let mut written = live.clone();
         let mut last = code.instruction_at(start);
         for instruction in blocks.instructions(code, start) {
+            if let Some(shown) = shown.and_then(|shown| shown.get(instruction.bci)) {
+                let from_before = SlotSet(shown).iter().filter(|&slot| !SlotSet(&written).contains(slot));
+                from_before.for_each(|slot| assign(&mut live, slot, true));
+            }
             for slot in accessed_slots(&instruction) {
                 if !instruction.opcode.is(OpcodeFlags::LOADS) {
                     assign(&mut written, slot, true);

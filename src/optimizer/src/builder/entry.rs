@@ -93,7 +93,8 @@ impl Builder<'_> {
         let declared: Vec<_> = self.parameter_stamps().into_iter().flat_map(by_slot).collect();
         let mut slots = Vec::new();
         for local in flow.liveness.at(bci).iter().map(|local| local as u16) {
-            if let Some(ty) = type_of_live_local(code, bci, local) {
+            let kept = || flow.types.as_ref()?.at(bci, local.into()).map(value_type);
+            if let Some(ty) = type_of_live_local(code, bci, local).or_else(kept) {
                 let stamp = declared.get(usize::from(local)).filter(|_| !stores.contains(&local));
                 self.scope.frame.slots[usize::from(local)] =
                     self.add_parameter(ty, *stamp.unwrap_or(&ObjectStamp::ANY));

@@ -3,12 +3,13 @@
 use cortado_classfile::{Bci, Opcode};
 use cortado_runtime::ClassRef;
 use cortado_runtime::code::TrapLog;
+use cortado_runtime::debugging::{DebugState, is_debuggable};
 use cortado_runtime::jdk::JdkClass;
 
 use super::frame::Frame;
 use super::paths::{Edge, RARELY};
 use super::{Builder, Scope};
-use crate::ir::{Cond, Op, Reason, Resume, State, Target, Type, Value};
+use crate::ir::{Access, Cond, Location, MemType, Op, Reason, Resume, State, Target, Type, Value};
 use crate::vm::class_id;
 
 /// How likely a call that has thrown before is taken to throw.
@@ -67,7 +68,9 @@ impl Builder<'_> {
     /// If an exception of the VM would be caught in this compilation and dropped, goes to that handler without making
     /// it, and says so.
     pub(super) fn skip_to_handler(&mut self, exception: &JdkClass) -> bool {
-        let (Some(class), placeholder) = (exception.loaded(), self.s.graph.null()) else { return false };
+        let (Some(class), placeholder) = (exception.loaded().filter(|_| !is_debuggable()), self.s.graph.null()) else {
+            return false;
+        };
         for scope in std::iter::once(&mut self.scope).chain(self.callers.iter_mut().rev()) {
             match scope.handler_for(class) {
                 Some(None) if scope.frame.locks.is_empty() => {}
@@ -108,6 +111,13 @@ impl Builder<'_> {
 
     /// `athrow`
     pub(super) fn throw(&mut self) {
+        if is_debuggable() {
+            // Only the runtime's unwinder reports exceptions.
+            let (thread, zero) = (self.s.graph.floating(Op::Thread, Type::I64), self.s.graph.int(0));
+            let access = Access::new(MemType::U8, DebugState::ATTENTION_OFFSET as i32, Location::Any);
+            let attention = self.s.load(access, &[thread]);
+            self.guard(Cond::Eq, attention, zero, Reason::Interpret);
+        }
         let exception = self.pop();
         self.check_not_null(exception);
         self.dispatch_exception(exception);

@@ -4,7 +4,10 @@
 //! replacement and some compilers' output do, the blocks from there to the header are read once more. So a *stretch*
 //! is a block of bytecode together with the set of loops that control is in without having passed their headers.
 
-use cortado_classfile::{Bci, Blocks, Code, CpIndex, Instruction, Liveness, Opcode, OpcodeFlags};
+use cortado_classfile::{
+    Bci, Blocks, Code, CpIndex, Instruction, Liveness, LocalTypes, MethodInfo, Opcode, OpcodeFlags,
+};
+use cortado_runtime::debugging;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -19,6 +22,8 @@ const MOST_COPIES: usize = 3;
 
 pub struct Flow {
     pub liveness: Liveness,
+    /// Present if locals that the code does not read are kept for a debugger.
+    pub types: Option<LocalTypes<'static>>,
     /// In reverse postorder. The first is the entry.
     pub stretches: Vec<Stretch>,
     pub loops: Vec<BytecodeLoop>,
@@ -67,7 +72,8 @@ impl Stretch {
 
 impl Flow {
     /// `None` for a method with subroutines, or with loops too tangled to be worth it.
-    pub fn of(code: Code<'static>, entry: Bci) -> Option<Flow> {
+    pub fn of(method: MethodInfo<'static>, entry: Bci) -> Option<Flow> {
+        let code = method.code()?;
         let starts = Blocks::of(code);
         if !starts.return_addresses().is_empty() {
             return None;
@@ -93,7 +99,9 @@ impl Flow {
                 }
             }
         }
-        Some(Flow { liveness: Liveness::with_blocks(code, &starts), stretches, loops })
+        let types = debugging::is_debuggable().then(|| LocalTypes::of(method)).flatten();
+        let liveness = types.as_ref().map_or_else(|| Liveness::with_blocks(code, &starts), Liveness::for_debugger);
+        Some(Flow { liveness, types, stretches, loops })
     }
 }
 

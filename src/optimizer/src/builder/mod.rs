@@ -101,7 +101,7 @@ pub fn build<'a>(vm: &'a Vm, request: Request, graph: &'a mut Graph) -> Result<(
     const TANGLED: Refusal = "subroutines or tangled loops";
     let (data, method) = (request.data, request.data.method());
     let flow = match request.osr {
-        Some(bci) => Rc::new(Flow::of(data.code(), bci).ok_or(TANGLED)?),
+        Some(bci) => Rc::new(Flow::of(method.info(), bci).ok_or(TANGLED)?),
         None => vm.flow(method).ok_or(TANGLED)?,
     };
     let mut builder = Builder {

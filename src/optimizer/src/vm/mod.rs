@@ -174,7 +174,12 @@ impl Vm {
         let code = method.bytecode()?;
         self.findings.borrow_mut().bytecode_read += code.bytes().len();
         let mut knowledge = self.knowledge.borrow_mut();
-        knowledge.current().flows.entry(method.address()).or_insert_with(|| Flow::of(code, Bci(0)).map(Rc::new)).clone()
+        knowledge
+            .current()
+            .flows
+            .entry(method.address())
+            .or_insert_with(|| Flow::of(method.info(), Bci(0)).map(Rc::new))
+            .clone()
     }
 
     pub fn intrinsic(&self, method: MethodRef) -> Option<Intrinsic> {

@@ -67,7 +67,9 @@ impl Class {
         linking::verify(t, self)?;
         linking::constrain_overrides(t, self)?;
         crate::speculation::add_to_hierarchy(t, self);
-        let _ = self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire);
+        if self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire).is_ok() {
+            crate::debugging::class_linked(t, self);
+        }
         self.pool().inspect(|pool| pool.begin_plan());
         Ok(())
     }

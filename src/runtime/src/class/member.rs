@@ -128,6 +128,12 @@ impl Method {
         }
     }
 
+    /// Another `Method` with the same body, which is in no table.
+    pub(crate) fn twin(&self) -> MethodRef {
+        let twin = Method::new(self.info(), self.index.into(), self.holder, self.pool, self.vtable_index);
+        self.holder().domain.arena.allocate(twin)
+    }
+
     #[inline]
     pub fn address(&'static self) -> u32 {
         Low::new(self).address()

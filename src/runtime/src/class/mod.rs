@@ -8,6 +8,7 @@ mod array;
 mod build;
 mod hierarchy;
 mod initialize;
+mod latest;
 mod layout;
 mod lookup_table;
 mod member;

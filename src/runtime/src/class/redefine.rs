@@ -20,7 +20,7 @@ use crate::linking::{self, ConstantPool};
 use crate::loading::transform::{self, Round, Subject, Transformed};
 use crate::metadata::Low;
 use crate::threads::stop_the_world;
-use crate::{Thread, Thrown, log, speculation};
+use crate::{Thread, Thrown, debugging, log, speculation};
 
 /// Why a class cannot be given these bytes. No exception is left pending.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -44,6 +44,7 @@ pub enum Refusal {
 /// A checked new version of one class.
 struct Version {
     class: ClassRef,
+    pool: &'static ConstantPool,
     starting_point: Arc<[u8]>,
     /// Each original, with its successor.
     methods: Vec<(MethodRef, MethodRef)>,
@@ -64,7 +65,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
     stop_the_world(Some(t), |world| {
         let t = world.stopper().expect("the caller is a Java thread");
         let mut replaced = Vec::new();
-        for Version { class, starting_point, methods } in versions {
+        for Version { class, pool, starting_point, methods } in versions {
             for (original, successor) in methods {
                 class.domain.add_successor(successor);
                 for method in [original.current(), original] {
@@ -74,11 +75,13 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
                 }
             }
             transform::set_starting_point(class, starting_point);
+            class.set_latest_pool(pool);
+            debugging::clear_breakpoints(world, class);
             let mirror = class.mirror(t);
             mirror.write(&lang::Class::classRedefinedCount, mirror.read(&lang::Class::classRedefinedCount) + 1);
             log!(Info, "redefine,class,load", "redefined name={class}");
         }
-        speculation::methods_replaced(world, &replaced);
+        speculation::bodies_changed(world, &replaced, "a class was redefined");
     });
     Ok(())
 }
@@ -114,7 +117,7 @@ impl Version {
             let successor = Method::new(file.method(position), position, original.holder, pool, original.vtable_index);
             (original, arena.allocate(successor))
         });
-        Ok(Version { class, starting_point, methods: methods.collect() })
+        Ok(Version { class, pool: pool.get(), starting_point, methods: methods.collect() })
     }
 }
 

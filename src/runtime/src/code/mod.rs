@@ -48,6 +48,8 @@ pub trait Generator: Sync {
     /// Where calls of a method go until it is compiled.
     fn first_entry(&self, method: MethodRef) -> u32;
 
+    /// Where they go on a thread that a debugger follows.
+    fn traced_entry(&self, method: MethodRef) -> u32;
     /// Gives a JNI method that is not synchronized an entry that calls its C function directly, if it can.
     fn wrap_native(&self, method: MethodRef);
 
@@ -75,6 +77,8 @@ pub struct Stubs {
     pub throw_pending: u32,
     /// Jumped to with `rbp` set, interprets the frame from the place that its header names.
     pub resume: u32,
+    /// The same, but without a stop for a debugger before the first instruction.
+    pub run_instruction: u32,
     /// The return address of an interpreted frame whose header names a call, by the slots of the call's result.
     pub after_call: [u32; 3],
 }

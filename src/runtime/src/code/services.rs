@@ -10,7 +10,7 @@ use super::tiering;
 use crate::frames::{BytecodeFrame, Frame, frames};
 use crate::jdk::errors;
 use crate::linking::Selector;
-use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, monitors, threads};
+use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, debugging, monitors, threads};
 
 /// A reference that generated code has just read from a root.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ pub extern "C" fn enter_method(t: &mut Thread) {
 pub extern "C" fn turn_loop(t: &mut Thread) -> u64 {
     let (frame, state) = caller(t);
     let entry = threads::poll(t).ok().and_then(|()| tiering::turns_expired(t, frame, state));
-    entry.map_or(0, u64::from)
+    entry.filter(|_| !debugging::must_interpret(t, state.data)).map_or(0, u64::from)
 }
 
 pub extern "C" fn poll(t: &mut Thread) {
@@ -67,7 +67,8 @@ pub extern "C" fn poll(t: &mut Thread) {
 pub extern "C" fn link(t: &mut Thread) -> u64 {
     let (_, state) = caller(t);
     let instruction = state.data.code().instruction_at(state.bci);
-    state.data.link(t, &instruction).map_or(0, |quick| quick.byte().into())
+    debugging::without_steps(t, instruction.opcode, |t| state.data.link(t, &instruction))
+        .map_or(0, |quick| quick.byte().into())
 }
 
 /// Returns the method that an interface call runs. It reaches a safepoint only to throw.

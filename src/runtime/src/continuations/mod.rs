@@ -29,7 +29,7 @@ use crate::frames::{self, Frames};
 use crate::jdk::errors;
 use crate::jdk::threads::{Continuation, JavaThread};
 use crate::monitors::{self, Holdings};
-use crate::{Handle, Ref, Thread, Throws, jdk};
+use crate::{Handle, Ref, Thread, Throws, debugging, jdk};
 
 /// Why a continuation cannot yield, numbered as the library does.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -72,11 +72,18 @@ pub fn enter(t: &mut Thread, continuation: &Handle, resume: bool, is_virtual: bo
         innermost: Some(Mount { anchor, is_virtual, pins: 0, outer_monitors }),
         virtual_anchor: if is_virtual { anchor } else { outer.virtual_anchor },
     };
+    if is_virtual {
+        debugging::passenger_boarded(t, !resume);
+    }
     let outcome = if resume { self::resume(t, continuation) } else { begin(t, continuation) };
+    if is_virtual {
+        debugging::passenger_leaving(t, continuation);
+    }
     t.mounts = outer;
     if is_virtual {
         let own = monitors::exchange_holdings(t, Some(outer_holdings));
         Chunk::of(continuation.get(t)).inspect(|chunk| chunk.set_monitors(own.monitors));
+        debugging::passenger_gone(t);
     }
     outcome
 }
@@ -95,6 +102,7 @@ fn resume(t: &mut Thread, continuation: &Handle) -> Throws<()> {
         // SAFETY: the stub has made room for `size` bytes at `start`, below the entry frame.
         unsafe { Chunk::of(continuation.get(t)).expect("it was there just now").thaw(t, start) };
         t.anchor.0.set(start);
+        debugging::thawed(t);
         after_thaw(t)
     };
     // SAFETY: `fill` leaves complete frames that end with an exit frame.

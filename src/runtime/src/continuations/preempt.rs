@@ -5,6 +5,7 @@
 
 use super::chunk::{self, Chunk, Extent, Frozen};
 use super::measure;
+use crate::debugging::{Event, post_monitor};
 use crate::jdk::threads::{StackChunk, VirtualThread};
 use crate::monitors::{self, Claim, Ticket};
 use crate::threads::object::{self, VirtualState};
@@ -15,10 +16,15 @@ pub fn enter_monitor(t: &mut Thread, object: &Handle) {
     if monitors::spin_to_enter(t, object.get(t)) {
         return;
     }
-    let Some(frozen) = freeze_virtual(t) else { return monitors::enter_blocking(t, object) };
+    post_monitor(t, Event::MonitorContended, object, 0);
+    let Some(frozen) = freeze_virtual(t) else {
+        monitors::enter_blocking(t, object);
+        return post_monitor(t, Event::MonitorEntered, object, 0);
+    };
     let mut claim = Claim::new();
     if claim.try_enter(t, object.get(t)) {
         frozen.stay(t);
+        post_monitor(t, Event::MonitorEntered, object, 0);
     } else {
         suspend(t, Chunk(frozen.chunk.get(t)), object.get(t), claim, VirtualState::Blocking);
         frozen.leave(t);
@@ -28,6 +34,7 @@ pub fn enter_monitor(t: &mut Thread, object: &Handle) {
 /// `Object.wait`, with 0 for no time limit.
 pub fn wait(t: &mut Thread, object: &Handle, millis: i64) -> Throws<()> {
     monitors::check_wait(t, object, millis)?;
+    post_monitor(t, Event::MonitorWait, object, millis);
     let Some(frozen) = freeze_virtual(t) else { return monitors::wait_blocking(t, object, millis) };
     let thread = virtual_thread(t);
     thread.write(&VirtualThread::notified, false);

@@ -5,7 +5,8 @@ use cortado_platform::Addr;
 
 use super::{BytecodeFrame, Frame, frames};
 use crate::code::{BlobKind, TrapLog, stubs};
-use crate::{ClassRef, MethodRef, Ref, Thread, monitors};
+use crate::stack::Location;
+use crate::{ClassRef, MethodRef, Ref, Thread, debugging, monitors};
 
 /// Where execution goes on. The stub that called [`unwind`] loads these registers and jumps.
 #[derive(Clone, Copy)]
@@ -21,6 +22,7 @@ pub struct Resume {
 pub extern "C" fn unwind(t: &mut Thread, resume: &mut Resume) {
     // A loop may consist of nothing but a throw and its handler.
     t.safepoint();
+    debugging::exception_thrown(t);
     *resume = loop {
         let frame = frames(t).next().expect("Java code runs above an entry frame");
         let caught = match frame.blob.kind {
@@ -39,8 +41,13 @@ pub extern "C" fn unwind(t: &mut Thread, resume: &mut Resume) {
 }
 
 fn catch_or_leave(t: &mut Thread, frame: Frame, state: BytecodeFrame) -> Option<Resume> {
+    if let Some(elsewhere) = debugging::cut_short(t, frame, state) {
+        return Some(elsewhere);
+    }
+    let method = state.data.method();
     state.data.record_trap(state.bci, TrapLog::THREW);
-    let Some(handler) = t.find_handler(state.data.method(), state.bci) else {
+    let Some(handler) = t.find_handler(method, state.bci) else {
+        debugging::frame_threw(t, method);
         if let Some(object) = state.lock().and_then(|slot| Ref::load(t, slot)).map(|object| object.root(t)) {
             let exception = t.take_exception()?;
             // If the method has given its lock away, that error takes the place of the exception.
@@ -50,6 +57,7 @@ fn catch_or_leave(t: &mut Thread, frame: Frame, state: BytecodeFrame) -> Option<
         }
         return None;
     };
+    debugging::exception_caught(t, Location { method, bci: handler });
     let state = BytecodeFrame { bci: handler, depth: 1, ..state };
     // SAFETY: the frame is this thread's newest, and a handler expects the exception as its only operand.
     unsafe {
@@ -64,7 +72,7 @@ impl Thread {
     /// Where `method` catches the pending exception when it is thrown at `bci`.
     ///
     /// If a handler's class cannot be resolved, that error becomes the pending exception, and the search goes on.
-    fn find_handler(&mut self, method: MethodRef, bci: Bci) -> Option<Bci> {
+    pub(crate) fn find_handler(&mut self, method: MethodRef, bci: Bci) -> Option<Bci> {
         let mut covering = method.bytecode()?.handlers().filter(|handler| handler.covers(bci));
         let found = covering.find(|handler| match handler.catch_type {
             None => true,

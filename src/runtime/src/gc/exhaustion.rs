@@ -113,6 +113,7 @@ pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
     let message = message.as_str();
     let options = options::get();
     crate::observe::out_of_memory(t, message);
+    crate::debugging::post_exhaustion(t, matches!(resource, Resource::Heap(_)), message);
     static FIRST: std::sync::Once = std::sync::Once::new();
     t.blocking(|| FIRST.call_once(|| tell_operator(message)));
     if options.crash_on_out_of_memory_error {

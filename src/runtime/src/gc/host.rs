@@ -7,6 +7,7 @@ use cortado_platform::{Bytes, allocator};
 use parking_lot::RwLock;
 
 use super::{budget, heap, references, strings, unloading};
+use crate::debugging::{self, Event};
 use crate::metadata::{for_each_domain, retain_recent_cells};
 use crate::threads::{self, World};
 use crate::{Thread, frames, log, monitors, native, object};
@@ -28,7 +29,9 @@ static STOPPED: RwLock<Vec<Stopped>> = RwLock::new(Vec::new());
 pub fn with_world<R>(world: &World<'_>, pause: impl FnOnce() -> R) -> R {
     monitors::deflate_idle(world);
     STOPPED.write().extend(world.threads().map(|thread| Stopped(thread.into())));
+    debugging::post_in_pause(Event::CollectionStart);
     let result = pause();
+    debugging::post_in_pause(Event::CollectionFinish);
     STOPPED.write().clear();
     result
 }

@@ -4,6 +4,28 @@ super::jdk_table! {
     Modules = "jdk/internal/module/Modules" {
         method loadModule: "(Ljava/lang/String;)Ljava/lang/Module;";
         method transformedByAgent: "(Ljava/lang/Module;)V";
+        method addReads: "(Ljava/lang/Module;Ljava/lang/Module;)V";
+        method addExports: "(Ljava/lang/Module;Ljava/lang/String;Ljava/lang/Module;)V";
+        method addOpens: "(Ljava/lang/Module;Ljava/lang/String;Ljava/lang/Module;)V";
+        method addUses: "(Ljava/lang/Module;Ljava/lang/Class;)V";
+        method addProvides: "(Ljava/lang/Module;Ljava/lang/Class;Ljava/lang/Class;)V";
+    }
+    Group = "java/lang/ThreadGroup" {
+        field parent: Object;
+        field name: Object;
+        field maxPriority: i32;
+        field daemon: bool;
+        field groups: Object;
+        field weaks: Object, in 21..=25;
+    }
+    Interruptible = "java/lang/Thread" {
+        method interrupt: "()V";
+    }
+    ThreadConstants = "java/lang/Thread$Constants" {
+        field VTHREAD_GROUP: Object, in 21..=25;
+    }
+    Continuation = "jdk/internal/vm/Continuation" {
+        field done: bool, in 21..=25;
     }
     Support = "jdk/internal/vm/VMSupport" {
         method serializePropertiesToByteArray: "()[B";

@@ -10,6 +10,7 @@ use super::transform::{self, Round, Subject, Transformed};
 use super::{Loader, constraints, unload};
 use crate::cache::{Fingerprint, Prebuilt};
 use crate::class::{Blueprint, Traits, build};
+use crate::debugging::{self, Detail, Event};
 use crate::jdk::{errors, lang};
 use crate::metadata::{self, Domain, Lifetime};
 use crate::object::create_mirror;
@@ -130,7 +131,11 @@ impl Loader {
         if let Some(hidden) = hidden {
             class.join_nest(t, hidden.nest_host.unwrap_or(class));
         }
-        self.publish(t, class, origin, source)
+        let published = self.publish(t, class, origin, source)?;
+        if published == class {
+            debugging::post(t, Event::ClassLoad, &[Detail::Class(class)]);
+        }
+        Ok(published)
     }
 
     fn traits_of_new_class(&self, t: &Thread, hidden: Option<Hidden<'_>>, origin: Origin, is_changed: bool) -> Traits {

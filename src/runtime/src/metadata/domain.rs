@@ -132,10 +132,13 @@ impl Domain {
         self.contents.lock().successors.push(method);
     }
 
+    pub(crate) fn successors(&self) -> Vec<MethodRef> {
+        self.contents.lock().successors.clone()
+    }
+
     /// The methods of the classes defined here, and every body that has replaced one.
     pub(crate) fn methods(&self) -> impl Iterator<Item = MethodRef> + use<> {
-        let successors = self.contents.lock().successors.clone();
-        self.classes().into_iter().flat_map(|class| class.methods()).chain(successors)
+        self.classes().into_iter().flat_map(|class| class.methods()).chain(self.successors())
     }
 
     /// The classes defined here, array classes too, oldest first.

@@ -35,6 +35,7 @@ pub use table::{deflate_idle, for_each_root};
 pub use unmounted::take_threads_to_unblock;
 pub(crate) use unmounted::{Claim, Holdings, exchange_holdings, holds_more_than};
 
+use crate::debugging::{self, Event};
 use crate::jdk::errors;
 use crate::threads::object::Status;
 use crate::{Handle, Ref, Thread, Throws, threads};
@@ -141,6 +142,7 @@ pub(crate) fn wait_blocking(t: &mut Thread, object: &Handle, millis: i64) -> Thr
         _ => (Status::TimedWaiting, Deadline::after(Duration::from_millis(millis as u64))),
     };
     let notified = block_on(t, object, |t, monitor| monitor.wait_blocking(t, status, deadline));
+    debugging::post_monitor(t, Event::MonitorWaited, object, (!notified && !t.is_interrupted()).into());
     // A thread that was both notified and interrupted returns normally, so that the notification is not lost.
     if notified { Ok(()) } else { threads::throw_if_interrupted(t, None) }
 }

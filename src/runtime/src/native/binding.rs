@@ -1,8 +1,10 @@
 //! Finding the code of a native method.
 //!
 //! The VM's own implementation comes first. Next is what `RegisterNatives` gave. Last are the method's two symbols:
-//! in libjava for a boot class, and then in the libraries that the class's loader has loaded.
+//! in libjava for a boot class, and then in the libraries that the class's loader has loaded, and in those of
+//! agents.
 
+use std::cell::Cell;
 use std::ffi::CString;
 use std::mem::offset_of;
 use std::sync::OnceLock;
@@ -15,6 +17,7 @@ use cortado_platform::foreign::ForeignSignature;
 use cortado_platform::library::Library;
 
 use super::{Parameter, call, env};
+use crate::debugging::{self, Detail, Event};
 use crate::jdk::errors;
 use crate::jdk::native::NativeLookup;
 use crate::{Arg, Method, MethodRef, Thread, Throws, fatal, jdk};
@@ -82,6 +85,18 @@ impl Crossing {
         self.code.store(code.map_or(0, Addr::get), Relaxed);
     }
 
+    /// Sets the C function, or the one that an agent puts in its place.
+    pub fn bind(&self, t: &mut Thread, method: MethodRef, code: Addr) -> Addr {
+        let code = Cell::new(code);
+        debugging::post(t, Event::NativeMethodBind, &[Detail::Method(method), Detail::Replaceable(&code)]);
+        self.register(Some(code.get()));
+        code.get()
+    }
+
+    pub(crate) fn is_supplied(&self) -> bool {
+        self.supplied.is_some()
+    }
+
     #[inline]
     pub(super) fn code(&self, t: &mut Thread, method: MethodRef) -> Throws<Addr> {
         match self.code.load(Relaxed) {
@@ -92,11 +107,14 @@ impl Crossing {
 
     #[cold]
     fn link(&self, t: &mut Thread, method: MethodRef) -> Throws<Addr> {
-        for symbol in jni_name::symbols(method.holder().name(), method.name(), method.descriptor()).iter().flatten() {
-            if let Some(code) = find_symbol(t, method, symbol)? {
+        let unwrapped = debugging::listener().map(|agents| agents.strip_prefixes(method.name()));
+        let names = [method.name()].into_iter().chain(unwrapped.filter(|&name| name != method.name()));
+        for symbol in
+            names.flat_map(|name| jni_name::symbols(method.holder().name(), name, method.descriptor())).flatten()
+        {
+            if let Some(code) = find_symbol(t, method, &symbol)? {
                 crate::log!(Debug, "jni,resolve", "[Dynamic-linking native method {method} ... JNI]");
-                self.register(Some(code));
-                return Ok(code);
+                return Ok(self.bind(t, method, code));
             }
         }
         let cause = env::observer().map(|observer| format!(": {}", observer.explain_unlinked(method)));
@@ -106,8 +124,9 @@ impl Crossing {
 
 fn find_symbol(t: &mut Thread, method: MethodRef, symbol: &str) -> Throws<Option<Addr>> {
     let class = method.holder();
+    let in_c = CString::new(symbol).expect("a mangled name is letters and digits");
     if class.loader().is_boot()
-        && let Some(code) = libjava().symbol(&CString::new(symbol).expect("a mangled name is letters and digits"))
+        && let Some(code) = libjava().symbol(&in_c)
     {
         return Ok(Some(code));
     }
@@ -119,7 +138,9 @@ fn find_symbol(t: &mut Thread, method: MethodRef, symbol: &str) -> Throws<Option
         let (mirror, name) = (class.mirror(t).root(t), t.new_string_from_mutf8(method.name())?);
         NativeLookup::find_for_class.call(t, &[loader, (&mirror).into(), (&symbol).into(), (&name).into()])?
     };
-    Ok(Some(Addr::new(found.long() as usize)).filter(|code| !code.is_null()))
+    Ok(Some(Addr::new(found.long() as usize))
+        .filter(|code| !code.is_null())
+        .or_else(|| debugging::listener()?.find_symbol(&in_c)))
 }
 
 /// The library that holds the natives of the core classes, which run before Java code can load one.

@@ -127,7 +127,7 @@ fn prepare(t: &mut Thread, method: MethodRef, crossing: &Crossing) -> Throws<Add
 /// The slow path of a wrapper that is back from native code.
 pub extern "C" fn wait_at_safepoint(t: &mut Thread) {
     crate::threads::stress::count_safepoint(t);
-    t.safepoint();
+    t.hold_if_asked();
 }
 
 fn is_floating(basic_type: BasicType) -> bool {

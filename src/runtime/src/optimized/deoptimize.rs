@@ -16,7 +16,7 @@ use super::{FieldWidth, FrameRecord, ObjectRecord, OptimizedFrame, Resumption, R
 use crate::code::{MethodData, stubs, tiering};
 use crate::frames::{BytecodeFrame, frames, layout};
 use crate::metadata::Low;
-use crate::{Class, Handle, Ref, Thread, Throws, monitors};
+use crate::{Class, Handle, Ref, Thread, Throws, debugging, monitors};
 
 /// Why code that was valid could not go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,27 +45,27 @@ thread_local! {
 const WORD: usize = layout::SLOT_SIZE as usize;
 const RESULT_REGISTER: Root = Root::Register(0);
 
-enum Held {
+pub(super) enum Held {
     Bits(u64),
     Object(Handle),
     Virtual(u32),
 }
 
-struct Activation {
+pub(super) struct Activation {
     data: &'static MethodData,
     bci: Bci,
     /// Locals, then operands.
-    slots: Vec<Held>,
+    pub slots: Vec<Held>,
     locks: Vec<Held>,
 }
 
 /// The contents of an optimized frame, safe from collections.
-struct Contents {
+pub(super) struct Contents {
     /// From the outermost.
-    activations: Vec<Activation>,
+    pub activations: Vec<Activation>,
     /// Each with the values of its fields.
     objects: Vec<(ObjectRecord, Vec<Held>)>,
-    allocated: FxHashMap<u32, Handle>,
+    pub allocated: FxHashMap<u32, Handle>,
 }
 
 /// Replaces the newest frame. If an exception is pending, the interpreter throws it at the frame's position.
@@ -73,7 +73,10 @@ pub extern "C" fn deoptimize(t: &mut Thread, handover: &mut Handover) {
     let frame = frames(t).next().and_then(|frame| frame.optimized()).expect("optimized code has called");
     let (kind, _) = frame.code.metadata.details(frame.site);
     let exception = t.take_exception();
-    let mut contents = Contents::read(t, frame, kind, exception.is_none());
+    let mut contents = Contents::read(t, frame, exception.is_none().then_some(kind));
+    if let Some(amendment) = debugging::take_amendment(t) {
+        amendment.apply(t, frame, &mut contents);
+    }
     let cause = match kind {
         SiteKind::Guard(reason) => Some(Cause::Guard(reason)),
         SiteKind::Call { handler: None, .. } if exception.is_some() => Some(Cause::Exception),
@@ -89,6 +92,7 @@ pub extern "C" fn deoptimize(t: &mut Thread, handover: &mut Handover) {
     if contents.allocate_objects(t).is_err() {
         return *handover = contents.abandon(t, fp);
     }
+    contents.lock_objects(t);
     let rethrown = contents.activations.last_mut().filter(|_| innermost.resumption == Resumption::Rethrow);
     let exception = exception.map(Held::Object).or_else(|| rethrown?.slots.pop());
     t.exception.set(exception.as_ref().and_then(|exception| contents.object(t, exception)));
@@ -96,7 +100,8 @@ pub extern "C" fn deoptimize(t: &mut Thread, handover: &mut Handover) {
 }
 
 impl Contents {
-    fn read(t: &Thread, frame: OptimizedFrame, kind: SiteKind, has_returned: bool) -> Contents {
+    /// `completed` is the site's kind, if what the frame was doing there is done.
+    pub fn read(t: &Thread, frame: OptimizedFrame, completed: Option<SiteKind>) -> Contents {
         let metadata = &frame.code.metadata;
         let fetch = |address: Addr, width| {
             // SAFETY: the metadata names places in the frame, saved registers and root cells, and says what they hold.
@@ -126,8 +131,8 @@ impl Contents {
                 contents
                     .objects
                     .extend(values.objects.into_iter().map(with_values).map(|(held, object)| (object, held)));
-                let result = if let SiteKind::Call { result, .. } = kind { result } else { None };
-                if has_returned {
+                let result = if let Some(SiteKind::Call { result, .. }) = completed { result } else { None };
+                if completed.is_some() {
                     activation
                         .complete(record, result.map(|width| (fetch(frame.address_of(RESULT_REGISTER), width), width)));
                 }
@@ -147,9 +152,12 @@ impl Contents {
         }
     }
 
-    fn allocate_objects(&mut self, t: &mut Thread) -> Throws<()> {
+    pub fn allocate_objects(&mut self, t: &mut Thread) -> Throws<()> {
         let mut fresh = Vec::new();
         for (object, values) in &self.objects {
+            if self.allocated.contains_key(&object.name) {
+                continue;
+            }
             // SAFETY: installed code names only classes that stay loaded while it has frames.
             let class = unsafe { Low::<Class>::from_address(object.class) }.expect("a class is not at address 0").get();
             let handle = match (shared_box(t, object, values), object.length) {
@@ -181,12 +189,15 @@ impl Contents {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn lock_objects(&self, t: &mut Thread) {
         for lock in self.activations.iter().flat_map(|activation| &activation.locks) {
             if let Held::Virtual(name) = lock {
                 monitors::enter(t, &self.allocated[name]);
             }
         }
-        Ok(())
     }
 
     fn object<'t>(&self, t: &'t Thread, value: &Held) -> Option<Ref<'t>> {

@@ -10,6 +10,7 @@ use super::{
     saved_register,
 };
 use crate::code::{Blob, BlobKind, MethodData, TrapLog};
+use crate::debugging::Attention;
 use crate::frames::{Frame, Resume, frames, layout};
 use crate::metadata::Low;
 use crate::{Method, MethodRef, Ref, Thread};
@@ -162,12 +163,13 @@ impl OptimizedFrame {
     pub(crate) fn catch(&self, t: &Thread) -> Option<Resume> {
         let Frame { fp, blob, .. } = self.frame;
         if let (SiteKind::Call { handler: Some(offset), .. }, _) = self.code.metadata.details(self.site)
-            && !self.code.is_invalid()
+            && !(self.code.is_invalid() || t.debug.attends(Attention::all()))
         {
             let (sp, rax) = (fp.offset(-(self.code.frame_size as isize)), Ref::bits(t.exception.take(t)).into());
             return Some(Resume { pc: (blob.start + offset) as usize, fp, sp, rax });
         }
-        if self.inlined().any(|(_, record)| record.takes_part_in_unwinding()) {
+        let is_followed = t.debug.attends(Attention::INTERPRETS | Attention::AMENDED);
+        if is_followed || self.inlined().any(|(_, record)| record.takes_part_in_unwinding()) {
             // What is left of the callee's frame serves as the stub's.
             let fp = self.frame.sp.offset(-layout::STACK_ARGUMENTS as isize);
             let sp = fp.offset(saved_register(SAVED_REGISTERS) as isize);

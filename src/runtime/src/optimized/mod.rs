@@ -16,6 +16,7 @@
 //! Code is never patched. A guard that fails, or a null check that traps, calls the deoptimization stub. To take a
 //! frame of invalid code out of use, the return address that leads into it is *redirected* to that stub.
 
+mod amendment;
 mod deoptimize;
 mod frame;
 mod metadata;
@@ -26,6 +27,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+pub(crate) use amendment::{Amendment, Draft};
 pub use deoptimize::{Cause, Handover, deoptimize};
 pub use frame::{InlinedFrames, OptimizedFrame, redirect_invalid_frames};
 pub use metadata::{FrameId, FrameRecord, Metadata, MetadataWriter, Resumption, Root, SiteKind};

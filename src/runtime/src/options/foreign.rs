@@ -6,11 +6,6 @@ const ACCEPTED: &str = include_str!("hotspot_flags.txt");
 
 /// Beginnings of options, and the service that each needs.
 const MISSING_SERVICES: &[(&str, &str)] = &[
-    ("-agentlib:jdwp", "debugger interface"),
-    ("-Xrunjdwp", "debugger interface"),
-    ("-agentlib:", "support for native agents (JVMTI)"),
-    ("-agentpath:", "support for native agents (JVMTI)"),
-    ("-Xrun", "support for native agents (JVMTI)"),
     ("-XX:StartFlightRecording", "flight recorder"),
     ("-XX:+EnableJVMCI", "compiler interface (JVMCI)"),
     ("-XX:+UseJVMCICompiler", "compiler interface (JVMCI)"),

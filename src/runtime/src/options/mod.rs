@@ -3,6 +3,7 @@
 //! `table` states every `-XX` flag once. Parsing, `-XX:+PrintFlagsFinal`, help and the diagnostic bean derive from it.
 //! Later options win, in this order: the `-XX:Flags` file, `JAVA_TOOL_OPTIONS`, the command line, `_JAVA_OPTIONS`.
 
+mod agents;
 mod assertions;
 mod error;
 mod foreign;
@@ -19,6 +20,7 @@ mod value;
 
 use std::sync::OnceLock;
 
+pub use agents::AgentOption;
 pub use assertions::{AssertionRule, Assertions};
 pub use error::OptionError;
 pub use jni::{JniBuffers, JniErrors};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use cortado_platform::Bytes;
 
+use super::AgentOption;
 use super::error::{OptionError, nearest};
 use super::foreign::{self, Form};
 use super::listing::Origin;
@@ -53,7 +54,10 @@ static STANDARD: &[(&str, Action)] = &[
     ("-Xverify:remote", Set(|o| o.verification = Verification::Remote)),
     ("-Xverify:none", Set(|o| o.verification = Verification::None)),
     ("-Xbootclasspath/a:*", Run(Parser::append_to_boot_class_path)),
-    ("-javaagent:*", Run(Parser::add_agent)),
+    ("-javaagent:*", Means(&["-agentlib:instrument={}"])),
+    ("-agentlib:*", Run(|p, text| p.add_agent(AgentOption::parse(text, '=')))),
+    ("-agentpath:*", Run(|p, text| p.add_agent(AgentOption { is_path: true, ..AgentOption::parse(text, '=') }))),
+    ("-Xrun*", Run(|p, text| p.add_agent(AgentOption { is_xrun: true, ..AgentOption::parse(text, ':') }))),
     ("-Xlog", Means(&["-Xlog:all"])),
     ("-Xlog:*", Run(Parser::log)),
     ("-Xloggc:*", Means(&["-Xlog:gc:file={}"])),
@@ -221,8 +225,11 @@ impl Parser {
         self.options.properties.set(format!("{family}.{number}"), value);
     }
 
-    fn add_agent(&mut self, agent: &str) -> Outcome {
-        self.options.java_agents.push(agent.to_owned());
+    fn add_agent(&mut self, agent: AgentOption) -> Outcome {
+        if agent.library == AgentOption::JAVA_AGENTS {
+            self.add_numbered("jdk.module.addmods", "java.instrument");
+        }
+        self.options.agents.push(agent);
         Ok(())
     }
 

@@ -62,8 +62,8 @@ options! {
         pub module_patches: Vec<(String, Vec<PathBuf>)>,
         /// The options as given, without those that the launcher adds: `RuntimeMXBean.getInputArguments`.
         pub arguments: Vec<String>,
-        /// `-javaagent`: each as `JAR[=OPTIONS]`.
-        pub java_agents: Vec<String>,
+        /// In the order of their start.
+        pub agents: Vec<super::AgentOption>,
         pub(super) logs: Vec<LogRequest>,
         /// Every flag that was set, HotSpot's accepted ones too, with its text.
         pub(super) given: Vec<(String, String, Origin)>,

@@ -59,7 +59,7 @@ fn refusals_say_what_is_wrong() {
     assert_eq!(refusal("-XX:+UseSerialGc"), "Unrecognized VM option 'UseSerialGc'\nDid you mean 'UseSerialGC'?");
     assert_eq!(refusal("--add-open=a/b=c"), "Unrecognized option: --add-open=a/b=c\nDid you mean '--add-opens='?");
     assert_eq!(refusal("-Xmx12q"), "Invalid maximum heap size: -Xmx12q");
-    assert_eq!(refusal("-agentlib:jdwp=x"), "Cannot use -agentlib:jdwp=x: Cortado has no debugger interface");
+    assert_eq!(refusal("-XX:+EnableJVMCI"), "Cannot use -XX:+EnableJVMCI: Cortado has no compiler interface (JVMCI)");
     assert!(refusal("-XX:UseG1GC").contains("+ or -"));
     assert!(refusal("-XX:+NewRatio").contains("a value"));
     assert!(refusal("-XX:LoopUnrollLimit=deep").contains("a number"));

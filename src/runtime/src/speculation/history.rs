@@ -14,6 +14,7 @@ pub struct History {
     code_size: AtomicU32,
     restarts: AtomicU8,
     is_refused: AtomicBool,
+    pub marks: crate::debugging::Marks,
 }
 
 impl History {
@@ -47,9 +48,9 @@ impl History {
         }
     }
 
-    /// Whether the method stays in the baseline tier for good.
+    /// Whether the method stays out of optimized code: for good, or while a debugger watches it.
     pub fn is_refused(&self) -> bool {
-        self.is_refused.load(Relaxed)
+        self.is_refused.load(Relaxed) || self.marks.any()
     }
 
     pub fn refuse(&self) {

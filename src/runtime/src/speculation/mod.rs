@@ -86,7 +86,9 @@ impl Assumption {
         match self {
             Assumption::OnlyClass { of, is } => of.concrete.only() == Some(is),
             Assumption::NeverOverridden(method) => !method.is_overridden(),
-            Assumption::NeverReplaced(method) => method.code.successor().is_none(),
+            Assumption::NeverReplaced(method) => {
+                method.code.successor().is_none() && !method.code.data().is_some_and(|it| it.optimization.marks.any())
+            }
             Assumption::CallSiteTarget { site, target } => {
                 site.get(t).and_then(|site| site.read_ref(&CallSite::target)) == target.get(t)
             }
@@ -234,6 +236,11 @@ pub fn may_redefine() -> bool {
     MAY_REDEFINE.load(Relaxed)
 }
 
+/// Makes [`may_redefine`] true before there is any code.
+pub fn expect_redefinition() {
+    MAY_REDEFINE.store(true, Relaxed);
+}
+
 /// Makes [`may_redefine`] true, and discards the code that was compiled without it.
 pub fn allow_redefinition(t: &mut Thread) {
     if may_redefine() {
@@ -249,10 +256,10 @@ pub fn allow_redefinition(t: &mut Thread) {
     });
 }
 
-/// Invalidates the code that has the old bodies of these methods in it.
-pub(crate) fn methods_replaced(world: &World<'_>, methods: &[MethodRef]) {
+/// Invalidates the code that has the bodies of these methods in it.
+pub(crate) fn bodies_changed(world: &World<'_>, methods: &[MethodRef], cause: &str) {
     let subjects: Vec<_> = methods.iter().map(|method| Subject::Body(method.address())).collect();
-    REGISTRY.lock().break_subjects(world, &subjects, "a class was redefined");
+    REGISTRY.lock().break_subjects(world, &subjects, cause);
 }
 
 /// Frees the retired code that no frame runs, if there is much of it or `is_urgent`.

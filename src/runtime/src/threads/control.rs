@@ -46,6 +46,8 @@ bitflags! {
         const THROW = 1 << 3;
         /// Not a request: the thread sleeps on this word, and needs a wake when one is withdrawn.
         const SLEEPING = 1 << 4;
+        /// Stay out of Java code: an agent has suspended the thread.
+        const HOLD = 1 << 5;
         /// Makes polls take their slow path for good, but leaves the stack limit alone. See [`super::stress`].
         const STRESS = 1 << 7;
     }
@@ -154,6 +156,12 @@ impl Thread {
         self.control.obey(Request::STOP | Request::HALT);
     }
 
+    /// The same, and waits for as long as an agent has the thread suspended. The caller holds no lock of the VM's.
+    #[inline]
+    pub fn hold_if_asked(&mut self) {
+        self.control.obey(Request::STOP | Request::HALT | Request::HOLD);
+    }
+
     /// Leaves `Java` to run foreign code. Until [`Thread::leave_native`], the heap and handles are out of bounds.
     #[inline(always)]
     pub fn enter_native(&mut self) {
@@ -164,7 +172,7 @@ impl Thread {
     #[inline(always)]
     pub fn leave_native(&mut self) {
         if !self.try_leave_native() {
-            self.safepoint();
+            self.hold_if_asked();
         }
     }
 
@@ -173,7 +181,7 @@ impl Thread {
     pub fn try_leave_native(&mut self) -> bool {
         self.control.state.store(State::Java as u32, Relaxed);
         fence::light();
-        !self.control.requests().intersects(Request::STOP | Request::HALT)
+        !self.control.requests().intersects(Request::STOP | Request::HALT | Request::HOLD)
     }
 
     /// Runs `wait`, which may block, while collections go on without this thread. It must not make or drop a handle.
@@ -192,7 +200,7 @@ impl Thread {
 
     /// The part of [`poll`] that never throws.
     pub fn pause_if_asked(&mut self) {
-        self.control.obey(Request::STOP | Request::HALT | Request::SUSPEND);
+        self.control.obey(Request::STOP | Request::HALT | Request::SUSPEND | Request::HOLD);
         self.control.set_stack_limit(self.stack.limit());
     }
 }

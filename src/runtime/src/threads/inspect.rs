@@ -52,7 +52,7 @@ pub struct Snapshot {
 
 /// The objects that a frame has locked, innermost first. Frames keep no list of them, but compilers keep each in a
 /// local for the handler that unlocks it: `astore; aload lock; monitorexit`.
-fn locks_of<'t>(t: &'t Thread, frame: &JavaFrame) -> Vec<Ref<'t>> {
+pub(crate) fn locks_of<'t>(t: &'t Thread, frame: &JavaFrame) -> Vec<Ref<'t>> {
     let mut locals = Vec::new();
     if let Some(code) = frame.method.bytecode() {
         for handler in code.handlers().filter(|handler| handler.catch_type.is_none() && handler.covers(frame.bci)) {

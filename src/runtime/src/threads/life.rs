@@ -21,7 +21,7 @@ use crate::jdk::errors;
 use crate::jdk::threads::{JavaThread, ThreadGroup};
 use crate::metadata::RootCell;
 use crate::thread::Root;
-use crate::{Arg, Handle, Loader, Ref, Thread, Throws, monitors, options, recording};
+use crate::{Arg, Handle, Loader, Ref, Thread, Throws, debugging, monitors, options, recording};
 
 /// The groups that threads join when they attach.
 struct Groups {
@@ -201,6 +201,7 @@ pub fn attach(
         return Err(io::ErrorKind::OutOfMemory.into());
     }
     recording::thread_started(t);
+    debugging::thread_started(t);
     Ok(t)
 }
 
@@ -219,7 +220,11 @@ fn join_group(t: &mut Thread, name: Option<&str>, group: Handle) -> Throws<()> {
 
 /// Attaches the calling thread as a daemon in the system group.
 pub(super) fn attach_system(name: &str) -> io::Result<&'static mut Thread> {
-    attach(Some(name), true, |t| Some(known_group(t, |groups| groups.system)))
+    attach(Some(name), true, |t| Some(system_group(t)))
+}
+
+pub fn system_group(t: &Thread) -> Handle {
+    known_group(t, |groups| groups.system)
 }
 
 /// Runs `body` on a new daemon thread of the system group. For the VM's own threads that need to run Java code.
@@ -250,6 +255,16 @@ pub fn spawn_hidden(name: &'static str, body: fn(&mut Thread)) -> io::Result<()>
 
 /// `Thread.start`.
 pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
+    // An exception stays pending, for `detach` to report.
+    start_with(t, thread, |t, thread| _ = JavaThread::run.call(t, &[thread.into()]))
+}
+
+/// Starts a thread that runs `body`, which is given the thread's object.
+pub fn start_with(
+    t: &mut Thread,
+    thread: &Handle,
+    body: impl FnOnce(&mut Thread, &Handle) + Send + 'static,
+) -> Throws<()> {
     if Port::of(thread.get(t)).is_some() {
         return Err(t.throw_plain(&errors::IllegalThreadStateException));
     }
@@ -257,7 +272,7 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     let size = object::stack_size(thread.get(t)).map_or_else(|| options::get().thread_stack_size(), Bytes::new);
     let listed = Listed::new(Role::Java { daemon: object::is_daemon(thread.get(t)) }, Some((t, thread)));
     let record = listed.0;
-    if t.blocking(|| os::spawn(Stack::size_for(size), move || run(listed, size))).is_ok() {
+    if t.blocking(|| os::spawn(Stack::size_for(size), move || run(listed, size, body))).is_ok() {
         return Ok(());
     }
     thread.get(t).write(&JavaThread::eetop, 0);
@@ -268,15 +283,15 @@ pub fn start(t: &mut Thread, thread: &Handle) -> Throws<()> {
     Err(t.throw(&errors::OutOfMemoryError, message))
 }
 
-fn run(listed: Listed, stack_size: Bytes) {
+fn run(listed: Listed, stack_size: Bytes, body: impl FnOnce(&mut Thread, &Handle)) {
     let t = listed.take_over(StackBounds::current().expect("pthreads knows the stack that it has just made"), None);
     t.confine_stack(stack_size);
     let thread = t.carrier_object().expect("a started thread has an object").root(t);
     t.set_native_name(&object::name(thread.get(t)));
     recording::thread_started(t);
+    debugging::thread_started(t);
     if !(JavaThread::stillborn.exists() && thread.get(t).read(&JavaThread::stillborn)) {
-        // An exception stays pending, for `detach` to report.
-        let _ = JavaThread::run.call(t, &[(&thread).into()]);
+        body(t, &thread);
     }
     drop(thread);
     // SAFETY: the thread ends here.
@@ -311,6 +326,7 @@ pub(super) fn say_farewell(t: &mut Thread) {
     if let Some(observer) = crate::native::observer() {
         observer.thread_ending(t);
     }
+    debugging::thread_ended(t);
     recording::thread_ending(t);
     monitors::release_all(t);
 }

@@ -23,7 +23,9 @@ pub use control::{State, poll};
 pub use dump::thread_dump;
 pub(crate) use event::{Event, SPINNING_PAYS};
 pub(crate) use life::Life;
-pub use life::{attach, attach_first, create_main_object, detach, spawn_daemon, spawn_hidden, start};
+pub use life::{
+    attach, attach_first, create_main_object, detach, spawn_daemon, spawn_hidden, start, start_with, system_group,
+};
 pub use lock_search::owned_synchronizers;
 pub(crate) use port::Port;
 pub use registry::{Counts, all, between_pauses, counts, reset_peak};
@@ -32,5 +34,5 @@ pub use shutdown::{halt, has_halted, shut_down};
 pub(crate) use stack::Stack;
 pub use stack::stack_check;
 pub use stop::{World, handshake, stop_the_world};
-pub(crate) use waiting::throw_if_interrupted;
 pub use waiting::{Tally, interrupt, park, resume, sleep, suspend, throw_in, unpark};
+pub(crate) use waiting::{take_interrupt, throw_if_interrupted};

@@ -59,7 +59,7 @@ pub fn is_daemon(thread: Ref<'_>) -> bool {
     DAEMON.locate(thread).is_none_or(|(object, field)| object.read(field))
 }
 
-pub(super) fn set_daemon(thread: Ref<'_>, daemon: bool) {
+pub fn set_daemon(thread: Ref<'_>, daemon: bool) {
     if let Some((object, field)) = DAEMON.locate(thread) {
         object.write(field, daemon);
     }
@@ -123,7 +123,7 @@ pub(crate) fn virtual_state(thread: Ref<'_>) -> Option<i32> {
 }
 
 /// The status of a virtual thread that is not mounted, unless it has terminated.
-pub(super) fn unmounted_status(thread: Ref<'_>) -> Option<Status> {
+pub(crate) fn unmounted_status(thread: Ref<'_>) -> Option<Status> {
     /// Set while another thread reads its stack.
     const SUSPENDED: i32 = 1 << 8;
     let state = virtual_state(thread).map(|it| it & !SUSPENDED).filter(|&it| it != VirtualState::Terminated as i32)?;

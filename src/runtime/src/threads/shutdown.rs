@@ -40,6 +40,7 @@ pub fn halt(t: &mut Thread, status: i32) -> ! {
 }
 
 fn halt_others(t: &mut Thread) {
+    crate::debugging::listener().inspect(|agents| agents.vm_ending(t));
     crate::observe::at_exit(t);
     crate::recording::finish(t);
     registry::lock(Some(t)).halt(t);

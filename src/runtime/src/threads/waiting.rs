@@ -57,6 +57,7 @@ impl Thread {
         tally(self).begin();
         self.show_status(status);
         let result = wait(self);
+        self.hold_if_asked();
         self.show_status(Status::Runnable);
         tally(self).end();
         result
@@ -75,7 +76,7 @@ impl Thread {
 }
 
 /// Clears the platform thread's interrupt status, and returns what it was.
-fn take_interrupt(t: &Thread) -> bool {
+pub(crate) fn take_interrupt(t: &Thread) -> bool {
     let interrupted = t.is_interrupted();
     if let Some(thread) = t.carrier_object().filter(|_| interrupted) {
         thread.write(&JavaThread::interrupted, false);

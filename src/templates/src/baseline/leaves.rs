@@ -3,6 +3,7 @@
 use cortado_classfile::FieldType;
 use cortado_runtime::MethodRef;
 use cortado_runtime::code::Intrinsic;
+use cortado_runtime::debugging::is_debuggable;
 
 use super::*;
 use crate::masm::field;
@@ -24,13 +25,13 @@ pub fn getter_access(data: &MethodData) -> Option<Instruction<'static>> {
     let (access, end) = (code.instruction_at(Bci(1)), code.instruction_at(Bci(4)));
     let held = FieldType(method.pool().file.pool().descriptor(access.cp_index())).basic();
     let has_shape = end.opcode.is(OpcodeFlags::RETURNS) && held == method.result_type && method.argument_slots == 1;
-    (has_shape && !method.flags.is_static() && Intrinsic::of(method).is_none()).then_some(access)
+    (has_shape && !is_debuggable() && !method.flags.is_static() && Intrinsic::of(method).is_none()).then_some(access)
 }
 
 impl Leaf {
     pub fn of(data: &MethodData) -> Option<Leaf> {
         match data.code().bytes() {
-            _ if data.method().flags.is_synchronized() => None,
+            _ if data.method().flags.is_synchronized() || is_debuggable() => None,
             &[only] if only == Opcode::Return as u8 => Some(Leaf::Empty),
             _ => Some(Leaf::Getter(data.method().result_type, data.try_link(&getter_access(data)?)?.1.target)),
         }

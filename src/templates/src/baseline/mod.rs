@@ -4,6 +4,7 @@
 //! from. Locals are always in the frame, and between blocks so are the operands, which makes the frame the
 //! interpreter's. An instruction that is not linked yet checks the stream, and reads its site as the interpreter does.
 
+mod checkpoint;
 mod control;
 mod leaves;
 mod linked;
@@ -158,14 +159,18 @@ impl Compiler {
             self.targets[self.blocks.containing(handler.target)].depth = Some(1);
         }
 
-        let (mut next, mut falls_through) = (Bci(0), true);
+        let (mut next, mut falls_through, mut has_paused) = (Bci(0), true, true);
         while next.index() < self.code.bytes().len() {
             self.instruction = self.code.instruction_at(next);
             if self.blocks.is_target(next) {
                 falls_through = self.start_block(falls_through, |bci| maps.stack_depth(bci));
             }
             if falls_through {
+                if has_paused || self.blocks.is_target(next) {
+                    self.checkpoint();
+                }
                 self.emit_instruction();
+                has_paused = self.may_have_paused();
                 self.operands.end_instruction();
                 falls_through = !self.instruction.opcode.is(OpcodeFlags::ENDS);
             }

@@ -11,7 +11,7 @@ impl Generator {
     pub(super) fn link_and_run(&mut self) {
         self.call(Service::Link.address());
         self.masm.mov(S32, RBX, RAX);
-        self.dispatch_opcode();
+        self.dispatch_again();
     }
 
     /// The same for a type test, which for null runs as `linked` without a look at its site.
@@ -143,7 +143,7 @@ impl Generator {
         self.masm().mov(S32, RSI, frame(layout::LOCK));
         self.call(Stub::Unlock.address());
         self.masm.movzx(S8, RBX, Mem::base(DATA, MethodData::RETURN_OPCODE_OFFSET));
-        self.dispatch_opcode();
+        self.dispatch_again();
     }
 
     pub(super) fn primitive_array_class(&mut self) -> Input {

@@ -7,9 +7,10 @@
 //! | `rsp` | the top operand that is in the frame |
 //! | `rax` | the top operand, if it is not |
 //!
-//! Each instruction ends with its own indirect jump, through the table for what it has left in `rax`. The tables are
-//! writable data, so execution can be diverted without a change to the code.
+//! Each instruction ends with its own indirect jump, through the table for what it has left in `rax`. In a VM that can
+//! be debugged, the tables lead to a [`checkpoint`] first.
 
+mod checkpoint;
 mod control;
 mod entry;
 mod operands;
@@ -19,6 +20,7 @@ use std::io;
 use cortado_classfile::{BasicType, Opcode};
 use cortado_platform::{Bytes, Owner, Reservation};
 use cortado_runtime::code::{BlobKind, Dispatch, Fusion, MethodData, Quick, has_site, untyped};
+use cortado_runtime::debugging::is_debuggable;
 use cortado_runtime::frames::layout;
 use cortado_x64::Size::*;
 use cortado_x64::*;
@@ -58,10 +60,15 @@ impl DispatchTable {
     const LENGTH: usize = Cached::ALL.len() * OPCODES;
 
     pub fn new() -> io::Result<DispatchTable> {
-        let size = Bytes::of::<[u64; Self::LENGTH]>().align_up(Bytes::PAGE);
+        let size = Bytes::of::<[[u64; Self::LENGTH]; 2]>().align_up(Bytes::PAGE);
         let memory = Box::leak(Box::new(Reservation::low(Owner("dispatch tables"), size)?));
         memory.commit(memory.base(), size)?;
         Ok(DispatchTable(memory.base().get() as u32))
+    }
+
+    /// The tables that lead straight to the templates.
+    fn direct(self) -> DispatchTable {
+        DispatchTable(self.0 + if is_debuggable() { size_of::<[u64; Self::LENGTH]>() as u32 } else { 0 })
     }
 
     fn entry(self, cached: Cached, opcode: Reg) -> Mem {
@@ -78,6 +85,7 @@ impl DispatchTable {
 pub struct Interpreter {
     entries: Entries<u32>,
     pub resume: u32,
+    pub run_instruction: u32,
     pub after_call: [u32; 3],
 }
 
@@ -137,13 +145,21 @@ impl Interpreter {
         g.shared_paths();
         let resume = g.continuation(0, Cached::Nothing);
         let after_call = Cached::ALL.map(|result| g.continuation(Opcode::Invokestatic.length() as i32, result));
+        let run_instruction = g.run_instruction();
+        let checkpoints = is_debuggable().then(|| g.checkpoints());
         let impossible = g.masm.here();
         g.masm.ud2();
 
         let start = g.masm.install_essential(BlobKind::Interpreter);
         let address = |label| start + g.masm.offset_of(label).expect("a bound label");
-        table.fill(|index| address(g.templates.as_flattened()[index].unwrap_or(impossible)));
-        Interpreter { entries: entries.map(address), resume: address(resume), after_call: after_call.map(address) }
+        table.direct().fill(|index| address(g.templates.as_flattened()[index].unwrap_or(impossible)));
+        checkpoints.inspect(|checkpoints| table.fill(|index| address(checkpoints.as_flattened()[index])));
+        Interpreter {
+            entries: entries.map(address),
+            resume: address(resume),
+            run_instruction: address(run_instruction),
+            after_call: after_call.map(address),
+        }
     }
 
     pub fn entry(&self, data: &MethodData) -> u32 {
@@ -180,6 +196,10 @@ impl Generator {
     }
 
     fn fused(&mut self, Fusion { stands_in, first, second }: Fusion) {
+        // A debugger may want to stop between the two.
+        if is_debuggable() {
+            return self.alias(stands_in, first);
+        }
         self.start(stands_in as u8, Encoding::of(first));
         bytecodes::emit(self, general(first));
         self.masm.alu_imm(Alu::Add, S32, STREAM, self.encoding.length);
@@ -259,6 +279,12 @@ impl Generator {
     fn dispatch_opcode(&mut self) {
         let cached = self.cached.expect("the template has begun");
         self.masm.jmp_indirect(self.table.entry(cached, RBX));
+    }
+
+    /// Goes on with the same instruction, as the opcode in `ebx`.
+    fn dispatch_again(&mut self) {
+        let cached = self.cached.expect("the template has begun");
+        self.masm.jmp_indirect(self.table.direct().entry(cached, RBX));
     }
 
     /// The start of code that no opcode leads to.

@@ -296,7 +296,7 @@ impl Tier for Generator {
     }
 
     fn call_method(&mut self, result: BasicType) {
-        self.masm.call_method();
+        self.masm.call_method_unless_traced();
         self.come_back(Cached::of(result));
         if let Some(Quick::Invoke(Dispatch::Interface | Dispatch::Appendix, _)) = Quick::from_byte(self.opcode) {
             // Most of these are followed by the two `nop`s that were their own last bytes.

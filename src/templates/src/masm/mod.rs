@@ -2,6 +2,7 @@
 //!
 //! A helper changes the flags, and no register but those that it is given or that its comment names.
 
+mod debugging;
 mod heap;
 mod locks;
 mod types;
@@ -278,6 +279,7 @@ impl Masm {
 
     /// Enters the method in `ebx` on behalf of the caller.
     pub fn jump_to_method(&mut self) {
+        self.divert_if_traced();
         self.jmp_indirect(Mem::base(METHOD, MethodCode::ENTRY_OFFSET));
     }
 

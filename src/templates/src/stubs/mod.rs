@@ -56,6 +56,13 @@ stubs! {
     /// Passes a call on to the new body of a redefined method.
     Forward => transitions::forward;
     NativeEntry in Native => transitions::native_entry;
+    TracedNativeEntry in Native => transitions::traced_native_entry;
+    /// Enters the method in `ebx`.
+    Dispatch => Masm::jump_to_method;
+    /// Enters the method in `ebx` for a thread that a debugger follows.
+    TracedCall => transitions::traced_call;
+    /// Called by the interpreter, with its header complete. Goes on where the runtime says.
+    BeforeInstruction => transitions::before_instruction;
     AbstractEntry => transitions::abstract_entry;
     /// The slow path of a prologue. An exception is thrown from the method's caller.
     EnterMethod => transitions::enter_method;
@@ -112,6 +119,7 @@ macro_rules! services {
 
 services! {
     CallNative => native::call_native;
+    CallTracedNative => cortado_runtime::debugging::call_native;
     TurnLoop => services::turn_loop;
     Link => services::link;
     Select => services::select;

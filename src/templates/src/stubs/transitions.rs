@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cortado_runtime::code::services;
 use cortado_runtime::frames::{self, Anchor, Link, Resume, layout};
-use cortado_runtime::{Method, Thread};
+use cortado_runtime::{Method, Thread, debugging};
 use cortado_x64::Size::*;
 use cortado_x64::*;
 
@@ -38,10 +38,18 @@ pub fn exit(m: &mut Masm) {
 }
 
 pub fn throw_pending(m: &mut Masm) {
+    go_where_told(m, frames::unwind);
+}
+
+pub fn before_instruction(m: &mut Masm) {
+    go_where_told(m, debugging::before_instruction);
+}
+
+fn go_where_told(m: &mut Masm, decide: extern "C" fn(&mut Thread, &mut Resume)) {
     leave_java(m);
     m.alu_imm(Alu::Sub, S64, RSP, size_of::<Resume>().next_multiple_of(layout::STACK_ALIGNMENT as usize) as i32);
     m.mov(S64, RSI, RSP);
-    m.mov_imm(RAX, frames::unwind as *const () as i64);
+    m.mov_imm(RAX, decide as *const () as i64);
     m.call_indirect(RAX);
     let fields = [offset_of!(Resume, pc), offset_of!(Resume, rax), offset_of!(Resume, fp), offset_of!(Resume, sp)];
     for (reg, offset) in [R11, RAX, RBP, RSP].into_iter().zip(fields) {
@@ -102,7 +110,7 @@ pub fn enter_java(m: &mut Masm) {
     }
     push_stack_arguments(m, count, Mem::base(slots, 0));
     m.bind(call);
-    m.call_method();
+    m.call_method_unless_traced();
     close_entry_frame(m);
 }
 
@@ -140,9 +148,19 @@ fn close_entry_frame(m: &mut Masm) {
 }
 
 pub fn first_call(m: &mut Masm) {
+    enter_where_told(m, services::first_call as *const ());
+}
+
+pub fn traced_call(m: &mut Masm) {
+    enter_where_told(m, debugging::traced_entry as *const ());
+}
+
+/// `decide` is a leaf of the method and the thread.
+fn enter_where_told(m: &mut Masm, decide: *const ()) {
     m.preserving(&[RAX, RDI, RSI, RDX, RCX, R8, R9], |m| {
         m.mov(S32, RDI, METHOD);
-        m.call_leaf(services::first_call as *const ());
+        m.mov(S64, RSI, THREAD);
+        m.call_leaf(decide);
         m.mov(S64, R11, RAX);
     });
     m.jmp_indirect(R11);
@@ -154,6 +172,14 @@ pub fn forward(m: &mut Masm) {
 }
 
 pub fn native_entry(m: &mut Masm) {
+    enter_native(m, Service::CallNative);
+}
+
+pub fn traced_native_entry(m: &mut Masm) {
+    enter_native(m, Service::CallTracedNative);
+}
+
+fn enter_native(m: &mut Masm, call: Service) {
     m.enter_frame();
     m.push(RAX);
     m.store(S32, frame(layout::NATIVE_METHOD), METHOD);
@@ -162,7 +188,7 @@ pub fn native_entry(m: &mut Masm) {
     ARGUMENTS.iter().rev().for_each(|&reg| m.push(reg));
     m.mov(S32, RSI, METHOD);
     m.mov(S64, RDX, RSP);
-    m.call_absolute(Service::CallNative.address());
+    m.call_absolute(call.address());
     m.leave();
     m.ret();
 }
