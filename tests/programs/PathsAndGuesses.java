@@ -165,6 +165,17 @@ public class PathsAndGuesses {
                 + other.getBytes(java.nio.charset.StandardCharsets.UTF_8).length;
     }
 
+    static final Object[][] ARRAYS = {new Object[300], new String[300], new String[40], new CharSequence[20], new Integer[9]};
+
+    static int copies(int round) {
+        Object[] source = ARRAYS[RANDOM.nextInt(round < ROUNDS - 20 ? 4 : 5)], target = ARRAYS[RANDOM.nextInt(4)];
+        int length = RANDOM.nextInt(Math.min(source.length, target.length));
+        source[RANDOM.nextInt(source.length)] = source instanceof Integer[] ? (Object) round : "text " + round;
+        System.arraycopy(source, RANDOM.nextInt(source.length - length), target, round == ROUNDS - 99 ? -1 : 1, length);
+        Object[] clone = target.clone();
+        return java.util.Arrays.hashCode(clone) + clone.getClass().getName().length();
+    }
+
     static void run(String name, IntUnaryOperator work) {
         long hash = 0;
         for (int round = 0; round < ROUNDS; round++) {
@@ -182,6 +193,7 @@ public class PathsAndGuesses {
         run("threaded", PathsAndGuesses::threaded);
         run("nested locks", PathsAndGuesses::nestedLocks);
         run("late allocation", PathsAndGuesses::lateAllocation);
+        run("copies", PathsAndGuesses::copies);
         run("short strings", PathsAndGuesses::shortStrings);
     }
 }

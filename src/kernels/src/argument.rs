@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 use cortado_heap::ObjRef;
-use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
+use cortado_heap::layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET};
 use cortado_platform::signal::catch_bus_error;
 use cortado_runtime::jdk::JdkField;
 use cortado_runtime::object::{FieldType, Object};
@@ -160,9 +160,18 @@ impl<T: Pod> Array<T> {
     /// The start of `length` elements of an array whose own type is `T`, which saves a look at its class.
     #[inline(always)]
     pub fn exact_part(self, start: i32, length: i32) -> Option<*mut T> {
-        let (object, range) = (self.0?, range(start, length));
-        (range.end <= object.array_length() as usize)
-            .then(|| object.field(ARRAY_ELEMENTS_OFFSET + range.start * size_of::<T>()))
+        let (array, range) = (self.0?.address(), range(start, length));
+        // SAFETY: every array has a length.
+        let whole = unsafe { *((array + ARRAY_LENGTH_OFFSET) as *const u32) };
+        (range.end <= whole as usize)
+            .then_some((array + ARRAY_ELEMENTS_OFFSET + range.start * size_of::<T>()) as *mut T)
+    }
+
+    /// The same as a slice, on the terms of [`Array::all_mut`].
+    #[inline(always)]
+    pub fn exact_slice(self, start: i32, length: i32) -> Option<&'static mut [T]> {
+        // SAFETY: as for `all`.
+        self.exact_part(start, length).map(|start| unsafe { std::slice::from_raw_parts_mut(start, length as usize) })
     }
 
     pub fn is_same(self, other: Array<T>) -> bool {

@@ -1,9 +1,10 @@
 //! Copying arrays and cloning objects.
 
+use std::arch::x86_64::__m128i;
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
-use cortado_heap::layout::{CLASS_OFFSET, HEADER_SIZE, REFERENCE_SHIFT};
+use cortado_heap::layout::{CLASS_OFFSET, HEADER_SIZE, REFERENCE_SHIFT, REFERENCE_SIZE};
 use cortado_heap::{Kind, ObjRef, Slot};
 use cortado_runtime::jdk::lang;
 use cortado_runtime::{Ref, Thread};
@@ -19,27 +20,73 @@ pub const ROWS: &[Rows] = rows! {
 
 /// The kernel that is `System.arraycopy` between primitive arrays of one type, with elements of `1 << shift` bytes.
 pub fn copy_elements(shift: u8) -> *const () {
-    [copy::<u8>, copy::<u16>, copy::<u32>, copy::<u64>][usize::from(shift)] as *const ()
+    [copy::<u8> as *const (), copy::<u16> as _, copy::<u32> as _, copy::<u64> as _][usize::from(shift)]
 }
 
-extern "C" fn copy<T: Pod>(source: Array<u8>, from: i32, target: Array<u8>, to: i32, length: i32) -> u64 {
-    let (Some(from), Some(to)) =
-        (source.cast::<T>().exact_part(from, length), target.cast::<T>().exact_part(to, length))
-    else {
-        return DECLINED;
-    };
-    let (from, to, bytes) = (from.cast::<u8>(), to.cast::<u8>(), length as usize * size_of::<T>());
+/// The most bytes that are copied without a loop.
+const SHORT: usize = 64;
+
+extern "C" fn copy<T: Pod>(source: Array<T>, from: i32, target: Array<T>, to: i32, length: i32) -> u64 {
+    let Some(from) = source.exact_part(from, length) else { return DECLINED };
+    let Some(to) = target.exact_part(to, length) else { return DECLINED };
     // SAFETY: both ranges lie within their arrays.
+    unsafe { copy_bytes(from.cast(), to.cast(), length as u32 as usize * size_of::<T>()) }
+}
+
+/// `System.arraycopy` between arrays of references, if the target can hold all that the source can.
+pub extern "C" fn copy_references(
+    source: Array<u32>,
+    from: i32,
+    target: Array<u32>,
+    to: i32,
+    length: i32,
+    t: &Thread,
+) -> u64 {
+    let Some(from) = source.exact_part(from, length) else { return DECLINED };
+    let Some(to) = target.exact_part(to, length) else { return DECLINED };
+    let bytes = length as u32 as usize * REFERENCE_SIZE;
+    // SAFETY: both ranges lie within their arrays. Cards may be dirtied first, as nothing looks before a safepoint.
     unsafe {
-        match bytes {
-            0 => {}
-            1 => copy_ends::<u8>(from, to, bytes),
-            2..4 => copy_ends::<u16>(from, to, bytes),
-            4..8 => copy_ends::<u32>(from, to, bytes),
-            8..16 => copy_ends::<u64>(from, to, bytes),
-            16..=32 => copy_ends::<[u64; 2]>(from, to, bytes),
-            33..=64 => copy_ends::<[u64; 4]>(from, to, bytes),
-            _ => std::ptr::copy(from, to, bytes),
+        if bytes > SHORT || t.mutator.is_marking() {
+            t.mutator.copy_references(Slot::at(from as usize), Slot::at(to as usize), length as usize);
+            return 0;
+        }
+        cortado_heap::dirty_cards(to as usize, bytes);
+        copy_bytes(from.cast(), to.cast(), bytes)
+    }
+}
+
+/// Gives 0, so that a kernel can end by jumping to the long copy and needs no frame.
+///
+/// # Safety
+/// There are that many `bytes` at both addresses.
+#[inline(always)]
+unsafe fn copy_bytes(from: *const u8, to: *mut u8, bytes: usize) -> u64 {
+    #[inline(never)]
+    unsafe extern "C" fn copy_long(from: *const u8, to: *mut u8, bytes: usize) -> u64 {
+        // SAFETY: the caller's promise.
+        unsafe { std::ptr::copy(from, to, bytes) };
+        std::hint::black_box(0)
+    }
+
+    // SAFETY: the caller's promise.
+    unsafe {
+        if bytes < 8 {
+            if bytes >= 4 {
+                copy_ends::<u32>(from, to, bytes);
+            } else if bytes >= 2 {
+                copy_ends::<u16>(from, to, bytes);
+            } else if bytes == 1 {
+                copy_ends::<u8>(from, to, bytes);
+            }
+        } else if bytes <= 16 {
+            copy_ends::<u64>(from, to, bytes);
+        } else if bytes <= 32 {
+            copy_ends::<__m128i>(from, to, bytes);
+        } else if bytes <= SHORT {
+            copy_ends::<(__m128i, __m128i)>(from, to, bytes);
+        } else {
+            return copy_long(from, to, bytes);
         }
     }
     0

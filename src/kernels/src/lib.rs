@@ -21,7 +21,7 @@ mod sort;
 mod strings;
 
 pub use argument::DECLINED;
-pub use copies::{copy_checked, copy_elements};
+pub use copies::{copy_checked, copy_elements, copy_references};
 use cortado_runtime::MethodRef;
 use cortado_x64::Features;
 

@@ -22,7 +22,7 @@ pub const ROWS: &[Rows] = rows! {
         "indexOfChar([BIII)" => index_of_byte, Reads;
         "indexOf([BI[BII)" => index_of_latin1, Reads;
         "inflate([BI[BII)" => inflate, WritesArray(b'B');
-        "inflate([BI[CII)" => inflate, WritesArray(b'C');
+        "inflate([BI[CII)" => inflate_to_chars, WritesArray(b'C');
     }
     "java/lang/StringUTF16" {
         "equals([B[B)" => equals, Reads;
@@ -31,7 +31,7 @@ pub const ROWS: &[Rows] = rows! {
         "indexOfChar([BIII)" => index_of_char, Reads;
         "indexOfUnsafe([BI[BII)" => index_of_utf16, Reads;
         "indexOfLatin1Unsafe([BI[BII)" => index_of_latin1_in_utf16, Reads;
-        "compress([CI[BII)" => compress, WritesArray(b'B');
+        "compress([CI[BII)" => compress_chars, WritesArray(b'B');
         "compress([BI[BII)" => compress, WritesArray(b'B');
         "getChars([BII[CI)" => get_chars, WritesArray(b'C');
     }
@@ -102,10 +102,17 @@ kernels! {
         Some(())
     }
 
-    /// Gives the number of `char`s that fit, or in JDK 17, 0 unless all do.
+    fn inflate_to_chars(source: Array<u8>, from: i32, target: Array<u16>, to: i32, length: i32) -> () {
+        widen(source.exact_slice(from, length)?, target.exact_slice(to, length)?);
+        Some(())
+    }
+
     fn compress(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
-        let copied = narrow::<0xff>(source.part(from, length)?, target.part_mut(to, length)?);
-        Some(if copied < length as usize && jdk::release() == 17 { 0 } else { copied })
+        Some(compressed(source.part(from, length)?, target.exact_slice(to, length)?))
+    }
+
+    fn compress_chars(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
+        Some(compressed(source.exact_slice(from, length)?, target.exact_slice(to, length)?))
     }
 
     fn encode_latin1(source: Array<u16>, from: i32, target: Array<u8>, to: i32, length: i32) -> usize {
@@ -135,6 +142,13 @@ kernels! {
             None => apart(|| Some(!bytes.part(from, length)?.is_ascii())),
         }
     }
+}
+
+/// Gives the number of `char`s that fit, or in JDK 17, 0 unless all do.
+#[inline(always)]
+fn compressed(source: &[u16], target: &mut [u8]) -> usize {
+    let copied = narrow::<0xff>(source, target);
+    if copied < source.len() && jdk::release() == 17 { 0 } else { copied }
 }
 
 /// Keeps the work for long text out of a kernel, which then saves no registers for short text.

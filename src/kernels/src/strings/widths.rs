@@ -17,7 +17,8 @@ fn strides(length: usize) -> impl Iterator<Item = usize> {
 /// The first and last half of a stride of fewer units than a whole one.
 #[inline(always)]
 fn halves<T: bytemuck::Pod>(units: &[T]) -> [[T; HALF]; 2] {
-    [0, units.len() - HALF].map(|at| read::<[T; HALF]>(cast_slice(units), at * size_of::<T>()))
+    let bytes = cast_slice(units);
+    [read(bytes, 0), read(bytes, bytes.len() - size_of::<[T; HALF]>())]
 }
 
 #[inline(always)]

@@ -102,18 +102,24 @@ impl Builder<'_> {
             value = self.narrow(BasicType::Boolean, value);
         }
         let access = field_access(field);
-        if self.s.graph.as_constant(value) == Some(0) && self.is_untouched(object, access) {
+        let is_first = self.is_untouched(object, access);
+        if is_first && self.s.graph.as_constant(value) == Some(0) {
             return;
         }
         self.offer_checkpoint(&[value]);
-        self.store(access, &[object], value);
+        self.store_with(if is_first { Barrier::CardOnly } else { Barrier::Full }, access, &[object], value);
         if field.flags.is_volatile() && !self.is_private(object) {
             self.s.fence(Fence::Full);
         }
     }
 
     pub(super) fn store(&mut self, access: Access, address: &[Value], value: Value) {
-        let barrier = if self.ty(value) == Type::Ref { Barrier::Full } else { Barrier::None };
+        self.store_with(Barrier::Full, access, address, value);
+    }
+
+    /// `barrier` applies if the value is a reference.
+    fn store_with(&mut self, barrier: Barrier, access: Access, address: &[Value], value: Value) {
+        let barrier = if self.ty(value) == Type::Ref { barrier } else { Barrier::None };
         let args: crate::ir::Args = address.iter().copied().chain([value]).collect();
         self.s.emit(Op::Store(Access { barrier, ..access }), Type::Void, &args, None);
     }

@@ -62,11 +62,19 @@ impl Builder<'_> {
             self.scope.frame = edge.frame.clone();
             if self.run_ahead(start)
                 && let Some((cond, a, b)) = self.pop_test()
-                && let Test::Known(holds) = self.s.test(cond, a, b)
             {
-                branch = Some(self.scope.instruction);
-                let frame = std::mem::take(&mut self.scope.frame);
-                decided.extend(self.s.leave().map(|block| (Edge { block, frame }, usize::from(!holds))));
+                match self.s.test(cond, a, b) {
+                    Test::Known(holds) => {
+                        branch = Some(self.scope.instruction);
+                        let frame = std::mem::take(&mut self.scope.frame);
+                        decided.extend(self.s.leave().map(|block| (Edge { block, frame }, usize::from(!holds))));
+                    }
+                    // The boolean need not be made.
+                    Test::Open(_, tested, _) if tested != a && matches!(self.s.graph[a].op, Op::Select(_)) => {
+                        self.branch(cond, a, b);
+                    }
+                    Test::Open(..) => {}
+                }
             }
             self.s.leave().inspect(|&block| debug_assert_eq!(block, edge.block)).is_some()
         });

@@ -45,11 +45,11 @@ fn weaken_barriers(graph: &mut Graph, block: Block, mut newest: Option<Value>) -
             Op::NewArray => {
                 newest = graph.as_constant(node.args[1]).filter(|&length| length <= SMALL_ARRAY).map(|_| inst)
             }
-            Op::Store(access) if access.barrier == Barrier::Full => {
+            Op::Store(access) if matches!(access.barrier, Barrier::Full | Barrier::CardOnly) => {
                 let barrier = match graph[node.args[node.args.len() - 1]].op {
                     _ if Some(node.args[0]) == newest => Barrier::None,
                     Op::Const(_) => Barrier::LogOnly,
-                    _ => Barrier::Full,
+                    _ => access.barrier,
                 };
                 graph[inst].op = Op::Store(Access { barrier, ..access });
             }

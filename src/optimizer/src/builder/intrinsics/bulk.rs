@@ -1,22 +1,25 @@
 //! Methods that have a [`Kernel`], and copies of arrays and objects whose types are known.
 
 use cortado_classfile::BasicType;
-use cortado_kernels::{DECLINED, Effect, Kernel, copy_elements};
+use cortado_kernels::{DECLINED, Effect, Kernel, copy_elements, copy_references};
 use cortado_runtime::ClassRef;
 use cortado_runtime::jdk::lang;
 
 use super::{Builder, Rows, Site};
 use crate::builder::arrays::element_access;
-use crate::ir::{Access, Binary, Cond, Location, MemType, MethodId, Op, Range, Reason, Target, Type, Value};
+use crate::builder::paths::Outcomes;
+use crate::ir::{Access, Args, Binary, Cond, Location, MemType, MethodId, Op, Range, Reason, Target, Type, Value};
 use crate::vm::{class_id, class_of_id, element_type, field_access, value_type};
 
 /// Larger objects are cloned by a call.
 const MOST_CLONED_FIELDS: usize = 16;
+/// No profile tells the classes of the arrays in a copy.
+const ALIKE_SHARE: f32 = 0.9;
 /// In bytes.
 const LONGEST_INLINE_COPY: i64 = 16;
 
 pub(super) const ROWS: &[Rows] = &[
-    ("java/lang/System", &[("arraycopy", array_copy)]),
+    ("java/lang/System", &[("arraycopy", |b, site| array_copy(b, site).or_else(|| copy_of_references(b, site)))]),
     (
         "java/lang/Object",
         &[("clone", |b, site| clone_array(b, site.args[0]).or_else(|| clone_instance(b, site.args[0])))],
@@ -61,6 +64,36 @@ fn primitive_array(b: &Builder<'_>, array: Value) -> Option<(ClassRef, Op)> {
     Some((class, Op::Kernel(copy_elements(element.shift()) as usize, Some(Location::Element(element)))))
 }
 
+/// Whether `array` is known to be an array of references, or null.
+fn holds_references(b: &Builder<'_>, array: Value) -> bool {
+    b.s.stamp(array).class.and_then(|class| class_of_id(class).component()).is_some_and(|it| !it.is_primitive())
+}
+
+/// The kernel that copies references, and its operands.
+fn reference_copy(b: &mut Builder<'_>, args: &[Value]) -> (Op, Args) {
+    let kernel = Op::Kernel(copy_references as *const () as usize, Some(Location::Element(MemType::Ref)));
+    (kernel, args.iter().copied().chain([b.s.graph.floating(Op::Thread, Type::I64)]).collect())
+}
+
+/// No element needs a check if the arrays are of one class, or the target is an `Object[]`.
+fn copy_of_references(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    let (source, target) = (site.args[0], site.args[2]);
+    b.speculating().filter(|()| b.is_warm() && holds_references(b, source) && holds_references(b, target))?;
+    [source, target].into_iter().try_for_each(|array| b.guard_not_null(array))?;
+    let (actual, mut fitting) = (b.class_of(target), Outcomes::new());
+    for class in [b.class_of(source), b.s.class_constant(b.vm.object_array())] {
+        let misses = b.pass_if((Cond::Eq, actual, class), Some(ALIKE_SHARE));
+        fitting.extend(b.outcome(Value::NONE));
+        b.join(&misses);
+    }
+    let checked = b.emit_call(Target::Direct(MethodId(site.method.address())), None, site.invocation);
+    site.exits.borrow_mut().extend(checked);
+    b.join(&fitting);
+    let (kernel, args) = reference_copy(b, site.args);
+    unless_declined(b, kernel, &args);
+    Some(Value::NONE)
+}
+
 fn array_copy(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let ((source, copy), (target, _)) = (primitive_array(b, site.args[0])?, primitive_array(b, site.args[2])?);
     b.speculating().filter(|()| source == target)?;
@@ -93,10 +126,14 @@ fn copy_inline(b: &mut Builder<'_>, args: &[Value], element: MemType, bytes: i32
 }
 
 fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {
-    let (class, copy) = primitive_array(b, array)?;
-    let (class, length, zero) = (b.s.class_constant(class_id(class)), b.length_of(array), b.s.graph.int(0));
-    let clone = b.allocate_array(class, length);
-    b.s.emit(copy, Type::I64, &[array, zero, clone, zero, length], None);
+    let primitive = primitive_array(b, array);
+    (primitive.is_some() || holds_references(b, array)).then_some(())?;
+    let (class, length, zero) = (b.class_of(array), b.length_of(array), b.s.graph.int(0));
+    let (stamp, clone) = (b.s.stamp(array), b.allocate_array(class, length));
+    b.s.assume_object(clone, stamp);
+    let args = [array, zero, clone, zero, length];
+    let (copy, args) = primitive.map_or_else(|| reference_copy(b, &args), |(_, copy)| (copy, args[..].into()));
+    b.s.emit(copy, Type::I64, &args, None);
     Some(clone)
 }
 

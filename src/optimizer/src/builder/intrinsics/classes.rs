@@ -1,6 +1,6 @@
 //! Questions about classes, which fold when the class is known, and reflective allocation.
 
-use cortado_classfile::{AccessFlags, VmAnnotations};
+use cortado_classfile::{AccessFlags, BasicType, VmAnnotations};
 use cortado_runtime::{Class, ClassRef};
 
 use super::{Builder, Rows, Site};
@@ -17,7 +17,7 @@ pub(super) const ROWS: &[Rows] = &[
             ("isAssignableFrom", is_assignable_from),
             ("isArray", is_array),
             ("isInterface", is_interface),
-            ("isPrimitive", |b, site| known(b, site.args[0], |class| class.is_primitive().into())),
+            ("isPrimitive", is_primitive),
             ("isHidden", |b, site| known(b, site.args[0], |class| class.is_hidden().into())),
             ("getModifiers", modifiers),
         ],
@@ -64,6 +64,12 @@ fn is_array(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let class = class_in(b, site.args[0]);
     let (component, none) = (b.s.load(class_word(Class::COMPONENT_OFFSET), &[class]), b.s.graph.int(0));
     Some(b.s.boolean(Cond::Ne, component, none))
+}
+
+fn is_primitive(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
+    let (class, reference) = (class_in(b, site.args[0]), b.s.graph.int(BasicType::Reference as i32));
+    let held = b.s.load(Access::new(MemType::U8, Class::BASIC_TYPE_OFFSET as i32, Location::Immutable), &[class]);
+    Some(b.s.boolean(Cond::Ne, held, reference))
 }
 
 fn flags_of(b: &mut Builder<'_>, mirror: Value) -> Value {
