@@ -109,6 +109,17 @@ fn the_stack_of_an_unclaimed_thread_is_found_with_its_depth() {
 }
 
 #[test]
+fn a_reservation_is_named_exactly_where_the_kernel_keeps_names() {
+    let _alone = ALONE.lock();
+    let space = Reservation::new(Owner("named"), Bytes::PAGE, Bytes::PAGE).unwrap();
+    let is_named = std::fs::read_to_string("/proc/self/maps").unwrap().contains("[anon:cortado: named]");
+    let what = libc::PR_SET_VMA_ANON_NAME as libc::c_ulong;
+    // SAFETY: the kernel copies the name and changes nothing else.
+    let status = unsafe { libc::prctl(libc::PR_SET_VMA, what, space.base().get(), space.size().get(), c"x".as_ptr()) };
+    assert_eq!(is_named, status == 0);
+}
+
+#[test]
 fn a_process_that_has_exited_has_no_survey() {
     let _alone = ALONE.lock();
     let mut child = Command::new("true").spawn().unwrap();

@@ -66,16 +66,17 @@ pub fn publish() -> Deadline {
         }
     }
     let mut state = STATE.lock();
-    let is_new = matches!(*state, State::Unpublished);
-    if is_new {
-        let file = create().inspect_err(|error| log!(Info, "perf", "No counters are published: {error}"));
+    let mut new_in = None;
+    if let State::Unpublished = *state {
+        let file = folder().and_then(|folder| create(new_in.insert(folder)));
+        let file = file.inspect_err(|error| log!(Info, "perf", "No counters are published: {error}"));
         *state = file.map_or(State::Withdrawn, State::Published);
     }
     let State::Published(file) = &*state else { return Deadline::Never };
     file.write(contents.finish());
     drop(state);
-    if is_new {
-        _ = folder().and_then(|folder| remove_stale_files(&folder));
+    if let Some(folder) = new_in {
+        _ = remove_stale_files(&folder);
     }
     Deadline::after(PERIOD)
 }
@@ -98,8 +99,8 @@ fn folder() -> io::Result<PathBuf> {
     if is_ours { Ok(folder) } else { Err(io::Error::other(format!("other users can change {}", folder.display()))) }
 }
 
-fn create() -> io::Result<PublishedFile> {
-    let path = folder()?.join(std::process::id().to_string());
+fn create(folder: &Path) -> io::Result<PublishedFile> {
+    let path = folder.join(std::process::id().to_string());
     remove_unless_locked(&path);
     PublishedFile::create(OWNER, path, format::FILE_SIZE)
 }
