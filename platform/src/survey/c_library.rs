@@ -57,6 +57,8 @@ impl Claims {
                     "[stack]" => search.found_stack(OsThreadId::first(), StackBounds::of_first_thread()),
                     name if !(name.is_empty() || name.starts_with("[anon:")) => {}
                     _ if mapping.is_private_and_writable() => search.look_through(gap, &inaccessible)?,
+                    // A guard that has grown, when its stack was used again, is two mappings.
+                    _ if inaccessible.end == gap.start => inaccessible.end = gap.end,
                     _ => inaccessible = gap,
                 }
             }

@@ -11,12 +11,12 @@ use crate::{ClassRef, Thread, gc};
 /// Counts the reachable objects, with the world stopped.
 pub fn class_histogram(t: &mut Thread) -> String {
     let mut rows: Vec<_> = stop_the_world(Some(t), |world| {
-        let mut classes = FxHashMap::<ClassRef, (usize, usize)>::default();
+        let mut classes = FxHashMap::<u32, (ClassRef, usize, usize)>::default();
         gc::for_each_reachable(world, |object| {
-            let (count, bytes) = classes.entry(object.class()).or_default();
+            let (_, count, bytes) = classes.entry(object.class().address()).or_insert((object.class(), 0, 0));
             (*count, *bytes) = (*count + 1, *bytes + gc::size_of(object).get());
         });
-        classes.into_iter().map(|(class, (count, bytes))| (Reverse(bytes), with_module(class), count)).collect()
+        classes.into_values().map(|(class, count, bytes)| (Reverse(bytes), with_module(class), count)).collect()
     });
     rows.sort_unstable();
     let mut text = format!(" num     #instances         #bytes  class name (module)\n{:-<55}\n", "");
