@@ -176,6 +176,19 @@ public class PathsAndGuesses {
         return java.util.Arrays.hashCode(clone) + clone.getClass().getName().length();
     }
 
+    /** The loop runs with a new object, a long, a double and a string waiting on the operand stack. */
+    static Object loopAmongOperands(int turns) {
+        record Mixed(long first, double second, String third, int sum) {}
+        return new Mixed(turns * 3L, turns / 4.0, "text " + turns, switch (turns % 2) {
+            case 0 -> {
+                int sum = 0;
+                for (int i = 0; i < turns; i++) sum += i == turns - 5 ? 1 : new int[i % 3].length;
+                yield sum;
+            }
+            default -> -1;
+        });
+    }
+
     static void run(String name, IntUnaryOperator work) {
         long hash = 0;
         for (int round = 0; round < ROUNDS; round++) {
@@ -193,6 +206,7 @@ public class PathsAndGuesses {
         run("threaded", PathsAndGuesses::threaded);
         run("nested locks", PathsAndGuesses::nestedLocks);
         run("late allocation", PathsAndGuesses::lateAllocation);
+        System.out.println(loopAmongOperands(200_000));
         run("copies", PathsAndGuesses::copies);
         run("short strings", PathsAndGuesses::shortStrings);
     }

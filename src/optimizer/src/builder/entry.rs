@@ -1,6 +1,6 @@
 //! Entering and leaving methods: the root's parameters and exits, results, and the lock of a synchronized method.
 
-use cortado_classfile::{BasicType, Bci, Code, MethodDescriptor, OpcodeFlags};
+use cortado_classfile::{BasicType, Bci, Code, MethodDescriptor, OpcodeFlags, StackEffect};
 
 use super::Builder;
 use super::paths::Outcome;
@@ -30,6 +30,31 @@ fn type_of_live_local(code: Code<'_>, start: Bci, local: u16) -> Option<Type> {
         work.extend((!opcode.is(OpcodeFlags::ENDS)).then(|| instruction.next()));
     }
     None
+}
+
+/// The types of the operands at `goal`, by slot. The second slot of a wide one is `Void`.
+fn operand_types(code: Code<'_>, goal: Bci) -> Vec<Type> {
+    let (mut work, mut seen) = (vec![(Bci(0), Vec::new())], vec![false; code.bytes().len()]);
+    while let Some((bci, mut stack)) = work.pop() {
+        if bci == goal {
+            return stack;
+        } else if std::mem::replace(&mut seen[bci.index()], true) {
+            continue;
+        }
+        let instruction = code.instruction_at(bci);
+        work.extend(code.handlers().filter(|it| it.covers(bci)).map(|it| (it.target, vec![Type::Ref])));
+        if let Some((count, order)) = instruction.opcode.shuffle() {
+            let popped = stack.split_off(stack.len() - count);
+            stack.extend(order.iter().map(|&position| popped[position]));
+        } else {
+            let StackEffect { popped, pushed } = StackEffect::of(code, &instruction);
+            stack.truncate(stack.len() - popped);
+            stack.extend([value_type(pushed), Type::Void].into_iter().take(pushed.slots()));
+        }
+        instruction.for_each_target(|target| work.push((target, stack.clone())));
+        work.extend((!instruction.opcode.is(OpcodeFlags::ENDS)).then(|| (instruction.next(), stack)));
+    }
+    unreachable!("a loop that runs can be reached")
 }
 
 impl Builder<'_> {
@@ -100,6 +125,11 @@ impl Builder<'_> {
                     self.add_parameter(ty, *stamp.unwrap_or(&ObjectStamp::ANY));
                 slots.push(OsrSlot::Local(local));
             }
+        }
+        for ty in operand_types(code, bci).into_iter().filter(|&ty| ty != Type::Void) {
+            slots.push(OsrSlot::Local(self.scope.frame.top as u16));
+            let operand = self.add_parameter(ty, ObjectStamp::ANY);
+            self.push(operand);
         }
         if self.scope.method.flags.is_synchronized() {
             let lock = self.add_parameter(Type::Ref, ObjectStamp::NON_NULL);

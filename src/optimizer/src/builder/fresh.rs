@@ -46,7 +46,8 @@ impl Builder<'_> {
         });
         let waiting = self.scope.arrivals.iter().flatten().map(|edge| &edge.frame);
         let mut others = waiting.chain(self.callers.iter().map(|caller| &caller.frame));
-        if !is_worth_it || self.splits > 0 || others.any(|frame| frame.slots.contains(&early)) {
+        let has_left = self.scope.returns.iter().chain(&self.scope.throws).any(|outcome| outcome.value == early);
+        if !is_worth_it || has_left || self.splits > 0 || others.any(|frame| frame.slots.contains(&early)) {
             return;
         }
         let (class, state) = (self.s.graph[early].args[0], self.state_before());

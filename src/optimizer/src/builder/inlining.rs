@@ -43,8 +43,8 @@ impl Builder<'_> {
     }
 
     /// Whether the current point runs often enough to be worth more code.
-    pub(super) fn is_warm(&self) -> bool {
-        self.count() >= WARM_COUNT
+    pub(super) fn is_busy(&self) -> bool {
+        self.count() >= BUSY_COUNT
     }
 
     /// Whether a path of this frequency is hot, and the graph has room for more of it.

@@ -118,7 +118,7 @@ impl Builder<'_> {
             outcomes.retain(|outcome| edges.iter().any(|edge| edge.block == outcome.block));
             (self.scope.instruction, self.scope.frame) = (instruction, frame);
         }
-        self.split_off_allocations(&mut outcomes);
+        self.split_off_telling(&mut outcomes);
         let value = self.join(&outcomes);
         self.push(value);
     }

@@ -82,7 +82,7 @@ impl Builder<'_> {
     }
 
     fn keep_worthwhile(&self, guesses: &mut SmallVec<[Guess; 2]>, total: f32, is_interface: bool) {
-        let (mut remaining, mut room) = (total, if self.is_warm() { MOST_GUESSES } else { 1 });
+        let (mut remaining, mut room) = (total, if self.is_busy() { MOST_GUESSES } else { 2 });
         guesses.retain(|guess| {
             let share = guess.count / remaining;
             let is_kept = room > 0

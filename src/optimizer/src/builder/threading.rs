@@ -16,7 +16,7 @@ use crate::vm::class_id;
 
 /// The most instructions that are read for each path.
 const LONGEST_RUN: usize = 10;
-/// The most bytes of bytecode that are read twice to keep an allocation apart, and how often that may nest.
+/// The most bytes of bytecode that are read twice to keep a result apart, and how often that may nest.
 const LONGEST_SPLIT: u32 = 24;
 const DEEPEST_SPLIT: usize = 2;
 
@@ -90,42 +90,44 @@ impl Builder<'_> {
         }
     }
 
-    /// A method often returns either a new object or a constant one, as for an `Optional`. Joined with the others, the
-    /// new ones would have to be allocated, so the rest of the stretch is read for them apart, if that is short.
-    pub(super) fn split_off_allocations(&mut self, outcomes: &mut Outcomes) {
+    /// Some results are worth reading the rest of the stretch for apart, if that is short. A new object beside a
+    /// constant one, as for an `Optional`, then need not be allocated. And with one of two constants, such as boxed
+    /// booleans, the code that looks into it folds away.
+    pub(super) fn split_off_telling(&mut self, outcomes: &mut Outcomes) {
         let graph = &*self.s.graph;
         let op = |outcome: &Outcome| graph.nodes.get(outcome.value).map(|node| node.op);
-        if !outcomes.iter().any(|it| matches!(op(it), Some(Op::Object(_)))) {
-            return;
-        }
-        let (fresh, others): (Outcomes, Outcomes) = outcomes.iter().copied().partition(|it| op(it) == Some(Op::New));
-        let frequency = fresh.iter().map(|it| graph[it.block].frequency).sum();
-        let (instruction, end) = (self.scope.instruction, self.scope.flow.stretches[self.scope.stretch].end);
-        let rest = std::iter::successors(Some(instruction.next()), |&bci| {
-            Some(self.scope.code.instruction_at(bci).next()).filter(|&next| next < end)
-        });
-        let looks_inside = |bci| {
-            matches!(
-                self.scope.code.instruction_at(bci).opcode,
-                Opcode::Getfield | Opcode::Invokevirtual | Opcode::Invokeinterface
-            )
+        let telling = match &outcomes[..] {
+            _ if !outcomes.iter().any(|it| matches!(op(it), Some(Op::Object(_)))) => return,
+            [first, second] if matches!([op(first), op(second)], [Some(Op::Object(a)), Some(Op::Object(b))] if a != b) => {
+                op(first)
+            }
+            _ => Some(Op::New),
         };
-        let is_short = (1..=LONGEST_SPLIT).contains(&(end.0 - instruction.next().0));
-        if !(is_short
-            && self.splits < DEEPEST_SPLIT
-            && self.may_grow_for(frequency)
-            && rest.into_iter().any(looks_inside))
+        let (apart, others): (Outcomes, Outcomes) = outcomes.iter().copied().partition(|it| op(it) == telling);
+        let frequency = apart.iter().map(|it| graph[it.block].frequency).sum();
+        let instruction = self.scope.instruction;
+        if !(self.splits < DEEPEST_SPLIT && self.may_grow_for(frequency) && self.soon_looks_inside(instruction.next()))
         {
             return;
         }
         let (frame, threaded) = (self.scope.frame.clone(), self.scope.threaded);
-        let value = self.join(&fresh);
+        let value = self.join(&apart);
         self.push(value);
         self.splits += 1;
         self.read_stretch(instruction.next());
         self.splits -= 1;
         (self.scope.instruction, self.scope.frame, self.scope.threaded) = (instruction, frame, threaded);
         *outcomes = others;
+    }
+
+    /// Whether the stretch is short from `start` on, and may read a field of the result before that.
+    fn soon_looks_inside(&self, start: Bci) -> bool {
+        use Opcode::*;
+        let (code, end) = (self.scope.code, self.scope.flow.stretches[self.scope.stretch].end);
+        let next = |&bci: &Bci| Some(code.instruction_at(bci).next()).filter(|&next| next < end);
+        let mut rest = std::iter::successors(Some(start), next).map(|bci| code.instruction_at(bci).opcode);
+        (1..=LONGEST_SPLIT).contains(&(end.0 - start.0))
+            && rest.any(|opcode| matches!(opcode, Getfield | Invokevirtual | Invokeinterface | Invokestatic))
     }
 
     /// Reads on from `start` while that makes no code. Tells whether the path is left at a conditional branch.

@@ -218,6 +218,13 @@ impl Simplifier<'_> {
                 };
                 Some(self.test(cond, x, y))
             }
+            (Op::Binary(Binary::And), &[_, mask], Some(bits))
+                if mask == b && bits.count_ones() == 1 && matches!(cond, Cond::Eq | Cond::Ne) =>
+            {
+                let (ty, negated) = (node.ty, cond.negate(node.ty));
+                let zero = self.graph.constant(ty, 0);
+                Some(self.test(negated, a, zero))
+            }
             (Op::IsSubclass, _, Some(1)) if matches!(cond, Cond::Eq | Cond::Ne) => {
                 Some(Test::Open(cond.negate(Type::I32), a, self.graph.int(0)))
             }

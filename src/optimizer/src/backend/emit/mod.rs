@@ -72,9 +72,7 @@ pub fn emit(
     options: Options,
 ) -> Result<Compiled, TooLarge> {
     let reserved_bytes = match graph.entry {
-        Entry::Osr { .. } => {
-            method_of_id(graph.method).bytecode().map_or(0, |code| layout::size_with(code.max_locals().into()))
-        }
+        Entry::Osr { .. } => method_of_id(graph.method).bytecode().map_or(0, layout::baseline_size),
         Entry::Call if function.insts.iter().any(|inst| inst.kind.is_safepoint()) => ORIGINAL_PC.unsigned_abs(),
         Entry::Call => 0,
     };

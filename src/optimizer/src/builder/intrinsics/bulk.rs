@@ -78,7 +78,7 @@ fn reference_copy(b: &mut Builder<'_>, args: &[Value]) -> (Op, Args) {
 /// No element needs a check if the arrays are of one class, or the target is an `Object[]`.
 fn copy_of_references(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
     let (source, target) = (site.args[0], site.args[2]);
-    b.speculating().filter(|()| b.is_warm() && holds_references(b, source) && holds_references(b, target))?;
+    b.speculating().filter(|()| b.is_busy() && holds_references(b, source) && holds_references(b, target))?;
     [source, target].into_iter().try_for_each(|array| b.guard_not_null(array))?;
     let (actual, mut fitting) = (b.class_of(target), Outcomes::new());
     for class in [b.class_of(source), b.s.class_constant(b.vm.object_array())] {

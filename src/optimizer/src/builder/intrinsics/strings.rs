@@ -21,7 +21,7 @@ pub(super) const ROWS: &[Rows] = &[
 
 /// The lengths of both arrays, if the call is worth the code.
 fn lengths(b: &mut Builder<'_>, site: &Site<'_>) -> Option<[Value; 2]> {
-    b.is_warm().then_some(())?;
+    b.is_busy().then_some(())?;
     let mut length = |array| b.guard_not_null(array).map(|()| b.length_of(array));
     Some([length(site.args[0])?, length(site.args[1])?])
 }
