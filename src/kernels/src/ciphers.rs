@@ -1,4 +1,4 @@
-//! AES, its counter mode, GHASH and ChaCha20.
+//! AES, its counter and chaining modes, GHASH and ChaCha20.
 //!
 //! AES uses the processor's instructions directly, as it must work from the round keys that the library has expanded.
 
@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
-use cortado_runtime::jdk::crypto::{Aes, CounterMode, FeedbackCipher};
+use cortado_runtime::jdk::crypto::{Aes, BlockChaining, CounterMode, FeedbackCipher};
 use ghash::GHash;
 use ghash::universal_hash::UniversalHash;
 
@@ -21,6 +21,10 @@ pub const ROWS: &[Rows] = rows! {
     }
     "com/sun/crypto/provider/CounterMode" {
         "implCrypt" => apply_counter_mode, Writes;
+    }
+    "com/sun/crypto/provider/CipherBlockChaining" {
+        "implEncrypt" => encrypt_chained, WritesArray(b'B');
+        "implDecrypt" => decrypt_chained, WritesArray(b'B');
     }
     "com/sun/crypto/provider/GHASH" {
         "processBlocks" => ghash_blocks, WritesArray(b'J');
@@ -52,6 +56,13 @@ impl RoundKeys {
         (matches!(keys.len(), 11 | 13 | MOST_ROUND_KEYS) && are_supported()).then_some(RoundKeys(keys))
     }
 
+    /// Those of the cipher that a mode uses, if it is AES.
+    #[inline]
+    fn of_mode(mode: Instance) -> Option<RoundKeys> {
+        let cipher = mode.object(&FeedbackCipher::embeddedCipher)?;
+        (cipher.raw()?.class_word() == Aes::CLASS.loaded()?.address()).then(|| RoundKeys::of(cipher))?
+    }
+
     #[inline]
     #[target_feature(enable = "aes,ssse3")]
     fn key(self, round: usize) -> __m128i {
@@ -77,11 +88,38 @@ impl RoundKeys {
     }
 
     /// The library keeps the last key of the inverse cipher first.
+    #[inline]
     #[target_feature(enable = "aes,ssse3")]
-    fn decrypt(self, block: Block) -> Block {
-        let start = _mm_xor_si128(cast(block), self.key(1));
-        let state = (2..self.0.len()).fold(start, |state, round| _mm_aesdec_si128(state, self.key(round)));
-        cast(_mm_aesdeclast_si128(state, self.key(0)))
+    fn decrypt<const N: usize>(self, mut blocks: [Block; N]) -> [Block; N] {
+        for block in &mut blocks {
+            *block = cast(_mm_xor_si128(cast(*block), self.key(1)));
+        }
+        for round in 2..self.0.len() {
+            for block in &mut blocks {
+                *block = cast(_mm_aesdec_si128(cast(*block), self.key(round)));
+            }
+        }
+        for block in &mut blocks {
+            *block = cast(_mm_aesdeclast_si128(cast(*block), self.key(0)));
+        }
+        blocks
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn encrypt_chain(self, last: &mut Block, blocks: &mut [Block]) {
+        *last = blocks.iter_mut().fold(*last, |mut chained, block| {
+            combine(&mut chained, block);
+            [*block] = self.encrypt([chained]);
+            *block
+        });
+    }
+
+    #[target_feature(enable = "aes,ssse3")]
+    fn decrypt_chain<const N: usize>(self, last: &mut Block, blocks: &mut [Block; N]) {
+        for (mut plain, block) in self.decrypt(*blocks).into_iter().zip(blocks) {
+            combine(&mut plain, last);
+            *last = std::mem::replace(block, plain);
+        }
     }
 
     /// Combines `data` with the key stream from `counter` on. Returns the last block of the stream.
@@ -117,6 +155,13 @@ fn transform_block(
     output.part_mut(to, BLOCK as i32).map(|output| output.copy_from_slice(&block))
 }
 
+/// The keys of a chaining mode and its last block of cipher text, if `length` is whole blocks.
+#[inline(always)]
+fn chain_of(mode: Instance, length: i32) -> Option<(RoundKeys, &'static mut Block)> {
+    let last = mode.array(&BlockChaining::last_block)?.all_mut()?.try_into().ok();
+    RoundKeys::of_mode(mode).zip(last).filter(|_| length % BLOCK as i32 == 0)
+}
+
 kernels! {
     fn encrypt_block(cipher: Instance, input: Array<u8>, from: i32, output: Array<u8>, to: i32) -> () {
         let keys = RoundKeys::of(cipher)?;
@@ -127,13 +172,12 @@ kernels! {
     fn decrypt_block(cipher: Instance, input: Array<u8>, from: i32, output: Array<u8>, to: i32) -> () {
         let keys = RoundKeys::of(cipher)?;
         // SAFETY: as above.
-        transform_block(input, from, output, to, |block| unsafe { keys.decrypt(block) })
+        transform_block(input, from, output, to, |block| unsafe { keys.decrypt([block])[0] })
     }
 
     /// The mode keeps the last block of the key stream, of which `used` bytes are spent.
     fn apply_counter_mode(mode: Instance, input: Array<u8>, from: i32, length: i32, output: Array<u8>, to: i32) -> i32 {
-        let cipher = mode.object(&FeedbackCipher::embeddedCipher)?;
-        let keys = (cipher.raw()?.class_word() == Aes::CLASS.loaded()?.address()).then(|| RoundKeys::of(cipher))??;
+        let keys = RoundKeys::of_mode(mode)?;
         let counter: &mut Block = mode.array(&CounterMode::counter)?.all_mut()?.try_into().ok()?;
         let stream: &mut Block = mode.array(&CounterMode::encryptedCounter)?.all_mut()?.try_into().ok()?;
         let used = mode.field(&CounterMode::used)?;
@@ -148,6 +192,24 @@ kernels! {
         *counter = count.to_be_bytes();
         if let Some(last) = last.filter(|_| tail.len() % BLOCK != 0) {
             (*stream, *used) = (last, (tail.len() % BLOCK) as i32);
+        }
+        Some(length)
+    }
+
+    fn encrypt_chained(mode: Instance, input: Array<u8>, from: i32, length: i32, output: Array<u8>, to: i32) -> i32 {
+        let (keys, last) = chain_of(mode, length)?;
+        // SAFETY: as above.
+        unsafe { keys.encrypt_chain(last, input.copy_to(from, output, to, length)?.as_chunks_mut().0) };
+        Some(length)
+    }
+
+    fn decrypt_chained(mode: Instance, input: Array<u8>, from: i32, length: i32, output: Array<u8>, to: i32) -> i32 {
+        let (keys, last) = chain_of(mode, length)?;
+        let (strides, rest) = input.copy_to(from, output, to, length)?.as_chunks_mut().0.as_chunks_mut::<AT_ONCE>();
+        // SAFETY: as above.
+        unsafe {
+            strides.iter_mut().for_each(|stride| keys.decrypt_chain(last, stride));
+            rest.iter_mut().for_each(|block| keys.decrypt_chain(last, std::array::from_mut(block)));
         }
         Some(length)
     }

@@ -19,6 +19,9 @@ super::jdk_table! {
     FeedbackCipher = "com/sun/crypto/provider/FeedbackCipher" {
         field embeddedCipher: Object;
     }
+    BlockChaining = "com/sun/crypto/provider/CipherBlockChaining" {
+        field last_block as "r": Object;
+    }
     CounterMode = "com/sun/crypto/provider/CounterMode" {
         field counter: Object;
         field encryptedCounter: Object;
