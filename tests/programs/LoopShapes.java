@@ -111,6 +111,15 @@ public class LoopShapes {
         return sum;
     }
 
+    static long inStep(int from, int to, int out) {
+        long sum = 0, address = 8L * out;
+        for (int i = from; i < to; i++, address += 8) sum += INTS[out++] + Objects.checkIndex(address, 4000L);
+        int[] small = new int[3];
+        for (int i = 0; i < small.length; i++) for (int k = 5; k >= 0; k -= 2) small[i] += INTS[i + k] * to;
+        for (int i = from, k = 200; i < to; i++) INTS[k++] = small[1] + i & 63;
+        return sum + out + small[0] - small[2];
+    }
+
     static long count(int to) {
         long sum = 0;
         for (int i = 0; i < to; i++) sum += i ^ INTS[i & 255];
@@ -135,7 +144,7 @@ public class LoopShapes {
             hash = hash * 31 + up(i, i + n) + upInclusive(-i, 2 * n - i) + down(n, -n) + indexedByLong(i, i + n, 5 - i);
             hash += checkedAsLong(n, i, 16, 1 << 20) + aligned(4 * i, n) + withRoom(i, i + 3 * n) + untilEqual(i, i + n);
             hash += remaining(i, i + 2 * n) + bottomTested(i, i + n) + switched(i, i % 3 == 0 ? "text" : list, i % 90);
-            hash += records(ByteBuffer.wrap(bytes, i % 9, 72).order(ByteOrder.BIG_ENDIAN)) + count(n);
+            hash += records(ByteBuffer.wrap(bytes, i % 9, 72).order(ByteOrder.BIG_ENDIAN)) + count(n) + inStep(i, i + n, i % 99);
             hash += i % 8 == 0 ? iterated(list) : 0;
         }
         System.out.println(hash);
@@ -158,6 +167,8 @@ public class LoopShapes {
         show(() -> remaining(max - 20, min + 20));
         show(() -> remaining(min, 10));
         show(() -> bottomTested(max, min + 20) + bottomTested(7, 0));
+        show(() -> inStep(max - 30, max, 280));
+        show(() -> inStep(min, min + 30, 0));
         show(() -> switched(3, null, -1));
         show(() -> records(ByteBuffer.wrap(bytes)));
         for (int i = 0; i < 3; i++) show(() -> count(400_000));

@@ -165,6 +165,9 @@ impl Generator {
                 format!("for (long {wide} = {start}; {wide} < {limit}; {wide}++) {{ int {i} = (int) {wide}; {body} }}")
             }
             1 => format!("{{ int {i} = {start}; do {{ {body} }} while (++{i} < {limit}); }}"),
+            3 => {
+                format!("for (int {wide} = -5, {i} = {start}; {wide} < {limit} - {start} - 5; {wide}++, {i}++) {body}")
+            }
             2 => {
                 let (base, size) =
                     (self.pick(FAR_STARTS), self.pick(&["400L - phase * 90", "Long.MAX_VALUE", "1L << 32"]));

@@ -24,6 +24,27 @@ pub struct CountedLoop {
     pub tests_next: bool,
 }
 
+/// A parameter of a loop's header that each iteration adds a constant to.
+#[derive(Clone, Copy)]
+pub struct Induction {
+    pub start: Value,
+    pub next: Value,
+    pub stride: i32,
+}
+
+impl Induction {
+    pub fn of(graph: &Graph, cfg: &Cfg, id: Loop, param: Value) -> Option<Induction> {
+        let position = graph[cfg.loops.all[id].header].params.iter().position(|&other| other == param)?;
+        let (preheader, latch) = cfg.preheader_and_latch(graph, id)?;
+        let (start, next) = (graph.jump_arg(preheader, position), graph.jump_arg(latch, position));
+        as_step(graph, next).filter(|&(stepped, _)| stepped == param).map(|(_, stride)| Induction {
+            start,
+            next,
+            stride,
+        })
+    }
+}
+
 /// A branch that every iteration passes, and that stays in the loop while `tested cond limit`.
 #[derive(Clone, Copy)]
 pub struct ExitTest {
@@ -87,12 +108,10 @@ impl CountedLoop {
         }
         let ((preheader, latch), header) = (cfg.preheader_and_latch(graph, id)?, cfg.loops.all[id].header);
         let counter = as_step(graph, tested).map_or(tested, |(counter, _)| counter);
-        let position = graph[header].params.iter().position(|&param| param == counter)?;
-        let (start, next) = (graph.jump_arg(preheader, position), graph.jump_arg(latch, position));
-        let (stepped, stride) = as_step(graph, next)?;
+        let Induction { start, next, stride } = Induction::of(graph, cfg, id, counter)?;
         let approaches = matches!((cond, stride), (Cond::Lt | Cond::Le, 1..) | (Cond::Gt | Cond::Ge, ..0));
         let tests_next = tested == next;
-        (stepped == counter && approaches && (tested == counter || tests_next)).then_some(CountedLoop {
+        (approaches && (tested == counter || tests_next)).then_some(CountedLoop {
             id,
             preheader,
             header,
@@ -110,6 +129,16 @@ impl CountedLoop {
     /// Whether each iteration starts by comparing the counter itself with a limit that is known before the loop.
     pub fn is_top_tested(&self, graph: &Graph, cfg: &Cfg) -> bool {
         graph[self.test].block == self.header && !self.tests_next && cfg.is_invariant(graph, self.id, self.limit)
+    }
+
+    /// Makes a loop that is tested in its header never repeat.
+    pub fn leave_at_once(&self, graph: &mut Graph, cfg: &Cfg) {
+        let exit = graph[self.header].succs[usize::from(cfg.loops.contains(self.id, graph[self.header].succs[0]))];
+        let mut insts = std::mem::take(&mut graph[self.header].insts);
+        insts.retain(|&inst| inst != self.test && graph[inst].op != Op::Poll);
+        graph[self.header].insts = insts;
+        graph.unlink_successors(self.header);
+        graph.terminate(self.header, Op::Jump, &[], &[exit]);
     }
 
     /// How often the header is expected to run each time the loop is entered.

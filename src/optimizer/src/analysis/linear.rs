@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Cfg, Loop};
+use super::{Cfg, Induction, Loop};
 use crate::ir::{Binary, Graph, Op, Type, Unary, Value};
 
 /// Larger strides and scales are left alone, so that no distance computed from them overflows 64 bits.
@@ -47,6 +47,17 @@ impl Linear {
 }
 
 impl Reader<'_> {
+    /// Adds another variable of the loop, if it moves a whole number of times as fast as the counter.
+    fn add_in_step(&mut self, term: Term) -> Option<()> {
+        let [other, counter] = [term.value, self.counter].map(|it| Induction::of(self.graph, self.cfg, self.id, it));
+        let (other, counter) = other.zip(counter)?;
+        other.stride.checked_rem(counter.stride).filter(|&rest| rest == 0)?;
+        let factor = term.factor * i64::from(other.stride / counter.stride);
+        self.add(Term { value: other.start, ..term }, 0)?;
+        self.add(Term { factor, value: self.counter, ty: Type::I32 }, 0)?;
+        self.add(Term { factor: -factor, value: counter.start, ty: Type::I32 }, 0)
+    }
+
     fn add(&mut self, term: Term, depth: u32) -> Option<()> {
         let (graph, node) = (self.graph, &self.graph[term.value]);
         let constant =
@@ -60,6 +71,8 @@ impl Reader<'_> {
             self.sum.constant = self.sum.constant.wrapping_add(term.factor.wrapping_mul(bits));
         } else if self.cfg.is_invariant(graph, self.id, term.value) {
             self.sum.terms.push(term);
+        } else if node.op == Op::Param {
+            self.add_in_step(term)?;
         } else {
             let depth = depth.checked_sub(1)?;
             let mut add =

@@ -5,7 +5,7 @@ mod dominators;
 mod linear;
 mod loops;
 
-pub use counted::{CountedLoop, ExitTest};
+pub use counted::{CountedLoop, ExitTest, Induction};
 pub use dominators::Dominators;
 pub use linear::Linear;
 pub use loops::{Loop, LoopData, Loops};

@@ -8,7 +8,7 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     let small = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].blocks.len() == 2);
     let counted = small.filter_map(|id| CountedLoop::of(graph, cfg, id));
     let idle: Vec<_> = counted.filter_map(|counted| Some((counted, steps(graph, cfg, &counted)?))).collect();
-    idle.iter().for_each(|(counted, steps)| collapse(graph, counted, steps));
+    idle.iter().for_each(|(counted, steps)| collapse(graph, cfg, counted, steps));
     !idle.is_empty()
 }
 
@@ -28,8 +28,8 @@ fn steps(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<Vec<Value>> 
         .then(|| graph[counted.header].params.iter().enumerate().map(step).collect())?
 }
 
-fn collapse(graph: &mut Graph, counted: &CountedLoop, steps: &[Value]) {
-    let CountedLoop { preheader, header, .. } = *counted;
+fn collapse(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, steps: &[Value]) {
+    let preheader = counted.preheader;
     let (starts, zero) = (graph[graph.terminator(preheader)].args.clone(), graph.long(0));
     let types: Vec<Type> = starts.iter().map(|&start| graph[start].ty).collect();
     let mut emit = |op, ty, args: &[Value]| graph.insert_at_end(preheader, op, ty, args, None);
@@ -45,8 +45,5 @@ fn collapse(graph: &mut Graph, counted: &CountedLoop, steps: &[Value]) {
     }
     let entry = graph.terminator(preheader);
     graph[entry].args = finals.into();
-    let exit = *graph[header].succs.iter().find(|&&succ| succ != counted.latch).expect("the test leaves the loop");
-    graph.remove_terminator(header);
-    graph[header].insts.clear();
-    graph.terminate(header, Op::Jump, &[], &[exit]);
+    counted.leave_at_once(graph, cfg);
 }

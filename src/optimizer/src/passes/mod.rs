@@ -4,6 +4,7 @@ mod clone;
 mod coarsen;
 mod collapse;
 mod escape;
+mod flatten;
 mod hoist;
 mod lower;
 mod predicates;
@@ -28,6 +29,8 @@ use crate::world::World;
 
 /// The passes that the back end cannot do without.
 const REQUIRED: [&str; 2] = ["build", "lower"];
+/// How deep a nest of small loops is written out.
+const DEEPEST_FLATTENED: usize = 2;
 /// Each copies a loop.
 const MOST_UNSWITCHES: usize = 4;
 
@@ -49,6 +52,13 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
         changed
     };
     run("build", graph, &|_| true);
+    let has_loops = graph.nodes.values().any(|node| node.op == Op::Poll);
+    for _ in 0..DEEPEST_FLATTENED {
+        if !(has_loops && run("flatten", graph, &flatten::run)) {
+            break;
+        }
+        run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
+    }
     // What the first round learns, such as the length of a virtual array, can free further objects.
     for _ in 0..2 {
         if !run("escape", graph, &|graph| escape::run(graph, world)) {
@@ -56,7 +66,6 @@ pub fn optimize(graph: &mut Graph, world: &dyn World, observer: &dyn Observer) {
         }
         run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));
     }
-    let has_loops = graph.nodes.values().any(|node| node.op == Op::Poll);
     if has_loops {
         while run("collapse", graph, &collapse::run) {
             run("simplify", graph, &|graph| simplify::run(graph, world, Stage::Early));

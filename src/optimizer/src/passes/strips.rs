@@ -118,8 +118,24 @@ fn light_loops(graph: &Graph, cfg: &Cfg, ty: Type) -> Vec<Light> {
     cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost).filter_map(light).collect()
 }
 
+/// Until the iteration has had an effect, an access that faults may as well start it again. With the poll's state in
+/// place of its own, it no longer keeps its address alive.
 fn drop_poll(graph: &mut Graph, header: Block) {
-    poll_of(graph, header).map(|position| graph[header].insts.remove(position));
+    let Some(poll) = poll_of(graph, header).map(|position| graph[header].insts.remove(position)) else { return };
+    let likeliest = |&block: &Block| {
+        let succs = graph[block].succs.iter().copied().filter(|&succ| graph[succ].preds.len() == 1);
+        succs.max_by(|&a, &b| graph[a].frequency.total_cmp(&graph[b].frequency))
+    };
+    let path = std::iter::successors(Some(header), likeliest).flat_map(|block| graph[block].insts.iter().copied());
+    let until_effect =
+        path.scan(false, |is_past, inst| (!std::mem::replace(is_past, has_effect(graph[inst].op))).then_some(inst));
+    for access in until_effect.filter(|&inst| graph[inst].op.may_fault()).collect::<Vec<_>>() {
+        graph[access].state = graph[poll].state;
+    }
+}
+
+fn has_effect(op: Op) -> bool {
+    op.writes().is_some() || op.is_safepoint() && op != Op::Poll || op == Op::MonitorExit
 }
 
 /// The state for guards before the loop, unless more than `tolerated` of them have failed.
@@ -130,7 +146,6 @@ fn speculating(graph: &mut Graph, world: &dyn World, counted: &CountedLoop, tole
 /// The header's arguments that go on from the loop's test, if the loop is worth cutting and can be: either the
 /// iteration has had no effect yet, or it has no more to do.
 fn values_to_resume(graph: &Graph, counted: &CountedLoop) -> Option<Args> {
-    let has_effect = |op: Op| op.writes().is_some() || op.is_safepoint() && op != Op::Poll || op == Op::MonitorExit;
     let block = graph[counted.test].block;
     if counted.trips(graph) < MARGIN as f32 {
         None

@@ -1,8 +1,10 @@
 //! Each pass is shown a graph as text, and must leave the text that follows it.
 
+mod loops;
+
 use expect_test::{Expect, expect};
 
-use super::{collapse, escape, hoist, lower, prune, select, simplify, unroll};
+use super::{collapse, escape, hoist, lower, prune, select, simplify, strips, unroll};
 use crate::ir::{Access, BoxCache, ClassId, Graph, Location, MemType, MethodId, Reason, RootCell, parse, verify};
 use crate::simplify::Stage;
 use crate::world::{BoxLayout, ClassKind, Constant, World};
@@ -82,6 +84,7 @@ type Pass = fn(&mut Graph) -> bool;
 const SIMPLIFY: Pass = |graph| simplify::run(graph, &SmallWorld, Stage::Late);
 const ESCAPE: Pass = |graph| escape::run(graph, &SmallWorld);
 const HOIST: Pass = |graph| hoist::run(graph, &SmallWorld);
+const BOUND: Pass = |graph| strips::guard_short_loops(graph, &SmallWorld);
 const LOWER: Pass = |graph| lower::run(graph, &SmallWorld);
 
 fn check(passes: &[Pass], before: &str, after: Expect) {
@@ -169,7 +172,7 @@ fn a_masked_hash_needs_no_range_check() {
 #[test]
 fn checks_leave_a_counted_loop_with_its_poll() {
     check(
-        &[HOIST, SIMPLIFY],
+        &[HOIST, BOUND, SIMPLIFY],
         SUM_OF_ARRAY,
         expect![[r#"
         b0(v0:ref, v1:i32) 1:
@@ -194,7 +197,7 @@ fn checks_leave_a_counted_loop_with_its_poll() {
 #[test]
 fn an_unrolled_loop_shares_its_index() {
     check(
-        &[HOIST, SIMPLIFY, unroll::run, SIMPLIFY],
+        &[HOIST, BOUND, SIMPLIFY, unroll::run, SIMPLIFY],
         SUM_OF_ARRAY,
         expect![[r#"
         b0(v0:ref, v1:i32) 1:

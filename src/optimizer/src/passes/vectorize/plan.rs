@@ -1,7 +1,7 @@
 //! Whether a loop can run in vectors, and what becomes of each of its instructions.
 
 use super::body::{Item, flatten};
-use crate::analysis::{Cfg, CountedLoop};
+use crate::analysis::{Cfg, CountedLoop, Induction};
 use crate::ir::{Access, Binary, Cond, Graph, IdSet, Location, MemType, Op, Part, Type, Unary, Value, Vector};
 
 /// The logarithms of the sizes of lanes.
@@ -33,12 +33,14 @@ pub(super) struct Plan {
     /// The logarithm of the size of the widest lane.
     shift: u8,
     pub body: Vec<Item>,
+    /// The position and the stride of each parameter of the header that takes constant steps, as the counter does.
+    pub inductions: Vec<(usize, i32)>,
     /// The values that are linear in the counter. They are computed once for all lanes, and may have a step too.
     pub indexes: IdSet<Value>,
     /// For each item of the body.
     pub steps: Vec<Option<Step>>,
     pub counts_in_lanes: bool,
-    /// For each parameter of the header but the counter: its position, and how it accumulates.
+    /// For each other parameter: its position, and how it accumulates.
     pub reductions: Vec<(usize, Binary)>,
     /// Stores, each with an access that it must be found not to overlap before the loop.
     pub hazards: Vec<[Value; 2]>,
@@ -49,20 +51,26 @@ impl Plan {
         let body =
             (counted.is_top_tested(graph, cfg) && counted.stride == 1).then(|| flatten(graph, cfg, &counted))??;
         let (graph, mut indexes) = (&*graph, IdSet::default());
+        let mut inductions = Vec::new();
+        for (position, &param) in graph[counted.header].params.iter().enumerate() {
+            if let Some(induction) = Induction::of(graph, cfg, counted.id, param) {
+                inductions.push((position, induction.stride));
+                indexes.insert(param);
+            }
+        }
         for item in &body {
             if item.access().is_some_and(|access| !is_walk(graph, cfg, &counted, item, access)) {
                 return None;
             }
             if counted.linear(graph, cfg, item.value).is_some() {
-                let is_scalar = |&arg: &Value| {
-                    arg == counted.counter || indexes.contains(arg) || cfg.is_invariant(graph, counted.id, arg)
-                };
+                let is_scalar = |&arg: &Value| indexes.contains(arg) || cfg.is_invariant(graph, counted.id, arg);
                 item.args.iter().all(is_scalar).then_some(())?;
                 indexes.insert(item.value);
             }
         }
         let (steps, reductions, hazards) = Default::default();
-        let mut plan = Plan { counted, shift: 0, body, indexes, steps, counts_in_lanes: false, reductions, hazards };
+        let mut plan =
+            Plan { counted, shift: 0, body, inductions, indexes, steps, counts_in_lanes: false, reductions, hazards };
         plan.find_reductions(graph)?;
         plan.find_hazards()?;
         let stored =
@@ -104,9 +112,12 @@ impl Plan {
                 item.data().iter().for_each(|&operand| _ = as_data.insert(operand));
             }
         }
+        let params = &graph[self.counted.header].params;
+        let mut others = params.iter().filter(|&&param| param != self.counted.counter && self.indexes.contains(param));
+        others.all(|&param| !as_data.contains(param)).then_some(())?;
         (self.steps, self.counts_in_lanes) = (steps, as_data.contains(self.counted.counter));
         let is_reducible = |&(position, op): &(usize, Binary)| {
-            let lane = self.lane(graph[graph[self.counted.header].params[position]].ty);
+            let lane = self.lane(graph[params[position]].ty);
             lane.is_some_and(|lane| Vector::Binary(lane, op).instruction().is_some())
         };
         ((shift >= INT_SHIFT || !self.counts_in_lanes) && self.reductions.iter().all(is_reducible)).then_some(())
@@ -156,7 +167,7 @@ impl Plan {
     fn find_reductions(&mut self, graph: &Graph) -> Option<()> {
         let params = &graph[self.counted.header].params;
         let nexts = &graph[graph.terminator(self.counted.latch)].args;
-        for (position, &param) in params.iter().enumerate().filter(|&(_, &param)| param != self.counted.counter) {
+        for (position, &param) in params.iter().enumerate().filter(|&(_, &param)| !self.indexes.contains(param)) {
             let (op, partial) = self.accumulation(param).filter(|_| graph[param].ty.is_integer())?;
             let is_own = nexts.iter().enumerate().all(|(other, next)| partial.contains(next) == (other == position));
             self.reductions.push(is_own.then_some((position, op))?);

@@ -52,7 +52,7 @@ impl Rewrite<'_> {
         let skip = (rest, &starts[..]);
         let mut block = self.go_on_if(counted.preheader, (Cond::Lt, counted.start, limits[limits.len() - 1].1), skip);
         for &pair in &plan.hazards {
-            let test = self.are_apart(block, pair);
+            let test = self.are_apart(block, &starts, pair);
             block = self.go_on_if(block, test, skip);
         }
         if let Some(store) = self.store_to_align().filter(|_| vectors >= entries * ALIGNED_VECTORS) {
@@ -99,9 +99,9 @@ impl Rewrite<'_> {
         passed
     }
 
-    /// Appends the computation of all indexes, where the counter has this value.
-    fn indexes_at(&mut self, block: Block, counter: Value) -> Substitution {
-        let mut scalars = Substitution::of(&[self.plan.counted.counter], &[counter]);
+    /// Appends the computation of all indexes, where the header's parameters have these values.
+    fn indexes_at(&mut self, block: Block, values: &[Value]) -> Substitution {
+        let mut scalars = Substitution::of(&self.graph[self.plan.counted.header].params, values);
         for item in self.plan.body.iter().filter(|item| self.plan.indexes.contains(item.value)) {
             scalars.copy(self.graph, item.value, block);
         }
@@ -113,8 +113,8 @@ impl Rewrite<'_> {
     }
 
     /// The test that two accesses are to different arrays, or that the later is not just ahead of the earlier.
-    fn are_apart(&mut self, block: Block, pair: [Value; 2]) -> (Cond, Value, Value) {
-        let first_iteration = self.indexes_at(block, self.plan.counted.start);
+    fn are_apart(&mut self, block: Block, starts: &[Value], pair: [Value; 2]) -> (Cond, Value, Value) {
+        let first_iteration = self.indexes_at(block, starts);
         let [earlier, later] = pair.map(|inst| self.graph[inst].args.clone());
         let [a, b] = pair.map(|inst| match self.graph[inst].op {
             Op::Load(access) | Op::Store(access) => access.offset >> access.shift,
@@ -144,7 +144,7 @@ impl Rewrite<'_> {
         rest: Block,
     ) -> (Block, Args) {
         let (counted, entries) = (&self.plan.counted, self.graph[before].frequency);
-        let index = self.indexes_at(before, counted.start).value(index);
+        let index = self.indexes_at(before, starts).value(index);
         let address = self.graph.append(before, Op::Vector(Vector::Address(access)), Type::I32, &[array, index], None);
         let [zero, mask, shift] = [0, Vector::BYTES - 1, access.shift.into()].map(|int| self.graph.int(int));
         let negated = self.int_op(before, Binary::Sub, zero, address);
@@ -193,7 +193,7 @@ impl Rewrite<'_> {
         let (plan, counted) = (self.plan, &self.plan.counted);
         let (header, block, after, params) = self.open_loop(before, starts, limit, frequency);
         let (mut next, counter) = (params.clone(), params[self.counter_position()]);
-        let mut body = Body { block, scalars: self.indexes_at(block, counter), vectors: Substitution::default() };
+        let mut body = Body { block, scalars: self.indexes_at(block, &params), vectors: Substitution::default() };
         let counters = plan.counts_in_lanes.then(|| self.emit(block, Vector::Broadcast(MemType::I32), &[counter]));
         for ahead in (0..copies as i32).map(|copy| copy * plan.lanes()) {
             body.vectors = Substitution::of(&self.graph[counted.header].params, &next);
@@ -210,8 +210,11 @@ impl Rewrite<'_> {
                 next[position] = body.vectors.value(self.graph.jump_arg(counted.latch, position));
             }
         }
-        let stride = self.graph.int(copies as i32 * plan.lanes());
-        next[self.counter_position()] = self.int_op(block, Binary::Add, counter, stride);
+        for &(position, stride) in &plan.inductions {
+            let ty = self.graph[params[position]].ty;
+            let step = self.graph.constant(ty, i64::from(copies as i32 * plan.lanes() * stride));
+            next[position] = self.graph.append(block, Op::Binary(Binary::Add), ty, &[params[position], step], None);
+        }
         self.graph.terminate(block, Op::Jump, &next, &[header]);
         (after, params)
     }
