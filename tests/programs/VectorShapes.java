@@ -63,6 +63,19 @@ public class VectorShapes {
         return ((count * 31L + greatest) * 31 + sum) * 31 + unordered;
     }
 
+    /** Not for vectors: one path skips a merge and then leaves the loop. */
+    static long leaving(int from, int to, int k) {
+        long sum = 0;
+        for (int pass = 0; pass < 2; pass++) {
+            for (int i = from; i < to; i++) {
+                int value = BYTES[i];
+                if (value < 0 || (value ^= k) > 5) sum += value * value;
+                if (sum > 3_000_000) break;
+            }
+        }
+        return sum;
+    }
+
     static long outputs() {
         long hash = Arrays.hashCode(BYTES_OUT) * 3L + Arrays.hashCode(SHORTS_OUT) * 5L + Arrays.hashCode(INTS_OUT) * 7L;
         return hash + Arrays.hashCode(LONGS_OUT) * 11L + Arrays.hashCode(FLOATS_OUT) * 13L + Arrays.hashCode(DOUBLES_OUT);
@@ -83,6 +96,7 @@ public class VectorShapes {
             int from = round % 37, to = round < 40 ? SIZE - round : from + round % 101 - 2;
             narrowing(from, to, round);
             converting(from, to, round);
+            hash += leaving(from, to, round);
             hash = hash * 31 + reducing(from, to, round) + choosing(from, to, round % 90) + (round % 8 == 7 ? outputs() : 0);
             if (round % 40 == 39) System.out.println(hash);
         }

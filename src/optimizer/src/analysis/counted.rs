@@ -131,6 +131,12 @@ impl CountedLoop {
         graph[self.test].block == self.header && !self.tests_next && cfg.is_invariant(graph, self.id, self.limit)
     }
 
+    /// Whether only the header leads out of the loop. Guards do not count.
+    pub fn has_one_exit(&self, graph: &Graph, cfg: &Cfg) -> bool {
+        let mut succs = cfg.loops.all[self.id].blocks[1..].iter().flat_map(|&block| &graph[block].succs);
+        succs.all(|&succ| cfg.loops.contains(self.id, succ))
+    }
+
     /// Makes a loop that is tested in its header never repeat.
     pub fn leave_at_once(&self, graph: &mut Graph, cfg: &Cfg) {
         let exit = graph[self.header].succs[usize::from(cfg.loops.contains(self.id, graph[self.header].succs[0]))];

@@ -29,11 +29,10 @@ fn trips(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
     let trips = usize::try_from((limit + counted.limit_to_last() - start + stride) / stride).ok()?;
     let ends_within_int = i32::try_from(start + trips as i64 * stride).is_ok();
     let blocks = &cfg.loops.all[counted.id].blocks;
-    let stays_inside =
-        blocks[1..].iter().flat_map(|&it| &graph[it].succs).all(|&it| cfg.loops.contains(counted.id, it));
     let mut ops = blocks.iter().flat_map(|&block| &graph[block].insts).map(|&inst| graph[inst].op);
     let is_small = trips <= MOST_TRIPS && ops.clone().count() * trips <= BUDGET;
-    let is_plain = is_small && stays_inside && ops.all(|op| !matches!(op, Op::Call(_) | Op::Switch(_)));
+    let is_plain =
+        is_small && counted.has_one_exit(graph, cfg) && ops.all(|op| !matches!(op, Op::Call(_) | Op::Switch(_)));
     let is_hot = graph[counted.preheader].frequency >= LEAST_FREQUENCY;
     (is_plain && is_hot && ends_within_int && counted.is_top_tested(graph, cfg)).then_some(trips)
 }

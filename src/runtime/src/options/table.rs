@@ -154,7 +154,7 @@ options! {
         "OptimizeOnly" optimize_only: Vec<String> = Vec::new(), "Optimize only methods whose names contain one of these";
         "StressOptimizer" stress_optimizer: bool = false, "Optimize each method as soon as it runs";
         "StressDeoptimization" stress_deoptimization: Option<u32> = None, "Deoptimize at every Nth guard";
-        "StressSafepoints" stress_safepoints: Option<u32> = None, "Collect at every Nth poll of optimized code";
+        "StressSafepoints" stress_safepoints: Option<u32> = None, "Collect at every Nth poll and allocation, in any tier";
         "VerifyIR" verify_ir: bool = false, "Check the IR after each pass, the register allocation and stack maps";
 
         // Start-up cache

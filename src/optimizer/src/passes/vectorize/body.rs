@@ -49,7 +49,8 @@ fn as_extremum(cond: Cond, [a, b]: [Value; 2], arms: [Value; 2]) -> Option<Binar
 
 /// `None` if the loop has another exit, or an arm does more than compute.
 pub(super) fn flatten(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<Vec<Item>> {
-    let blocks = Some(&cfg.loops.all[counted.id].blocks).filter(|blocks| blocks.len() <= MOST_BLOCKS)?;
+    let blocks = &cfg.loops.all[counted.id].blocks;
+    (blocks.len() <= MOST_BLOCKS && counted.has_one_exit(graph, cfg)).then_some(())?;
     let (mut items, mut conditional) = (Vec::new(), 0);
     for &block in blocks {
         for position in (0..graph[block].params.len()).filter(|_| block != counted.header) {
@@ -60,10 +61,7 @@ pub(super) fn flatten(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop) -> Op
         let always_runs = cfg.dominators.dominates(block, counted.latch);
         for &inst in graph[block].insts.iter().filter(|&&inst| inst != counted.test) {
             match graph[inst].op {
-                Op::Jump => continue,
-                Op::Branch(_) if graph[block].succs.iter().all(|&succ| cfg.loops.contains(counted.id, succ)) => {
-                    continue;
-                }
+                Op::Jump | Op::Branch(_) => continue,
                 Op::Load(_) | Op::Store(_) if always_runs => {}
                 Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Select(_) => conditional += usize::from(!always_runs),
                 _ => return None,
