@@ -21,6 +21,7 @@ const NICENESS: i32 = 10;
 /// What becomes of the calling process.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
+    /// It is about to end.
     Exits,
     /// It must not be left with a child that it knows nothing of.
     LivesOn,

@@ -33,6 +33,7 @@ fn main() -> Result<ExitCode> {
     trials.extend(checks("install", install::CHECKS, oldest));
     trials.extend(checks("recording", recording::CHECKS, oldest));
     trials.extend(checks("tools", jdk_tools::TIER_CHECKS, oldest));
+    trials.extend(checks("cache", cache::STORE_CHECKS, oldest));
     trials.extend(checks("memory", memory::CHECKS, oldest));
     trials.extend(checks("jni", jni::TOOL_CHECKS, oldest));
     trials.extend(checks("inspection", inspection::CHECKS, oldest));

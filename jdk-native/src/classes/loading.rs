@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use cortado_classfile::BasicType;
 use cortado_runtime::jdk::{errors, lang};
 use cortado_runtime::loading::{Definition, Hidden};
-use cortado_runtime::{Class, ClassRef, Handle, Loader, Text, Thread, Throws};
+use cortado_runtime::{Class, ClassRef, Handle, Loader, Text, Thread, Throws, linking};
 
 use super::internal_name;
 use crate::abi::{CArray, apply, export};
@@ -46,7 +46,7 @@ fn JVM_FindClassFromCaller(t: &mut Thread, name: &CStr, initialize: bool, loader
 
 #[apply(export)]
 fn JVM_FindClassFromClass(t: &mut Thread, name: &CStr, initialize: bool, from: Option<ClassRef>) -> Throws<ClassRef> {
-    let class = from.map_or(Loader::boot(), |from| from.loader()).load(t, name.to_bytes())?;
+    let class = linking::load_for_verifier(t, from, name.to_bytes())?;
     initialized_if(t, class, initialize)
 }
 

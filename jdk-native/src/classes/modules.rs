@@ -37,6 +37,7 @@ fn JVM_DefineModule(
     let [version, location] = [version, location].map(|text| text.map(|text| text.get(t).to_text()));
     let packages: Vec<_> =
         packages.iter().flat_map(|names| names.get(t).references()).flatten().map(internal_name).collect();
+    let packages: Vec<_> = packages.iter().map(Vec::as_slice).collect();
     Module::define(t, ModuleDefinition { object, is_open, version, location, packages: &packages })
 }
 

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use cortado_jni_lint::Library as ElfFile;
 use cortado_platform::{Addr, Library};
 use cortado_runtime::jdk::{self, errors};
-use cortado_runtime::{Thread, Throws, log};
+use cortado_runtime::{Thread, Throws, loading, log};
 
 use crate::abi::{apply, export_leaf, export_without_env};
 use crate::check;
@@ -50,6 +50,9 @@ fn JVM_LoadLibrary(t: &mut Thread, name: &CStr, must_load: bool) -> Throws<Optio
         Ok(library) => {
             log!(Info, "library", "Loaded library {}", path.display());
             check::library_loaded(path);
+            if path.ends_with("libjimage.so") {
+                in_native(t, loading::share_image);
+            }
             Ok(Some(library.handle()))
         }
         Err(cause) if must_load => Err(t.throw(

@@ -40,6 +40,7 @@ pub struct BootError(pub String);
 pub fn prepare() -> Result<(), BootError> {
     recording::open().map_err(BootError)?;
     metadata::reserve().map_err(|error| BootError(format!("Could not reserve space for classes: {error}")))?;
+    cache::read_ahead();
     loading::open_boot_path()
         .map_err(|error| BootError(format!("Could not read lib/modules of {}: {error}", jdk::home().display())))?;
     gc::initialize().map_err(BootError)
@@ -48,6 +49,8 @@ pub fn prepare() -> Result<(), BootError> {
 /// Attaches the calling thread as `main` and initializes the class library. The compilers are installed by now.
 pub fn start() -> Result<&'static mut Thread, BootError> {
     let t = threads::attach_first().map_err(|error| BootError(format!("Could not find the stack: {error}")))?;
+    // Nothing else can be done before the cache has been read.
+    crate::native::libjava();
     match initialize_library(t) {
         Ok(true) => Ok(t),
         Ok(false) => Err(BootError(String::new())),

@@ -1,9 +1,10 @@
 //! Resolving and defining the JDK's modules is most of a boot, and gives the same objects each time. The class
 //! library skips it when it finds the built-in loaders and the boot layer in two static fields.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
-use cortado_cache::Key;
+use cortado_cache::{Item, Key};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::modules::SavedModules;
@@ -32,6 +33,13 @@ const ADJUSTMENTS: [&str; 5] = [
     "sun.java.launcher.mode",
 ];
 
+/// Where the layer is kept, unless it cannot be, and the item until it is used.
+static PLACE: LazyLock<Option<(Key, Mutex<Option<Item>>)>> = LazyLock::new(|| {
+    let cache = CACHE.as_ref()?;
+    let key = cache.key("modules", root_modules()?);
+    Some((key, Mutex::new(cache.read(key))))
+});
+
 /// The layer that this run has made, as it was before the program could change it.
 static UNSAVED: OnceLock<(Key, Vec<u8>)> = OnceLock::new();
 
@@ -45,15 +53,16 @@ struct Snapshot<'a> {
 
 /// Runs `System.initPhase2`. False if the module system has refused to start, and has said why.
 pub(crate) fn start_module_system(t: &mut Thread) -> Throws<bool> {
-    let place = CACHE.as_ref().and_then(|cache| Some((cache, cache.key("modules", root_modules()?))));
-    let restored = match place {
-        Some((cache, key)) => restore(t, cache, key)?,
-        None => false,
+    let place = PLACE.as_ref().map(|(key, item)| (*key, item.lock().take()));
+    let restored = match &place {
+        Some((key, Some(item))) => restore(t, *key, item)?,
+        _ => false,
     };
+    let place = place.map(|(key, _)| key);
     let started = lang::System::initPhase2.call(t, &[false.into(), false.into()])?.int() == 0;
     match place.filter(|_| started) {
         Some(_) if restored => adjust(t)?,
-        Some((_, key)) => take_snapshot(t, key)?,
+        Some(key) => take_snapshot(t, key)?,
         None => {}
     }
     Ok(started)
@@ -104,27 +113,27 @@ fn root_modules() -> Option<Vec<(&'static str, &'static str)>> {
     None
 }
 
-fn restore(t: &mut Thread, cache: &Cache, key: Key) -> Throws<bool> {
-    let Some(item) = cache.read(key) else { return Ok(false) };
-    let Ok(Snapshot { graph, modules }) = postcard::from_bytes(&item) else { return Ok(false) };
-    let Some(objects) = graph.restore(t)? else {
-        log!(Info, "cache", "miss {key}: an identity hash differs");
+fn restore(t: &mut Thread, key: Key, item: &Item) -> Throws<bool> {
+    let Ok(Snapshot { graph, modules }) = postcard::from_bytes(item) else { return Ok(false) };
+    let wanted: Vec<_> = (0..ROOTS.len() as u32).chain(modules.objects()).collect();
+    let objects = graph.restore(t, &wanted)?;
+    let Ok(objects) = objects.inspect_err(|reason| log!(Info, "cache", "miss {key}: {reason}")) else {
         return Ok(false);
     };
     if ArchivedClassLoaders::CLASS.get().is_initialized() {
         log!(Info, "cache", "miss {key}: the built-in loaders exist already");
         return Ok(false);
     }
-    for (number, (class, field)) in ROOTS.into_iter().enumerate() {
-        class.initialized(t)?.mirror(t).write_ref(t, field, objects.get(t).element(number));
+    for ((class, field), root) in ROOTS.into_iter().zip(&objects) {
+        class.initialized(t)?.mirror(t).write_ref(t, field, Some(root.get(t)));
     }
-    modules.define(t, &objects)?;
+    modules.define(t, &objects[ROOTS.len()..])?;
     graph.initialize_classes(t)?;
     for key in options::get().properties.keys().filter(|key| key.starts_with(ADDED_MODULES)) {
         let key = t.new_string(key)?;
         archive::System::clearProperty.call(t, &[(&key).into()])?;
     }
-    log!(Info, "cache", "hit {key}: {} objects", objects.get(t).length());
+    log!(Info, "cache", "hit {key}: {} objects", graph.count());
     Ok(true)
 }
 
@@ -151,6 +160,10 @@ fn take_snapshot(t: &mut Thread, key: Key) -> Throws<()> {
     });
     saved.unwrap_or_else(|reason| log!(Info, "cache", "did not write {key}: {reason}"));
     Ok(())
+}
+
+pub(super) fn read_ahead() {
+    LazyLock::force(&PLACE);
 }
 
 pub(super) fn is_due() -> bool {

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{CACHE, Cache, Fingerprint, program, serialized};
-use crate::{ClassRef, log, options};
+use crate::{ClassRef, Thread, Throws, log, options};
 
 /// Bounds the memory of a program that generates classes without end.
 const MOST_CLASSES: usize = 30_000;
@@ -31,7 +31,8 @@ struct Known {
 
 #[derive(Default)]
 struct Entry {
-    /// A hash of the names of its ancestors and the serialized [`Answer`]s, once the class has been verified.
+    /// A hash of the names of its ancestors and the serialized [`Answer`]s, once the class has been verified. For
+    /// an old class, its [`Outline`] and what was [`Seen`].
     answers: Option<Cow<'static, [u8]>>,
     is_used: bool,
 }
@@ -44,6 +45,10 @@ enum Question<'a> {
     Subclass(&'a [u8], &'a [u8]),
     ProtectedElsewhere { class: &'a [u8], is_field: bool, name: &'a [u8], descriptor: &'a [u8] },
 }
+
+type Outline = [u8; size_of::<u128>()];
+/// The names that `libverify` has asked for, each with what it got.
+type Seen<'a> = Vec<(&'a [u8], Outline)>;
 
 type Answer<'a> = (Question<'a>, bool);
 
@@ -79,6 +84,33 @@ impl Fingerprint {
         }
     }
 
+    fn answers(self) -> Option<Cow<'static, [u8]>> {
+        let mut known = known();
+        let entry = known.classes.get_mut(&self)?;
+        entry.is_used = true;
+        entry.answers.clone()
+    }
+
+    /// Whether `libverify` has accepted the class among the same classes, which this loads in the same order.
+    pub(crate) fn has_passed_old_verifier(self, t: &mut Thread, class: ClassRef) -> Throws<bool> {
+        let Some(answers) = self.answers() else { return Ok(false) };
+        let Some(Ok(seen)) = answers.strip_prefix(&outline(class, class)).map(postcard::from_bytes::<Seen<'_>>) else {
+            return Ok(false);
+        };
+        for (name, expected) in seen {
+            if outline(class.loader().load(t, name)?, class) != expected {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `libverify` has accepted the class, and has asked for `others`.
+    pub(crate) fn note_passed_old_verifier(self, class: ClassRef, others: &[ClassRef]) {
+        let seen: Seen<'_> = others.iter().map(|&other| (other.name(), outline(other, class))).collect();
+        self.note(Some([&outline(class, class)[..], &serialized(&seen)].concat()));
+    }
+
     /// Does what [`cortado_classfile::verify`] does.
     pub(crate) fn verify(
         self,
@@ -88,11 +120,7 @@ impl Fingerprint {
     ) -> Result<(), Rejection> {
         let ancestors: Vec<_> = class.ancestry().skip(1).map(|ancestor| ancestor.name()).collect();
         let lineage = cortado_cache::content_hash(&ancestors.join(&b';')).to_ne_bytes();
-        let earlier = known().classes.get_mut(&self).and_then(|entry| {
-            entry.is_used = true;
-            entry.answers.clone()
-        });
-        if let Some(answers) = earlier
+        if let Some(answers) = self.answers()
             && let Some(answers) = answers.strip_prefix(&lineage)
             && still_hold(answers, hierarchy).map_err(|LoadFailed| Rejection::LoadFailed)?
         {
@@ -103,6 +131,14 @@ impl Fingerprint {
         self.note(Some(recorder.answers));
         Ok(())
     }
+}
+
+/// Stands for all that the verification of `user` can learn about a class.
+fn outline(class: ClassRef, user: ClassRef) -> Outline {
+    let element = std::iter::successors(Some(class), |it| it.component()).last().unwrap_or(class);
+    let supertypes = element.ancestry().chain(element.all_interfaces());
+    let facts: Vec<_> = supertypes.map(|it| (it.fingerprint(), it.shares_package_with(user))).collect();
+    cortado_cache::content_hash(&serialized(&facts)).to_ne_bytes()
 }
 
 fn still_hold(mut answers: &[u8], hierarchy: &mut dyn Hierarchy) -> Result<bool, LoadFailed> {
@@ -164,8 +200,12 @@ impl Hierarchy for Recorder<'_> {
     }
 }
 
+pub(super) fn read_ahead() {
+    LazyLock::force(&PROGRAM);
+}
+
 pub(super) fn is_due() -> bool {
-    LazyLock::get(&PROGRAM).is_some() && known().news >= FEWEST_NEWS
+    known().news >= FEWEST_NEWS
 }
 
 /// Keeps this run's classes, and at most as many of earlier runs, which may have taken other paths.

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 
 pub(crate) use boot_layer::start_module_system;
 use cortado_cache::{Item, Key, Store};
-use cortado_platform::{Addr, Bytes, library};
+use cortado_platform::{Addr, Bytes, library, machine, thread};
 pub use fingerprint::Fingerprint;
 pub(crate) use prebuilt::Prebuilt;
 pub(crate) use writer::save_at_exit;
@@ -37,6 +37,17 @@ fn program() -> impl Hash {
     let command = options::get().properties.get("sun.java.command").and_then(|command| command.split(' ').next());
     let path = command.map(Into::into).or_else(|| std::env::current_exe().ok());
     path.and_then(|path| path.file_name().map(ToOwned::to_owned))
+}
+
+/// Has another processor read the items, in the order in which they are needed, while this one sets up the heap and
+/// generates the interpreter. Whoever needs an item first reads it, or waits for it.
+pub(crate) fn read_ahead() {
+    const STACK: Bytes = Bytes::kib(256);
+    const READERS: &[fn()] = &[prebuilt::read_ahead, boot_layer::read_ahead, checked::read_ahead];
+    if options::get().use_cache && machine::host_processors() > 1 {
+        // It only saves time.
+        let _ = thread::spawn(STACK, || READERS.iter().for_each(|read| read()));
+    }
 }
 
 fn serialized(contents: &impl serde::Serialize) -> Vec<u8> {

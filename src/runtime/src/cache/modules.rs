@@ -57,22 +57,27 @@ impl SavedModules<'_> {
         Ok(SavedModules(modules.iter().map(save).collect()))
     }
 
-    /// `objects` is the restored graph.
-    pub fn define(&self, t: &mut Thread, objects: &Handle) -> Throws<()> {
+    /// The numbers of the `Module` objects in the graph.
+    pub fn objects(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|saved| saved.object)
+    }
+
+    /// `objects` are the restored ones.
+    pub fn define(&self, t: &mut Thread, objects: &[Handle]) -> Throws<()> {
         let mut modules = Vec::with_capacity(self.0.len());
-        for saved in &self.0 {
-            let object = objects.get(t).element(saved.object as usize).expect("a restored module").root(t);
-            let packages: Vec<_> = saved.packages.iter().map(|package| package.name.to_vec()).collect();
+        for (saved, object) in self.0.iter().zip(objects) {
+            let packages: Vec<_> = saved.packages.iter().map(|package| package.name).collect();
             let (version, location) = (saved.version.map(str::to_owned), saved.location.map(str::to_owned));
             Module::define(
                 t,
-                ModuleDefinition { object: &object, is_open: saved.is_open, version, location, packages: &packages },
+                ModuleDefinition { object, is_open: saved.is_open, version, location, packages: &packages },
             )?;
             modules.extend(Module::of(object.get(t)));
         }
         for (saved, module) in self.0.iter().zip(&modules) {
             saved.reads.iter().for_each(|&other| module.add_reads(Some(modules[usize::from(other)])));
-            for (saved, package) in saved.packages.iter().filter_map(|it| Some((it, module.loader.package(it.name)?))) {
+            let exported = saved.packages.iter().filter(|it| it.friends.as_ref().is_none_or(|all| !all.is_empty()));
+            for (saved, package) in exported.filter_map(|it| Some((it, module.loader.package(it.name)?))) {
                 match &saved.friends {
                     None => package.export(Audience::Everyone),
                     Some(friends) => {

@@ -10,6 +10,7 @@ use std::collections::hash_map::Entry;
 use cortado_classfile::VmAnnotations;
 use cortado_heap::layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, REFERENCE_SIZE};
 use cortado_heap::{Kind, ObjRef, Special};
+use cortado_platform::Bytes;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -65,12 +66,14 @@ fn set_word(bytes: &mut [u8], offset: usize, value: u32) {
     bytes[offset..offset + size_of::<u32>()].copy_from_slice(&value.to_ne_bytes());
 }
 
-/// The offsets of the references in an object with these bytes.
-fn reference_offsets(class: ClassRef, bytes: &[u8]) -> impl Iterator<Item = usize> + use<> {
-    let length = if class.shape.kind() == Kind::ReferenceArray { word(bytes, ARRAY_LENGTH_OFFSET) } else { 0 };
-    let runs = class.shape.runs().iter().map(|run| (run.offset as usize, run.count));
-    let runs = runs.chain([(ARRAY_ELEMENTS_OFFSET, length)]);
-    runs.flat_map(|(first, count)| (0..count as usize).map(move |index| first + index * REFERENCE_SIZE))
+/// Visits the offsets of the references in an object with these bytes.
+#[inline]
+fn for_each_reference(class: ClassRef, bytes: &[u8], mut visit: impl FnMut(usize)) {
+    let mut visit_run = |first, count| (0..count as usize).for_each(|index| visit(first + index * REFERENCE_SIZE));
+    match class.shape.kind() {
+        Kind::ReferenceArray => visit_run(ARRAY_ELEMENTS_OFFSET, word(bytes, ARRAY_LENGTH_OFFSET)),
+        _ => class.shape.runs().iter().for_each(|run| visit_run(run.offset as usize, run.count)),
+    }
 }
 
 impl<'t> Walk<'t> {
@@ -121,7 +124,8 @@ impl<'t> Walk<'t> {
         let (class, mut bodies) = (object.class(), std::mem::take(&mut self.bodies));
         let start = bodies.len();
         // SAFETY: the object has that size, and no other thread uses it yet.
-        bodies.extend(unsafe { std::slice::from_raw_parts(object.raw().field::<u8>(0), gc::size_of(object).get()) });
+        let original = unsafe { std::slice::from_raw_parts(object.raw().field::<u8>(0), gc::size_of(object).get()) };
+        bodies.extend_from_slice(original);
         let bytes = &mut bodies[start..];
         let class_number = self.classes.iter().position(|&known| known == class).unwrap_or_else(|| {
             self.classes.push(class);
@@ -132,11 +136,11 @@ impl<'t> Walk<'t> {
         for &(_, offset, size) in exclusions.fields.iter().filter(|field| class.is_subtype_of(field.0)) {
             bytes[offset..offset + size].fill(0);
         }
-        for offset in reference_offsets(class, bytes) {
+        for_each_reference(class, original, |offset| {
             // SAFETY: it is the copy of a reference field, and there has been no safepoint since.
             let target = unsafe { Ref::from_bits(t, word(bytes, offset)) };
             set_word(bytes, offset, target.map_or(0, |target| self.number(target) + 1));
-        }
+        });
         self.bodies = bodies;
     }
 
@@ -168,39 +172,18 @@ fn constants(t: &Thread, receivers: &[ClassRef]) -> FxHashMap<ObjRef, FieldRef> 
 }
 
 impl Graph<'_> {
-    /// An array of all objects by number. `None` if a shared object has another identity hash by now.
-    pub fn restore(&self, t: &mut Thread) -> Throws<Option<Handle>> {
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// Makes the objects, and returns those with the `wanted` numbers, or else the reason why it cannot.
+    pub fn restore(&self, t: &mut Thread, wanted: &[u32]) -> Throws<Result<Vec<Handle>, &'static str>> {
         let classes = self.classes.iter().map(|name| Loader::boot().load(t, name)).collect::<Throws<Vec<_>>>()?;
-        let table = t.new_object_array(lang::JavaObject::CLASS.get(), self.count as usize)?;
-        for shared in &self.shared {
-            let class = Loader::boot().load(t, shared.class)?;
-            let field = shared
-                .field
-                .map(|index| class.initialize(t).map(|()| &class.fields()[usize::from(index)]))
-                .transpose()?;
-            let object = field.map_or(Some(class.mirror(t)), |field| class.mirror(t).read_ref(field));
-            if !object
-                .is_some_and(|object| shared.hash == 0 || object.raw().identity_hash(|| shared.hash) == shared.hash)
-            {
-                return Ok(None);
-            }
-            table.get(t).set_element(t, shared.number as usize, object);
-        }
-        for (number, class, bytes) in self.bodies(&classes) {
-            let object = copy_without_references(t, class, bytes)?;
-            table.get(t).set_element(t, number, Some(object.get(t)));
-        }
-        let objects = table.get(t);
-        for (number, class, bytes) in self.bodies(&classes) {
-            let object = objects.element(number).expect("just made");
-            for (offset, target) in
-                reference_offsets(class, bytes).filter_map(|at| Some((at, word(bytes, at).checked_sub(1)?)))
-            {
-                // SAFETY: the class has a reference there.
-                t.mutator.store(unsafe { object.raw().slot(offset) }, objects.element(target as usize).map(Ref::raw));
-            }
-        }
-        Ok(Some(table))
+        let Some(shared) = self.shared.iter().map(|it| it.find(t)).collect::<Throws<Option<Vec<_>>>>()? else {
+            return Ok(Err("an identity hash differs"));
+        };
+        let objects = self.copy(t, &classes, &shared).ok_or("the heap has no room without a collection");
+        Ok(objects.map(|objects| wanted.iter().map(|&number| objects[number as usize].root(t)).collect()))
     }
 
     /// An instance implies that its class is initialized.
@@ -208,35 +191,69 @@ impl Graph<'_> {
         self.classes.iter().try_for_each(|name| Loader::boot().load(t, name)?.initialize(t))
     }
 
-    fn bodies(&self, classes: &[ClassRef]) -> impl Iterator<Item = (usize, ClassRef, &[u8])> {
+    /// All objects by number. There is no safepoint on the way, so they need no roots.
+    fn copy<'t>(&self, t: &'t Thread, classes: &[ClassRef], shared: &[Handle]) -> Option<Vec<Ref<'t>>> {
+        let (mut objects, mut rest) = (Vec::with_capacity(self.count as usize), self.bodies);
+        let mut shared = self.shared.iter().zip(shared).peekable();
+        for number in 0..self.count {
+            objects.push(match shared.next_if(|(it, _)| it.number == number) {
+                Some((_, object)) => object.get(t),
+                None => allocate_like(t, next_body(&mut rest, classes))?,
+            });
+        }
         let (mut rest, mut shared) = (self.bodies, self.shared.iter().peekable());
-        let numbers = (0..self.count).filter(move |&number| shared.next_if(|it| it.number == number).is_none());
-        numbers.map_while(move |number| {
-            let class = classes[word(rest, size_of::<u32>()) as usize];
-            let shape = &class.shape;
-            let size = if shape.is_array() {
-                shape.array_size(word(rest, ARRAY_LENGTH_OFFSET))
-            } else {
-                shape.instance_size()
-            };
-            Some((number as usize, class, rest.split_off(..size)?))
-        })
+        for (_, object) in (0..).zip(&objects).filter(|&(number, _)| shared.next_if(|it| it.number == number).is_none())
+        {
+            let ((class, bytes), object) = (next_body(&mut rest, classes), object.raw());
+            // SAFETY: the object has that size and class, and each number is replaced before anything reads it.
+            unsafe {
+                let contents = &bytes[HEADER_SIZE..];
+                object.field::<u8>(HEADER_SIZE).copy_from_nonoverlapping(contents.as_ptr(), contents.len());
+                for_each_reference(class, bytes, |offset| {
+                    if let Some(target) = word(bytes, offset).checked_sub(1) {
+                        object.slot(offset).set(None);
+                        t.mutator.store(object.slot(offset), Some(objects[target as usize].raw()));
+                    }
+                });
+            }
+            if let hash @ 1.. = word(bytes, 0) {
+                object.identity_hash(|| hash);
+            }
+        }
+        Some(objects)
     }
 }
 
-fn copy_without_references(t: &mut Thread, class: ClassRef, bytes: &[u8]) -> Throws<Handle> {
-    // SAFETY: the bytes have the size of an instance, or that of an array of the length that they hold. No safepoint
-    // comes between their copying and the clearing of the references.
+impl Shared<'_> {
+    /// This run's object. `None` if it has another identity hash by now.
+    fn find(&self, t: &mut Thread) -> Throws<Option<Handle>> {
+        let class = Loader::boot().load(t, self.class)?;
+        let field =
+            self.field.map(|index| class.initialize(t).map(|()| &class.fields()[usize::from(index)])).transpose()?;
+        let object = field.map_or(Some(class.mirror(t)), |field| class.mirror(t).read_ref(field));
+        let has_hash = |object: &Ref<'_>| self.hash == 0 || object.raw().identity_hash(|| self.hash) == self.hash;
+        Ok(object.filter(has_hash).map(|object| object.root(t)))
+    }
+}
+
+#[inline]
+fn next_body<'a>(rest: &mut &'a [u8], classes: &[ClassRef]) -> (ClassRef, &'a [u8]) {
+    let class = classes[word(rest, size_of::<u32>()) as usize];
+    let shape = &class.shape;
+    let size = if shape.is_array() { shape.array_size(word(rest, ARRAY_LENGTH_OFFSET)) } else { shape.instance_size() };
+    (class, rest.split_off(..size).expect("a whole object was saved"))
+}
+
+/// A zeroed object of the saved one's class and length.
+#[inline]
+fn allocate_like<'t>(t: &'t Thread, (class, bytes): (ClassRef, &[u8])) -> Option<Ref<'t>> {
+    // SAFETY: the bytes have the size of an instance, or that of an array of the length that they hold.
     unsafe {
-        let handle = gc::allocate(t, class, bytes.len())?;
-        let object = handle.get(t).raw();
-        object
-            .field::<u8>(HEADER_SIZE)
-            .copy_from_nonoverlapping(bytes[HEADER_SIZE..].as_ptr(), bytes.len() - HEADER_SIZE);
-        reference_offsets(class, bytes).for_each(|offset| object.slot(offset).set(None));
-        if let hash @ 1.. = word(bytes, 0) {
-            object.identity_hash(|| hash);
+        let from_heap = || gc::heap().allocate(&t.mutator, class.address(), Bytes::new(bytes.len()));
+        let object = t.mutator.allocate(class.address(), bytes.len()).or_else(from_heap)?;
+        if class.shape.is_array() {
+            object.field::<u32>(ARRAY_LENGTH_OFFSET).write(word(bytes, ARRAY_LENGTH_OFFSET));
         }
-        Ok(handle)
+        Some(Ref::new(t, object))
     }
 }

@@ -29,7 +29,7 @@ pub(super) fn forwarder(t: &mut Thread, linker: MethodRef, descriptor: MethodDes
         code.return_(descriptor.result().basic());
     });
     let bytes = class.finish().ok_or_else(|| t.throw(&errors::LinkageError, "too many arguments"))?;
-    let (class, _) = holder.define_companion(t, bytes, true)?;
+    let (class, _) = holder.define_companion(t, bytes, None, true)?;
     class.initialize(t)?;
     Ok(*FORWARDERS.lock().entry(key).or_insert(&class.methods()[0]))
 }

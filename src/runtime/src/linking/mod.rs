@@ -17,5 +17,5 @@ pub use plan::Plan;
 pub(crate) use plan::{Conditions, Operand, PlannedLink, Planner};
 pub use pool::ConstantPool;
 pub use select::Selector;
-pub use verify::lend_to_verifier;
+pub use verify::{lend_to_verifier, load_for_verifier};
 pub(crate) use verify::{verify, verify_replacement};

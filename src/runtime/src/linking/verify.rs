@@ -14,7 +14,7 @@ use super::{find_field, find_method};
 use crate::class::Traits;
 use crate::jdk::{self, errors};
 use crate::native::{Env, JObject};
-use crate::{ClassRef, Signature, Text, Thread, Throws, log};
+use crate::{ClassRef, Loader, Signature, Text, Thread, Throws, log};
 
 /// Throws `VerifyError` unless the code of `class` is safe to run.
 pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
@@ -36,8 +36,15 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
             Err(Rejection::Invalid(error)) => return Err(t.throw_class_error(&error)),
         }
     }
-    infer_types(t, class, version)?;
-    check_subroutines(t, class)
+    if class.fingerprint().map_or(Ok(false), |it| it.has_passed_old_verifier(t, class))? {
+        return Ok(());
+    }
+    let outer = FOUND.take();
+    let verdict = infer_types(t, class, version);
+    let found = FOUND.replace(outer);
+    verdict.and_then(|()| check_subroutines(t, class))?;
+    class.fingerprint().inspect(|it| it.note_passed_old_verifier(class, &found));
+    Ok(())
 }
 
 /// The same for new bytes of a linked class. `libverify` can read only a class's own file, so the agent is trusted
@@ -109,6 +116,15 @@ fn check_subroutines(t: &mut Thread, class: ClassRef) -> Throws<()> {
 thread_local! {
     /// The C strings that `libverify` has been given, for the verifications in progress.
     static LENT: RefCell<Vec<Box<[u8]>>> = const { RefCell::new(Vec::new()) };
+    /// The classes that it has asked for, in the innermost one.
+    static FOUND: RefCell<Vec<ClassRef>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Loads a class that `libverify` asks for while it works on `user`.
+pub fn load_for_verifier(t: &mut Thread, user: Option<ClassRef>, name: &[u8]) -> Throws<ClassRef> {
+    let class = user.map_or(Loader::boot(), |user| user.loader()).load(t, name)?;
+    FOUND.with_borrow_mut(|found| found.push(class));
+    Ok(class)
 }
 
 /// A C string that lasts until the current run of `libverify` ends.

@@ -23,7 +23,7 @@ unsafe fn function<F>(library: &str, name: &CStr) -> F {
 /// An open jar or image, which is never closed. The libraries do their own locking.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Open(NonNull<c_void>);
+pub(super) struct Open(NonNull<c_void>);
 
 // SAFETY: see above.
 unsafe impl Send for Open {}
@@ -64,25 +64,29 @@ impl Jar {
     }
 }
 
-/// A resource of the one runtime image, which `jlink --compress` has made.
-pub(super) fn decompress_resource(image: &Path, module: &str, name: &[u8]) -> Option<Vec<u8>> {
+/// Has libjimage open the one runtime image.
+pub(super) fn open_image(path: &Path) -> Option<Open> {
     type OpenImage = unsafe extern "C" fn(*const c_char, *mut i32) -> *mut c_void;
+    static IMAGE: OnceLock<Option<Open>> = OnceLock::new();
+    *IMAGE.get_or_init(|| {
+        let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+        // SAFETY: this is the signature of libjimage's `jimage.hpp`.
+        NonNull::new(unsafe { function::<OpenImage>("libjimage.so", c"JIMAGE_Open")(path.as_ptr(), &mut 0) }).map(Open)
+    })
+}
+
+/// A resource of the runtime image, which `jlink --compress` has made.
+pub(super) fn decompress_resource(image: &Path, module: &str, name: &[u8]) -> Option<Vec<u8>> {
     type Find = unsafe extern "C" fn(Open, *const c_char, *const c_char, *const c_char, *mut i64) -> i64;
     type Read = unsafe extern "C" fn(Open, i64, *mut u8, i64) -> i64;
-    static IMAGE: OnceLock<Option<(Open, Find, Read)>> = OnceLock::new();
+    static FUNCTIONS: OnceLock<(Find, Read)> = OnceLock::new();
 
-    let (module, name, mut size) = (CString::new(module).ok()?, CString::new(name).ok()?, 0);
+    let (image, module, name, mut size) = (open_image(image)?, CString::new(module).ok()?, CString::new(name).ok()?, 0);
     // SAFETY: these are the signatures of libjimage's `jimage.hpp`, and the buffer has the size that `find` reports.
     unsafe {
-        let (image, find, read) = (*IMAGE.get_or_init(|| {
-            let path = CString::new(image.as_os_str().as_bytes()).ok()?;
-            let image = NonNull::new(function::<OpenImage>("libjimage.so", c"JIMAGE_Open")(path.as_ptr(), &mut 0))?;
-            Some((
-                Open(image),
-                function("libjimage.so", c"JIMAGE_FindResource"),
-                function("libjimage.so", c"JIMAGE_GetResource"),
-            ))
-        }))?;
+        let (find, read) = *FUNCTIONS.get_or_init(|| {
+            (function("libjimage.so", c"JIMAGE_FindResource"), function("libjimage.so", c"JIMAGE_GetResource"))
+        });
         let location = find(image, module.as_ptr(), c"9.0".as_ptr(), name.as_ptr(), &mut size);
         let mut bytes = vec![0; usize::try_from(size).ok().filter(|_| location != 0)?];
         (read(image, location, bytes.as_mut_ptr(), size) == size).then_some(bytes)

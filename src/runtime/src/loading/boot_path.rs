@@ -10,7 +10,7 @@ use cortado_classfile::descriptor::{is_class_name, package_of};
 use cortado_classfile::mutf8;
 use parking_lot::RwLock;
 
-use super::archive::Jar;
+use super::archive::{self, Jar};
 use super::define::Origin;
 use super::image::Image;
 use super::{Definition, Loader, Module};
@@ -31,8 +31,18 @@ struct Entry {
     jar: OnceLock<Option<Jar>>,
 }
 
+fn image_path() -> PathBuf {
+    jdk::home().join("lib/modules")
+}
+
+/// The class library loads libjimage to ask for the mapping of the image that the VM has made with it. Without one it
+/// maps the file through a channel, which takes reflection and two more libraries.
+pub fn share_image() {
+    archive::open_image(&image_path());
+}
+
 pub(crate) fn open_boot_path() -> io::Result<()> {
-    let image = Image::open(&jdk::home().join("lib/modules"))?;
+    let image = Image::open(&image_path())?;
     let patches = options::get().module_patches.iter();
     let patches = patches.flat_map(|(module, paths)| paths.iter().map(|path| (&module[..], Entry::new(path.clone()))));
     PATH.get_or_init(|| BootPath { image, patches: patches.collect(), appended: RwLock::default() });

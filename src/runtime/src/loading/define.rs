@@ -245,17 +245,19 @@ impl Loader {
 
 impl Class {
     /// Defines a hidden class that the VM has written, in the package and the nest of this one.
+    /// A `name` replaces the one in the bytes.
     pub(crate) fn define_companion(
         &'static self,
         t: &mut Thread,
         bytes: Vec<u8>,
+        name: Option<&[u8]>,
         is_strong: bool,
     ) -> Throws<(ClassRef, Handle)> {
         let hidden =
             Hidden { nest_host: Some(self.nest_host(t)?), is_strong, has_vm_annotations: false, class_data: None };
         let protection_domain = self.mirror(t).read_ref(&lang::Class::protectionDomain).map(|it| it.root(t));
         let definition = Definition {
-            name: None,
+            name,
             bytes: bytes.into(),
             source: Some(&self.to_string()),
             protection_domain: protection_domain.as_ref(),

@@ -12,8 +12,8 @@ mod supertypes;
 pub mod transform;
 mod unload;
 
-pub use boot_path::append_to_boot_path;
 pub(crate) use boot_path::open_boot_path;
+pub use boot_path::{append_to_boot_path, share_image};
 pub(crate) use constraints::constrain;
 pub use define::{Definition, Hidden};
 pub use loader::Loader;

@@ -65,7 +65,7 @@ pub struct ModuleDefinition<'a> {
     pub version: Option<String>,
     pub location: Option<String>,
     /// In internal form.
-    pub packages: &'a [Vec<u8>],
+    pub packages: &'a [&'a [u8]],
 }
 
 /// Unlike an address, it is never used again.
@@ -155,8 +155,9 @@ impl Module {
             return Err(t.throw(&errors::IllegalArgumentException, "Module name cannot be null"));
         };
         let loader = Loader::of(object.read_ref(&lang::Module::loader));
-        let prohibited = |package: &&Vec<u8>| *package == b"java" || package.starts_with(b"java/");
-        if let Some(package) = definition.packages.iter().find(prohibited).filter(|_| !loader.is_privileged()) {
+        let prohibited = |package: &&&[u8]| **package == b"java" || package.starts_with(b"java/");
+        if let Some(package) = (!loader.is_privileged()).then(|| definition.packages.iter().find(prohibited)).flatten()
+        {
             let class = loader.object(t).map(|loader| loader.class().to_string()).unwrap_or_default();
             let package = binary_name(package);
             let message =
@@ -286,14 +287,14 @@ impl Loader {
     }
 
     /// Fails with the message that names a conflict.
-    fn add_module(&'static self, name: &str, package_names: &[Vec<u8>]) -> Result<&'static Module, String> {
+    fn add_module(&'static self, name: &str, package_names: &[&[u8]]) -> Result<&'static Module, String> {
         let (mut named, mut packages) = (self.modules.named.lock(), self.modules.packages.lock());
         if named.iter().any(|module| module.name.as_deref() == Some(name)) {
             return Err(format!("Module {name} is already defined"));
         }
         let is_java_base = self.is_boot() && name == JAVA_BASE;
-        let mut existing = package_names.iter().filter_map(|package| packages.get(&package[..]));
-        if let Some(taken) = existing.find(|_| !is_java_base) {
+        let mut existing = package_names.iter().filter_map(|package| packages.get(package));
+        if let Some(taken) = (!is_java_base).then(|| existing.next()).flatten() {
             let owner =
                 taken.module.name.as_ref().map_or("the unnamed module".into(), |it| format!("another module, {it},"));
             let package = binary_name(taken.name);
@@ -305,7 +306,7 @@ impl Loader {
         named.push(module);
         packages.reserve(package_names.len());
         for name in package_names {
-            if !packages.contains_key(&name[..]) {
+            if !is_java_base || !packages.contains_key(name) {
                 let package = Package::create(module, name);
                 packages.insert(package.name, package);
             }

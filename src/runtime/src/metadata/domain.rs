@@ -116,6 +116,9 @@ impl Domain {
 
     /// Keeps an ordinary Rust value until the domain is unloaded.
     pub fn own<T: Any + Send + Sync>(&self, value: T) -> &'static T {
+        if self.is_permanent() {
+            return self.arena.allocate(value);
+        }
         let value = Box::new(value);
         let address = std::ptr::from_ref::<T>(&value);
         self.contents.lock().owned.push(value);

@@ -51,6 +51,11 @@ impl Room {
         let committed = huge.max(size.align_up(Bytes::PAGE));
         space().commit(self.0, committed)?;
         space().advise_huge_pages(self.0, huge);
+        // Unlike populating it, touching a huge page does not keep other threads from changing their mappings.
+        for page in (0..huge.get()).step_by(Bytes::HUGE_PAGE.get()) {
+            // SAFETY: the byte is committed, and the caller has it to itself.
+            unsafe { (self.0 + Bytes::new(page)).as_ptr::<u8>().write_volatile(0) };
+        }
         space().populate(self.0, size.align_up(Bytes::PAGE));
         // SAFETY: the bytes are committed, and the caller has them to itself.
         let outcome = fill(unsafe { std::slice::from_raw_parts_mut(self.0.as_ptr(), size.get()) });

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Directory, Prebuilt, Standing, kinship};
 use crate::class::{Blueprint, Traits, build};
-use crate::code::{Link, MethodData, has_site};
+use crate::code::{self, Link, MethodData, has_site};
 use crate::linking::{Conditions, Operand, PlannedLink, Planner, Selector};
 use crate::metadata::{Arena, Domain, Low, Room};
 use crate::{ClassRef, MethodRef};
@@ -41,7 +41,8 @@ pub(super) unsafe fn build_item(room: Room, order: &Order<'_>, write: impl FnOnc
     let arena = Arena::over(room.open()?);
     let start = arena.allocate_bytes(Layout::new::<Directory>());
     let table = arena.zeroed((2 * order.classes.len()).next_power_of_two());
-    let mut directory = Directory { room: start.get(), generation: order.generation, count: 0, left_out: 0, table };
+    let (first_call, generation) = (code::stubs().first_call, order.generation);
+    let mut directory = Directory { room: start.get(), first_call, generation, count: 0, left_out: 0, table };
 
     let domain = Domain::unlisted(arena);
     let (twins, pairs, selectors) = Default::default();

@@ -20,6 +20,7 @@ use cortado_platform::{Addr, Bytes};
 
 use super::{CACHE, Cache, Fingerprint, program};
 use crate::class::{Blueprint, Traits};
+use crate::jdk::lang;
 use crate::metadata::{AtomicLow, Low, Room};
 use crate::{Class, ClassRef, Loader, code, log, options};
 
@@ -47,6 +48,8 @@ struct Stock {
 struct Directory {
     /// The address that the item was built at.
     room: usize,
+    /// The entry of each method. It is not known yet when the item is read.
+    first_call: u32,
     /// How many items this one's program has had before it.
     generation: u32,
     count: u32,
@@ -81,7 +84,9 @@ impl Standing {
     fn of(loader: &Loader, traits: Traits) -> Option<Standing> {
         let (is_boot, is_privileged) = (loader.is_boot(), loader.is_privileged());
         let standing = Standing { traits: traits & (Traits::TRUSTED | Traits::IN_IMAGE), is_boot, is_privileged };
-        (!traits.intersects(Traits::HIDDEN | Traits::ACCESSOR)).then_some(standing)
+        // Static fields follow those of `Class`, which an agent may have changed.
+        let has_usual_mirror = lang::Class::CLASS.loaded().is_none_or(|class| class.traits.contains(Traits::IN_IMAGE));
+        (has_usual_mirror && !traits.intersects(Traits::HIDDEN | Traits::ACCESSOR)).then_some(standing)
     }
 }
 
@@ -107,11 +112,10 @@ impl Stock {
             log!(Info, "cache", "classes are not prebuilt with --patch-module");
             return None;
         }
-        let addresses = (Room::all().next()?.start().get(), code::stubs().first_call);
+        let address = Room::all().next()?.start().get();
         let language = (options.enable_preview, options.disable_finalization);
         let tiers = (options.mode as u8, options.tiered_stop_at_level, options.baseline_threshold);
-        let [program, common] =
-            [Some(program()), None].map(|it| cache.key("prebuilt", (it, addresses, language, tiers)));
+        let [program, common] = [Some(program()), None].map(|it| cache.key("prebuilt", (it, address, language, tiers)));
         let found = [program, common].into_iter().find_map(|key| {
             let directory = read(cache, key).inspect_err(|miss| log!(Info, "cache", "miss {key}: {miss}")).ok()?;
             let whose = if key == program { "this program" } else { "any program" };
@@ -125,8 +129,12 @@ impl Stock {
         STOCK.as_ref()
     }
 
+    fn usable(&self) -> Option<(Key, &'static Directory)> {
+        self.found.filter(|found| found.1.first_call == code::stubs().first_call)
+    }
+
     fn own_directory(&self) -> Option<&'static Directory> {
-        self.found.filter(|found| found.0 == self.program).map(|found| found.1)
+        self.usable().filter(|found| found.0 == self.program).map(|found| found.1)
     }
 }
 
@@ -143,7 +151,7 @@ fn read(cache: &Cache, key: Key) -> Result<&'static Directory, Miss> {
 }
 
 fn look_up(fingerprint: Fingerprint) -> Option<&'static Prebuilt> {
-    Stock::get()?.found?.1.entry(fingerprint).get()
+    Stock::get()?.usable()?.1.entry(fingerprint).get()
 }
 
 impl Prebuilt {
@@ -179,6 +187,10 @@ impl Prebuilt {
     }
 }
 
+pub(super) fn read_ahead() {
+    LazyLock::force(&STOCK);
+}
+
 pub(super) fn is_due() -> bool {
     let Some(stock) = Stock::get() else { return false };
     let (wanted, taken) = (WANTED.load(Relaxed), TAKEN.load(Relaxed));
@@ -202,7 +214,7 @@ pub(super) fn save(cache: &Cache) {
     let mut all = Vec::new();
     crate::metadata::for_each_domain(|domain| all.extend(domain.classes()));
     write(stock.program, &all, stock.own_directory().map_or(0, |earlier| earlier.generation.saturating_add(1)));
-    if stock.found.is_none() {
+    if stock.usable().is_none() {
         let boot = Loader::boot().domain.classes();
         write(stock.common, &boot[..CLASSES_OF_BOOT.get().copied().unwrap_or(boot.len())], 0);
     }

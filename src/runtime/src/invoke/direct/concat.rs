@@ -41,7 +41,7 @@ pub(super) fn link(t: &mut Thread, site: &Site) -> Plain<Adapter> {
 
     let helper = Loader::boot().load(t, HELPER)?;
     let is_permanent = site.host().domain.is_permanent();
-    let (class, _mirror) = helper.define_companion(t, class.finish().ok_or(Unusual)?, is_permanent)?;
+    let (class, _mirror) = helper.define_companion(t, class.finish().ok_or(Unusual)?, None, is_permanent)?;
     site.adapter(t, class, None)
 }
 

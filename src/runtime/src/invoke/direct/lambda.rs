@@ -9,6 +9,7 @@ use cortado_classfile::{
 };
 use smallvec::SmallVec;
 
+use super::serializable::{self, Description};
 use super::{Adapter, ENTRY, ENTRY_FLAGS, Plain, Site, Unusual, entry_descriptor, parameter_slots, require};
 use crate::jdk::{self, lang};
 use crate::linking::{Invoke, check_class_access};
@@ -29,13 +30,15 @@ struct Target {
     opcode: Opcode,
     tag: Tag,
     member: Member<'static>,
+    /// The member names a class that inherits the method.
+    is_inherited: bool,
     /// With the receiver; for a constructor, with the new object as the result.
     types: Types,
 }
 
 /// A step on a value's way between the interface's method and the target.
 #[derive(Clone, Copy)]
-enum Conversion {
+pub(super) enum Conversion {
     Cast(ClassRef),
     Box(BasicType),
     Unbox(BasicType),
@@ -44,16 +47,28 @@ enum Conversion {
 type Conversions = SmallVec<[Conversion; 2]>;
 
 pub(super) fn link(t: &mut Thread, site: &Site) -> Plain<Adapter> {
-    let [Constant::MethodType(erased), Constant::MethodHandle(kind, target), Constant::MethodType(enforced)] =
-        site.arguments[..]
+    link_with(t, site, &site.arguments, false)
+}
+
+pub(super) fn link_serializable(t: &mut Thread, site: &Site) -> Plain<Adapter> {
+    let (arguments, options) = site.arguments.split_at_checked(3).ok_or(Unusual)?;
+    require(serializable::is_all_that_is_asked(options))?;
+    link_with(t, site, arguments, true)
+}
+
+fn link_with(t: &mut Thread, site: &Site, arguments: &[Constant<'static>], is_serializable: bool) -> Plain<Adapter> {
+    let [Constant::MethodType(erased), Constant::MethodHandle(kind, target), Constant::MethodType(instantiated)] =
+        *arguments
     else {
         return Err(Unusual);
     };
     let factory = load_types(t, site, site.descriptor.0)?;
-    let (declared, enforced) = (load_types(t, site, erased)?, load_types(t, site, enforced)?);
+    let (declared, enforced) = (load_types(t, site, erased)?, load_types(t, site, instantiated)?);
     let target = resolve_target(t, site, kind, target)?;
     let interface = factory.result;
-    require(interface.is_interface() && !lang::Serializable::CLASS.includes(interface))?;
+    let is_marked = lang::Serializable::CLASS.includes(interface);
+    let is_easy_to_describe = target.opcode == Opcode::Invokestatic && !target.is_inherited;
+    require(interface.is_interface() && if is_serializable { is_easy_to_describe } else { !is_marked })?;
 
     let (captured, passed) = target.types.parameters.split_at_checked(factory.parameters.len()).ok_or(Unusual)?;
     let has_receiver = matches!(target.opcode, Opcode::Invokevirtual | Opcode::Invokeinterface);
@@ -68,8 +83,10 @@ pub(super) fn link(t: &mut Thread, site: &Site) -> Plain<Adapter> {
     let arguments = arguments.collect::<Plain<SmallVec<[_; 4]>>>()?;
     let result = convert_result(target.types.result, enforced.result, declared.result)?;
 
-    let name = class_name(site);
-    let mut class = ClassWriter::new(&name, &[interface.name()]);
+    let name = [site.host().name(), b"$$Lambda"].concat();
+    let marker = (is_serializable && !is_marked).then_some(lang::Serializable::CLASS.name.as_bytes());
+    let interfaces: SmallVec<[_; 2]> = [interface.name()].into_iter().chain(marker).collect();
+    let mut class = ClassWriter::new(&name, &interfaces);
     let fields: Vec<_> = (1..=captured.len()).map(|number| format!("arg${number}")).collect();
     let fields: Vec<_> = fields
         .iter()
@@ -97,16 +114,22 @@ pub(super) fn link(t: &mut Thread, site: &Site) -> Plain<Adapter> {
         code.return_(erased.result().basic());
     });
 
-    let (class, _mirror) = site.define_beside_host(t, class)?;
+    if is_serializable {
+        let (interface, target) = (interface.name(), target.member);
+        let description = Description { interface, erased: erased.0, enforced: instantiated, target, fields: &fields };
+        serializable::write_replace(&mut class, site, &description)?;
+    }
+
+    let (class, _mirror) = site.define_beside_host(t, class, numbered(&name).as_deref())?;
     class.initialize(t)?;
     let only_instance = captured.is_empty().then(|| t.new_instance(class)).transpose()?;
     site.adapter(t, class, only_instance.as_ref())
 }
 
-fn class_name(site: &Site) -> Vec<u8> {
+/// Older releases number their lambdas. The number stays out of the bytes, by which the cache knows the class.
+fn numbered(name: &[u8]) -> Option<Vec<u8>> {
     static COUNT: AtomicU32 = AtomicU32::new(1);
-    let number = if jdk::release() < 21 { format!("${}", COUNT.fetch_add(1, Relaxed)) } else { String::new() };
-    [site.host().name(), b"$$Lambda", number.as_bytes()].concat()
+    (jdk::release() < 21).then(|| [name, format!("${}", COUNT.fetch_add(1, Relaxed)).as_bytes()].concat())
 }
 
 /// What resolving a `MethodType` does, short of making the object.
@@ -144,7 +167,7 @@ fn resolve_target(t: &mut Thread, site: &Site, kind: RefKind, index: CpIndex) ->
         _ => types.parameters.insert(0, named),
     }
     let member = Member { class: named.name(), name: reference.name, descriptor: reference.descriptor };
-    Ok(Target { opcode, tag: reference.tag, member, types })
+    Ok(Target { opcode, tag: reference.tag, member, is_inherited: method.holder() != named, types })
 }
 
 fn is_box_of(class: ClassRef, primitive: ClassRef) -> bool {
@@ -188,7 +211,7 @@ fn convert_result(actual: ClassRef, enforced: ClassRef, declared: ClassRef) -> P
 }
 
 impl Conversion {
-    fn write(self, code: &mut CodeWriter<'_>) {
+    pub fn write(self, code: &mut CodeWriter<'_>) {
         match self {
             Conversion::Cast(class) => code.with_class(Opcode::Checkcast, class.name()),
             Conversion::Box(primitive) => {

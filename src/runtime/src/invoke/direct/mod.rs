@@ -1,4 +1,5 @@
-//! Linking the call sites that `javac` makes for lambdas, string concatenation and records, without method handles.
+//! Linking the call sites that `javac` makes for lambdas, string concatenation, records and type patterns, without
+//! method handles.
 //!
 //! The library's bootstrap methods take tens of milliseconds to warm up, and most of one for each further site. For
 //! the plain cases it is simple to write the code that they would arrive at. A site that is unusual in any way, or
@@ -7,6 +8,8 @@
 mod concat;
 mod lambda;
 mod record;
+mod serializable;
+mod switch;
 
 use std::sync::LazyLock;
 
@@ -15,13 +18,17 @@ use cortado_classfile::{AccessFlags, Constant, CpIndex, DynamicRef, MethodDescri
 use smallvec::SmallVec;
 
 use super::Adapter;
-use crate::jdk::errors;
+use crate::jdk::{self, errors};
 use crate::linking::ConstantPool;
 use crate::{ClassRef, Handle, Thread, Throws, options};
 
 /// The static method that a site calls. Reflection lists no method with such a name.
 const ENTRY: &[u8] = b"<site>";
 const ENTRY_FLAGS: AccessFlags = AccessFlags::PRIVATE.union(AccessFlags::STATIC).union(AccessFlags::SYNTHETIC);
+
+/// The descriptor of a bootstrap method that takes any arguments.
+const VARIADIC: &str = "(Ljava/lang/invoke/MethodHandles$Lookup;Ljava/lang/String;\
+    Ljava/lang/invoke/MethodType;[Ljava/lang/Object;)Ljava/lang/invoke/CallSite;";
 
 /// Properties with these prefixes ask the library's bootstrap methods to behave differently.
 const TUNING_PROPERTIES: [&str; 3] = ["jdk.internal.lambda.", "jdk.invoke.LambdaMetafactory.", "java.lang.invoke."];
@@ -81,6 +88,8 @@ fn try_link(t: &mut Thread, pool: &'static ConstantPool, index: CpIndex) -> Plai
     let (link, expected): (fn(&mut Thread, &Site) -> Plain<Adapter>, _) =
         match (constants.class_name(method.class), method.name) {
             (b"java/lang/invoke/LambdaMetafactory", b"metafactory") => (lambda::link, lambda::BOOTSTRAP),
+            (b"java/lang/invoke/LambdaMetafactory", b"altMetafactory") => (lambda::link_serializable, VARIADIC),
+            (b"java/lang/runtime/SwitchBootstraps", b"typeSwitch") if jdk::release() >= 21 => (switch::link, VARIADIC),
             (b"java/lang/invoke/StringConcatFactory", b"makeConcatWithConstants") => (concat::link, concat::BOOTSTRAP),
             (b"java/lang/runtime/ObjectMethods", b"bootstrap") => (record::link, record::BOOTSTRAP),
             _ => return Err(Unusual),
@@ -95,9 +104,9 @@ impl Site {
     }
 
     /// Defines a member of the host's nest. Its code can name the host, unless that is hidden.
-    fn define_beside_host(&self, t: &mut Thread, class: ClassWriter) -> Plain<(ClassRef, Handle)> {
+    fn define_beside_host(&self, t: &mut Thread, class: ClassWriter, name: Option<&[u8]>) -> Plain<(ClassRef, Handle)> {
         require(!self.host().is_hidden())?;
-        Ok(self.host().define_companion(t, class.finish().ok_or(Unusual)?, true)?)
+        Ok(self.host().define_companion(t, class.finish().ok_or(Unusual)?, name, true)?)
     }
 
     /// Makes the site call the entry of `class`, whose mirror the caller holds.

@@ -42,7 +42,7 @@ pub(super) fn link(t: &mut Thread, site: &Site) -> Plain<Adapter> {
     let descriptor = entry_descriptor(site.descriptor.parameters().map(|it| it.0), site.descriptor.result().0);
     let mut writer = ClassWriter::new(&[class, b"$$ObjectMethods"].concat(), &[]);
     writer.method(ENTRY_FLAGS, ENTRY, &descriptor, 4, |code| write(&record, code));
-    let (class, _mirror) = site.define_beside_host(t, writer)?;
+    let (class, _mirror) = site.define_beside_host(t, writer, None)?;
     site.adapter(t, class, None)
 }
 
