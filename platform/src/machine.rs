@@ -45,6 +45,15 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// Whether a lack of memory is likely to show as a failed commit, rather than at the first touch of a page.
+pub fn refuses_commits() -> bool {
+    static REFUSES: LazyLock<bool> = LazyLock::new(|| {
+        let is_strict = std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2"));
+        is_strict || getrlimit(Resource::Data).current.is_some() || address_space_limit().is_some()
+    });
+    *REFUSES
+}
+
 /// The length of the run queue, averaged over 1, 5 and 15 minutes.
 pub fn load_averages() -> [f64; 3] {
     const FIXED_POINT_ONE: f64 = 65536.0;

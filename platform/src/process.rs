@@ -51,8 +51,9 @@ pub fn resident_size() -> Option<Bytes> {
 /// The part of that which the kernel cannot just drop, as it can the pages of files.
 pub fn unreclaimable_size() -> Option<Bytes> {
     let status = Process::myself().ok()?.status().ok()?;
-    // Page tables are the kernel's, but a container pays for them.
-    Some(Bytes::kib((status.rssanon? + status.rssshmem? + status.vmpte?) as usize))
+    // A container also pays for page tables, and for each thread's record and stack in the kernel.
+    let in_kernel = status.vmpte? + 32 * status.threads;
+    Some(Bytes::kib((status.rssanon? + status.rssshmem? + in_kernel) as usize))
 }
 
 /// How often the process has touched a page that was not mapped in.

@@ -1,12 +1,14 @@
 // All that the collector has to cope with at once: short-lived threads, dying classes, JNI critical sections, weak
 // tables, and a cache whose entries die at every age. Each entry can say whether it is intact.
-// With a number of seconds as its argument it runs that long, and reports resident memory on standard error.
+// With a number of seconds as its argument it runs that long, on a quarter of a processor, and reports resident
+// memory on standard error.
 // flags: -Xmx96m
 // collectors: all
 // collect-every: 20000
 import java.lang.invoke.MethodHandles;
 import java.lang.ref.*;
 import java.nio.file.*;
+import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.*;
@@ -116,6 +118,8 @@ public class Soak {
         long start = System.nanoTime(), seconds = Long.parseLong(args[0]), reports = 0;
         for (int i = 0; reports < 20; i++) {
             require(round(i % ROUNDS) == sums[i % ROUNDS], "checksum");
+            Duration used = ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+            Thread.sleep(Math.max(0, 4 * used.toMillis() - (System.nanoTime() - start) / 1_000_000));
             if (System.nanoTime() - start < seconds * 50_000_000 * (reports + 1)) continue;
             reports++;
             for (String line : Files.readAllLines(Path.of("/proc/self/status"))) {

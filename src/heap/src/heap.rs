@@ -5,7 +5,7 @@
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use cortado_platform::Bytes;
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -18,10 +18,13 @@ use crate::references::PendingList;
 use crate::space::{MAX_HEAP_SIZE, Pool, REGION_SIZE, Rank, RegionId, Space};
 use crate::verify::POISON;
 use crate::work::Gang;
-use crate::{Config, Host, Mode, Mutator, ObjRef, Scope, Slot, Statistics};
+use crate::{Budget, Config, Host, Mode, Mutator, ObjRef, Scope, Slot, Statistics};
 
 /// Fewer regions than this leave no room to collect in.
 const MIN_HEAP_SIZE: Bytes = Bytes::mib(2);
+
+/// Asking how large the process is takes longer than a short pause.
+const BUDGET_LIFE: Duration = Duration::from_millis(5);
 
 /// What there is no more of.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -41,6 +44,8 @@ pub struct Heap {
     pub(crate) phase: RwLock<Phase>,
     pub(crate) collector: Mutex<Collector>,
     pub(crate) written: Mutex<Written>,
+    /// When the host was last asked, and what a container then left for the heap.
+    share: Mutex<Option<(Instant, Option<Bytes>)>>,
     pub(crate) allocator: Mutex<Allocator>,
     pub(crate) statistics: Mutex<Statistics>,
     last_given_back: Mutex<Instant>,
@@ -74,6 +79,7 @@ impl Heap {
             collector: Mutex::new(Collector::new(policy)),
             allocator: Mutex::new(Allocator::new(pool)),
             written: Mutex::default(),
+            share: Mutex::default(),
             statistics: Mutex::default(),
             last_given_back: Mutex::new(Instant::now()),
             background: Background::default(),
@@ -171,15 +177,17 @@ impl Heap {
 
     /// Limits the heap to its maximum, or to what the rest of the process leaves of a container's memory.
     pub(crate) fn apply_limits(&self) {
-        let budget = self.host.budget();
+        let mut share = self.share.lock();
         let pool = &mut self.allocator.lock().pool;
+        share.take_if(|(time, _)| time.elapsed() > BUDGET_LIFE);
+        let (_, left) = share.get_or_insert_with(|| {
+            let others = |budget: Budget| budget.resident.saturating_sub(pool.resident()) + budget.margin();
+            (Instant::now(), self.host.budget().map(|budget| budget.limit.saturating_sub(others(budget))))
+        });
         pool.set_limit(self.config.max_size, Exhausted::Heap);
-        if let Some(budget) = budget {
-            let left = budget.limit.saturating_sub(budget.resident.saturating_sub(pool.resident()) + budget.margin());
-            if left < self.config.max_size {
-                pool.set_limit(left.max(MIN_HEAP_SIZE), Exhausted::Container);
-                while pool.resident() > pool.limit() && pool.give_back_one(&self.space) {}
-            }
+        if let Some(left) = left.filter(|&left| left < self.config.max_size) {
+            pool.set_limit(left.max(MIN_HEAP_SIZE), Exhausted::Container);
+            while pool.resident() > pool.limit() && pool.give_back_one(&self.space) {}
         }
     }
 

@@ -16,7 +16,8 @@ static BASE: AtomicUsize = AtomicUsize::new(0);
 /// The address that references are relative to. It is set when the heap is created.
 #[inline(always)]
 pub fn base() -> usize {
-    BASE.load(Relaxed)
+    // SAFETY: it is written before any thread uses the heap. Unlike an atomic load, this one can leave a loop.
+    unsafe { *BASE.as_ptr() }
 }
 
 pub(crate) fn set_base(base: usize) {

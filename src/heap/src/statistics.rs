@@ -21,7 +21,7 @@ pub enum Cause {
     MetadataLimit,
     /// It still is, so soft references must go too.
     LastResort,
-    /// A container has no room for something outside the heap.
+    /// There is no room for something outside the heap.
     NativeMemory,
     /// The concurrent marking is ready to end.
     Remark,

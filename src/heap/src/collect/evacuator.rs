@@ -6,13 +6,14 @@
 //!
 //! A worker with a limit on its time keeps a journal. The first to pass the limit makes all of them give up.
 
+use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use cortado_platform::{Addr, Bytes, clock};
 
 use super::journal::Journal;
-use super::young::{Evacuation, Tally};
+use super::young::{Evacuation, Patience, Tally};
 use crate::header::Header;
 use crate::layout::HEADER_SIZE;
 use crate::scan::{self, ALL_ELEMENTS};
@@ -106,16 +107,18 @@ pub struct Evacuator<'a> {
     /// By generation.
     destinations: [Destination; 2],
     tally: Tally,
-    patience: Option<Duration>,
+    patience: Option<Patience>,
     timer: Option<Timer>,
+    /// How much of the tally's bytes from eden the others know of.
+    reported: Bytes,
     journal: Journal,
 }
 
 impl<'a> Evacuator<'a> {
-    pub fn new(shared: &'a Evacuation<'a>, patience: Option<Duration>) -> Evacuator<'a> {
-        let (destinations, tally, timer, journal) = Default::default();
+    pub fn new(shared: &'a Evacuation<'a>, patience: Option<Patience>) -> Evacuator<'a> {
+        let (destinations, tally, timer, reported, journal) = Default::default();
         let (space, stack) = (&shared.heap.space, Vec::with_capacity(1024));
-        Evacuator { shared, space, stack, destinations, tally, patience, timer, journal }
+        Evacuator { shared, space, stack, destinations, tally, patience, timer, reported, journal }
     }
 
     pub fn start_timer(&mut self) {
@@ -123,10 +126,13 @@ impl<'a> Evacuator<'a> {
     }
 
     /// Whether this worker or another has run out of time.
-    pub fn gives_up(&self) -> bool {
-        let timed = self.timer.as_ref().zip(self.patience);
-        if timed.is_some_and(|(timer, patience)| timer.has_passed(patience + self.tally.paging)) {
-            self.shared.has_given_up.store(true, Relaxed);
+    pub fn gives_up(&mut self) -> bool {
+        if let Some((timer, patience)) = self.timer.as_ref().zip(self.patience) {
+            let more = self.tally.survived[0] - mem::replace(&mut self.reported, self.tally.survived[0]);
+            let copied = Bytes::new(self.shared.copied.fetch_add(more.get(), Relaxed)) + more;
+            if timer.has_passed(patience.time_after(copied) + self.tally.paging) {
+                self.shared.has_given_up.store(true, Relaxed);
+            }
         }
         self.shared.has_given_up.load(Relaxed)
     }

@@ -19,22 +19,25 @@ use crate::space::{REGION_SIZE, Rank, regions_for};
 use crate::{Cause, Collection, Exhausted, Heap, Mode, Report};
 use full::Effort;
 use young::GaveUp;
-pub use young::{Orders, Tally};
+pub use young::{Orders, Patience, Tally};
 
-/// A full collection is futile if it leaves less than this share of the heap free, and the program has run for
-/// less than this share of its length since the last pause. A few in a row end in an error.
-const FUTILE_SHARE: u32 = 32;
+/// A full collection is futile if it leaves less than the first share of the heap free, and the next comes within the
+/// second share of its length. A few in a row end in an error.
+const FUTILE_SHARE_OF_HEAP: usize = 32;
+const FUTILE_SHARE_OF_TIME: u32 = 8;
 const MOST_FUTILE_COLLECTIONS: u32 = 3;
 
 /// What only a pause reads and writes.
 pub struct Collector {
     pub policy: Policy,
     futile_collections: u32,
+    /// If the heap runs out before this, the last full collection was futile.
+    futile_until: Option<Instant>,
 }
 
 impl Collector {
     pub fn new(policy: Policy) -> Collector {
-        Collector { policy, futile_collections: 0 }
+        Collector { policy, futile_collections: 0, futile_until: None }
     }
 }
 
@@ -122,6 +125,7 @@ impl Heap {
         drop(allocator);
         if cause == Cause::Explicit {
             self.give_back_down_to(occupancy.in_use + policy.eden_size());
+            self.host.trim();
         }
         self.background.notify(self, cause, is_concurrent);
         outcome
@@ -132,6 +136,9 @@ impl Pause<'_> {
     fn run(&mut self) -> Result<(), Exhausted> {
         self.phase.advance();
         let is_concurrent = self.heap.config.mode == Mode::Concurrent;
+        if self.cause == Cause::MetadataGrowth {
+            self.collector.policy.ask_for_whole_marking();
+        }
         match self.cause {
             Cause::Allocation(size) => return self.make_room(size),
             Cause::Remark => self.remark(),
@@ -149,7 +156,7 @@ impl Pause<'_> {
 
     fn make_room(&mut self, size: Bytes) -> Result<(), Exhausted> {
         let heap = self.heap;
-        let program_time = self.collector.policy.since_last_pause();
+        let began = Instant::now();
         let step = heap.stress.as_ref().map_or(Step::AsPlanned, Stress::next_step);
         if matches!(self.phase, Phase::Marking(marking) if marking.is_drained()) {
             self.remark();
@@ -164,10 +171,11 @@ impl Pause<'_> {
         let occupancy = heap.occupancy();
         let is_due = heap.config.mode == Mode::StopTheWorld && self.collector.policy.wants_old_collection(occupancy);
         if step != Step::Full && !is_due && has_room(if ran_out { occupancy.limit / 10 } else { REGION_SIZE }) {
-            self.collector.futile_collections = 0;
             return Ok(());
         }
-        let comfortable = occupancy.limit / FUTILE_SHARE as usize;
+        let comfortable = occupancy.limit / FUTILE_SHARE_OF_HEAP;
+        let was_futile = self.collector.futile_until.take().is_some_and(|until| began < until);
+        self.collector.futile_collections = if was_futile { self.collector.futile_collections + 1 } else { 0 };
         if self.collector.futile_collections == 0 {
             self.collect_fully(Effort::Normal);
             if has_room(comfortable) {
@@ -175,12 +183,12 @@ impl Pause<'_> {
             }
         }
         let took = self.collect_fully(Effort::LastResort);
-        let is_futile = !has_room(comfortable) && program_time < took / FUTILE_SHARE && heap.stress.is_none();
-        self.collector.futile_collections = if is_futile { self.collector.futile_collections + 1 } else { 0 };
-        if self.collector.futile_collections > MOST_FUTILE_COLLECTIONS || !has_room(Bytes::ZERO) {
-            self.collector.futile_collections = 0;
+        let is_tight = !has_room(comfortable);
+        if (is_tight && self.collector.futile_collections >= MOST_FUTILE_COLLECTIONS) || !has_room(Bytes::ZERO) {
             return Err(heap.allocator.lock().pool.give_up());
         }
+        self.collector.futile_until =
+            (is_tight && heap.stress.is_none()).then(|| Instant::now() + took / FUTILE_SHARE_OF_TIME);
         Ok(())
     }
 
@@ -233,7 +241,7 @@ impl Pause<'_> {
                 && (matches!(step, Step::BeginCycle(_)) || policy.wants_old_collection(heap.occupancy()));
             // A pause that large objects brought about should free some of them.
             let is_mostly_small = eden >= heap.allocator.lock().taken.large;
-            let is_planned = policy.promotes_in_place(eden, pause.phase) && is_mostly_small;
+            let is_planned = policy.promotes_in_place(eden, pause.phase, heap.occupancy()) && is_mostly_small;
             let in_place = (is_planned && pause.cause != Cause::Idle && step != Step::GiveUp) || step == Step::InPlace;
 
             let copied = if in_place { None } else { pause.copy_young(step, begins_cycle, stopping) };
@@ -271,7 +279,7 @@ impl Pause<'_> {
             orders.tenuring_threshold = 0;
         }
         if step == Step::GiveUp && heap.config.mode == Mode::Concurrent {
-            orders.patience = Some(Duration::ZERO);
+            orders.patience = Some(Patience::NONE);
         } else if self.cause == Cause::Idle {
             orders.patience = None;
         }

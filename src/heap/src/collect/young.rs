@@ -1,8 +1,8 @@
 //! The two ways to empty the young generation: copy what is alive, or promote all of it where it stands.
 
 use std::mem;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use cortado_platform::Bytes;
@@ -31,8 +31,25 @@ pub struct Orders {
     pub tenuring_threshold: u32,
     pub survivor_capacity: Bytes,
     pub workers: usize,
-    /// The processor time after which a worker gives up, and the pause is taken back. With zero it always is.
-    pub patience: Option<Duration>,
+    pub patience: Option<Patience>,
+}
+
+/// When a worker gives up, and the pause is taken back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Patience {
+    /// Of the processor.
+    pub time: Duration,
+    /// Until this much of eden has been copied the time is longer, as the rest may well be garbage.
+    pub copied: Bytes,
+}
+
+impl Patience {
+    /// The pause is taken back however short it is.
+    pub const NONE: Patience = Patience { time: Duration::ZERO, copied: Bytes::ZERO };
+
+    pub(super) fn time_after(self, copied: Bytes) -> Duration {
+        if copied < self.copied { self.time * 5 } else { self.time }
+    }
 }
 
 /// A copying pause was taken back. It has cleaned these cards.
@@ -73,6 +90,8 @@ pub(super) struct Evacuation<'a> {
     pub survivor_capacity: Bytes,
     pub is_parallel: bool,
     pub has_given_up: AtomicBool,
+    /// The bytes of eden that the workers have reported as copied.
+    pub copied: AtomicUsize,
     pub discovery: Discovery,
     pub queue: WorkQueue<Task>,
     pub tally: Mutex<Tally>,
@@ -141,7 +160,7 @@ impl Heap {
         let space = &self.space;
         let with_cards = self.take_cards(orders.last_rank);
         let card_time = CARD_TIME * with_cards.iter().map(CardSet::count).sum::<usize>() as u32;
-        if orders.patience.is_some_and(|patience| !patience.is_zero() && card_time > patience * orders.workers as u32) {
+        if orders.patience.is_some_and(|it| it != Patience::NONE && card_time > it.time * orders.workers as u32) {
             return Err(GaveUp(with_cards));
         }
 
@@ -168,6 +187,7 @@ impl Heap {
             survivor_capacity: orders.survivor_capacity,
             is_parallel: orders.workers > 1,
             has_given_up: AtomicBool::new(false),
+            copied: AtomicUsize::new(0),
             // How long a soft reference has been unused is for a marking to judge.
             discovery: Discovery { fields: self.host.reference_fields(), soft_deadline: i64::MIN },
             queue: WorkQueue::default(),
@@ -175,7 +195,7 @@ impl Heap {
         };
         let scope = if evacuation.has_batches { Scope::All } else { Scope::Young };
         evacuation.copy_all_reachable(scope, &with_cards, orders);
-        if evacuation.has_given_up.load(Relaxed) || orders.patience == Some(Duration::ZERO) {
+        if evacuation.has_given_up.load(Relaxed) || orders.patience == Some(Patience::NONE) {
             let tally = evacuation.tally.into_inner();
             self.roll_back(&tally.journals, &tally.left_in_place);
             collected.into_iter().for_each(|(id, rank)| space.set_rank(id, rank));

@@ -254,10 +254,14 @@ impl Thread {
 
     /// Runs a whole concurrent marking.
     pub fn mark_concurrently(&mut self) {
+        self.mark_because_of(Cause::MetadataGrowth);
+    }
+
+    pub fn mark_because_of(&mut self, cause: Cause) {
         let remarks = self.machine.count(Collection::Remark);
         while self.machine.count(Collection::Remark) == remarks {
             if !self.mutator().is_marking() {
-                self.collect(Cause::MetadataGrowth).unwrap();
+                self.collect(cause).unwrap();
             }
             RwLockReadGuard::unlocked(&mut self.running, std::thread::yield_now);
         }

@@ -1,5 +1,7 @@
 //! Running out of memory, and giving it back.
 
+use std::time::Duration;
+
 use cortado_heap::{Budget, Cause, Collection, Config, Exhausted, Mode};
 use cortado_platform::Bytes;
 
@@ -96,4 +98,37 @@ fn objects_are_promoted_at_the_tenuring_threshold() {
         running.heap.is_young(thread.get(0))
     });
     assert_eq!(young_after_each, [true, true, true, false]);
+}
+
+#[test]
+fn a_copy_that_takes_too_long_is_taken_back() {
+    let running = Machine::start(Config { workers: 2, pause_goal: Duration::from_nanos(100), ..verified(64) });
+    let mut thread = running.machine.attach();
+    thread.grow_list(0, NODES_PER_MIB).unwrap();
+    let before: Vec<_> = thread.list(0).collect();
+    thread.collect_young();
+    assert_eq!(*running.machine.collections.lock(), [Collection::InPlace]);
+    assert!(thread.list(0).eq(before) && thread.list(0).map(id).eq((0..NODES_PER_MIB).rev()));
+    assert_eq!(running.heap.usage().survivors, Bytes::ZERO);
+}
+
+#[test]
+fn an_idle_heap_is_compacted_and_given_back_unless_that_is_turned_off() {
+    for uncommit in [true, false] {
+        let running = Machine::start(Config { uncommit, ..verified(128) });
+        let mut thread = running.machine.attach();
+        thread.grow_list(0, 24 * NODES_PER_MIB).unwrap();
+        thread.collect(Cause::Explicit).unwrap();
+        // Every region keeps a few nodes.
+        let kept: Vec<_> = thread.list(0).step_by(100).collect();
+        kept.windows(2).for_each(|pair| thread.mutator().store(slot(pair[0], 0), Some(pair[1])));
+
+        thread.mark_because_of(Cause::Idle);
+        while running.heap.usage().used() > Bytes::mib(2) {
+            thread.collect(Cause::Idle).unwrap();
+        }
+        running.heap.give_back_all();
+        assert_eq!(running.machine.count(Collection::Full), 1);
+        assert_eq!(running.heap.usage().committed <= Bytes::mib(10), uncommit);
+    }
 }

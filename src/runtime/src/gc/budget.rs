@@ -18,12 +18,20 @@ use crate::{Thread, Throws, metadata, options};
 const STEP: Bytes = Bytes::kib(512);
 /// What the system must still be willing to commit. It is less than the heap leaves.
 const COMMIT_MARGIN: Bytes = Bytes::mib(4);
-/// The metadata of the JDK's own start is not watched.
-static METADATA_AT_LAST_LOOK: AtomicUsize = AtomicUsize::new(Bytes::mib(2).get());
-static NATIVE_BLOCKS_SINCE_LOOK: AtomicUsize = AtomicUsize::new(0);
+/// What a new thread counts as. Its stack grows later.
+const THREAD: Bytes = Bytes::kib(64);
+
+/// The most metadata that a look has allowed. What unloading frees is used again. The JDK's own start is not watched.
+static METADATA_ALLOWED: AtomicUsize = AtomicUsize::new(Bytes::mib(3).get());
+/// What threads and native blocks have taken since a look last found room.
+static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
 static CONTAINER_LIMIT: LazyLock<Option<Bytes>> =
     LazyLock::new(|| Some(memory()).filter(|&limit| limit < machine::host_memory()));
+
+fn may_be_refused() -> bool {
+    machine::refuses_commits()
+}
 
 /// The machine's memory, or the container's.
 pub(super) fn memory() -> Bytes {
@@ -34,60 +42,59 @@ pub(super) fn of_container() -> Option<Budget> {
     Some(Budget { limit: (*CONTAINER_LIMIT)?, resident: process::unreclaimable_size()? })
 }
 
-/// Whether a container has room for `size` more, if need be after a collection.
-fn container_has_room(t: &mut Thread, size: Bytes) -> bool {
+/// What keeps the process from growing by `size`, if anything does.
+fn lack(consumer: Consumer, size: Bytes) -> Option<Resource> {
     // The heap stops at twice this margin, so a full heap leaves the others some room.
-    let fits = || {
-        of_container().is_none_or(|budget| size <= budget.limit.saturating_sub(budget.resident + budget.margin() / 2))
-    };
-    fits() || {
-        collect(t, Cause::NativeMemory);
-        heap().give_back_all();
-        fits()
+    let left = |budget: Budget| budget.limit.saturating_sub(budget.resident + budget.margin() / 2);
+    if of_container().is_some_and(|budget| left(budget) <= size) {
+        return Some(Resource::Container(consumer));
     }
+    (may_be_refused() && Reservation::hold(COMMIT_MARGIN).is_err()).then_some(Resource::Commit(consumer))
+}
+
+fn require_room(t: &mut Thread, consumer: Consumer, size: Bytes) -> Throws<()> {
+    lack(consumer, size).map_or(Ok(()), |lacking| Err(exhaustion::throw(t, lacking)))
+}
+
+fn reclaim(t: &mut Thread) {
+    collect(t, Cause::NativeMemory);
+    heap().give_back_all();
 }
 
 pub(super) fn before_more_metadata(t: &mut Thread) -> Throws<()> {
-    let used = metadata::usage().used.get();
-    let last = METADATA_AT_LAST_LOOK.load(Relaxed);
-    if used < last + STEP.get() {
+    let is_allowed = || metadata::usage().used.get() <= METADATA_ALLOWED.load(Relaxed);
+    if is_allowed() {
         return Ok(());
     }
-    METADATA_AT_LAST_LOOK.store(used, Relaxed);
-    let lacking = if !container_has_room(t, Bytes::ZERO) {
-        Resource::Container(Consumer::Classes)
-    } else if Reservation::hold(COMMIT_MARGIN).is_err() {
-        Resource::Commit(Consumer::Classes)
-    } else {
-        return Ok(());
-    };
-    // The next definition looks again, unless it is one of the few that reporting the error takes.
-    METADATA_AT_LAST_LOOK.store(used - STEP.get() * 7 / 8, Relaxed);
-    Err(exhaustion::throw(t, lacking))
+    if lack(Consumer::Classes, Bytes::ZERO).is_some() {
+        reclaim(t);
+        if is_allowed() {
+            return Ok(());
+        }
+        require_room(t, Consumer::Classes, Bytes::ZERO)?;
+    }
+    METADATA_ALLOWED.fetch_max((metadata::usage().used + STEP).get(), Relaxed);
+    Ok(())
 }
 
-/// Classes have been unloaded.
-pub(super) fn metadata_has_shrunk() {
-    METADATA_AT_LAST_LOOK.fetch_min(metadata::usage().used.get(), Relaxed);
+fn before_taking(t: &mut Thread, consumer: Consumer, size: Bytes) -> Throws<()> {
+    let counted = size.min(STEP).get();
+    if (CONTAINER_LIMIT.is_none() && !may_be_refused()) || TAKEN.fetch_add(counted, Relaxed) + counted < STEP.get() {
+        return Ok(());
+    }
+    if lack(consumer, size).is_some() {
+        reclaim(t);
+        require_room(t, consumer, size)?;
+    }
+    TAKEN.store(0, Relaxed);
+    Ok(())
 }
 
 pub fn before_thread_start(t: &mut Thread) -> Throws<()> {
-    if container_has_room(t, Bytes::ZERO) {
-        return Ok(());
-    }
-    Err(exhaustion::throw(t, Resource::Container(Consumer::Threads)))
+    before_taking(t, Consumer::Threads, THREAD)
 }
 
 /// Before Java code allocates a direct buffer or another block outside the heap.
 pub fn before_native_block(t: &mut Thread, size: Bytes) -> Throws<()> {
-    if CONTAINER_LIMIT.is_none()
-        || NATIVE_BLOCKS_SINCE_LOOK.fetch_add(size.min(STEP).get(), Relaxed) + size.min(STEP).get() < STEP.get()
-    {
-        return Ok(());
-    }
-    if !container_has_room(t, size) {
-        return Err(exhaustion::throw(t, Resource::Container(Consumer::NativeBlocks)));
-    }
-    NATIVE_BLOCKS_SINCE_LOOK.store(0, Relaxed);
-    Ok(())
+    before_taking(t, Consumer::NativeBlocks, size)
 }

@@ -34,7 +34,6 @@ pub(super) fn unload(is_alive: &dyn Fn(ObjRef) -> bool) {
     // SAFETY: the collector calls this in a pause, at the end of a marking.
     unsafe { metadata::unload_dead_domains(has_live_holder, |dead| code::forget_domains(dead)) };
     crate::continuations::code_has_changed();
-    budget::metadata_has_shrunk();
     raise_threshold();
 }
 
