@@ -2,9 +2,11 @@
 // collect-every: 20000
 import com.sun.tools.attach.VirtualMachine;
 import java.io.*;
+import java.lang.annotation.*;
 import java.lang.instrument.*;
 import java.lang.invoke.MethodHandles;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.security.ProtectionDomain;
@@ -21,6 +23,16 @@ public class JavaAgents {
     }
 
     public static void agentmain(String options, Instrumentation given) { premain(options, given); }
+
+    @Retention(RetentionPolicy.RUNTIME)
+    @interface Label { String value(); }
+
+    /** Baseline code copies the getter into its callers. */
+    @Label("label-0")
+    static final class Pair {
+        int left = 1, last = 2;
+        @Label("label-0") int get() { return left; }
+    }
 
     static class Greeter {
         String first = "field one", other = "field two";
@@ -127,6 +139,23 @@ public class JavaAgents {
             + " " + (instrumentation.getObjectSize(new long[100]) - instrumentation.getObjectSize(new long[0])));
     }
 
+    static void changePair(boolean attaches) throws Exception {
+        if (attaches) {
+            VirtualMachine self = VirtualMachine.attach(String.valueOf(ProcessHandle.current().pid()));
+            System.out.println("property " + self.getSystemProperties().getProperty("jdk.attach.allowAttachSelf"));
+            self.loadAgent("agent.jar", "late");
+            self.detach();
+        }
+        try (InputStream in = JavaAgents.class.getResourceAsStream("JavaAgents$Pair.class")) {
+            byte[] bytes = replace(in.readAllBytes(), "label-0", "label-1");
+            // The constructor writes the two fields in turn: after `iconst_2; putfield` comes the index of `last`.
+            String text = new String(bytes, StandardCharsets.ISO_8859_1);
+            int last = text.indexOf("\u0005\u00b5") + 2, read = text.indexOf("\u002a\u00b4") + 2;
+            System.arraycopy(bytes, last, bytes, read, 2);
+            instrumentation.redefineClasses(new ClassDefinition(Pair.class, bytes));
+        }
+    }
+
     static void runAgain(String... arguments) throws Exception {
         List<String> command = new ArrayList<>(List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
@@ -143,12 +172,14 @@ public class JavaAgents {
             runAgain("-Djdk.attach.allowAttachSelf=true", "JavaAgents", "attach");
             return;
         }
-        if (args[0].equals("attach")) {
-            VirtualMachine self = VirtualMachine.attach(String.valueOf(ProcessHandle.current().pid()));
-            System.out.println("property " + self.getSystemProperties().getProperty("jdk.attach.allowAttachSelf"));
-            self.loadAgent("agent.jar", "late");
-            self.detach();
+        Pair pair = new Pair();
+        Method earlier = Pair.class.getDeclaredMethod("get");
+        for (int i = 0; i < 1500; i++) {
+            if (i == 1499) changePair(args[0].equals("attach"));
+            if (pair.get() != 1) System.out.println("a running frame sees the new getter in turn " + i);
         }
+        System.out.println(Pair.class.getAnnotation(Label.class).value() + " " + earlier.getAnnotation(Label.class).value() + " "
+            + Pair.class.getDeclaredMethod("get").getAnnotation(Label.class).value());
         exercise();
     }
 }

@@ -8,7 +8,7 @@ use cortado_platform::Addr;
 use cortado_runtime::debugging::{self, AgentId, Detail, Event, EventSet, Listener};
 use cortado_runtime::native::JObject;
 use cortado_runtime::stack::Location;
-use cortado_runtime::{MethodRef, Thread, Value, loading};
+use cortado_runtime::{Loader, MethodRef, Thread, Value, loading};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -146,6 +146,11 @@ impl Listener for Agents {
         let names_thread = !matches!(event, Event::VmStart | Event::VmDeath | Event::ResourceExhausted);
         for callback in Callback::all(Some(t), event).into_iter().filter(|it| only.is_none_or(|id| id == it.agent.id()))
         {
+            if event == Event::DataDumpRequest {
+                // SAFETY: it has no arguments.
+                in_native(t, |_| (), |_, ()| unsafe { callback.call(&[]) });
+                continue;
+            }
             // SAFETY: the runtime lists the details as `jvmti.h` does.
             unsafe {
                 callback.call_with_jni(t, |t, words| {
@@ -190,8 +195,17 @@ impl Listener for Agents {
     }
 }
 
+/// Debuggers take it for granted that these classes of `java.lang` are prepared, and HotSpot has seen to that.
+const EXPECTED_CLASSES: &str = "Exception RuntimeException ArithmeticException ArrayStoreException ClassCastException \
+    ClassNotFoundException IllegalArgumentException IllegalMonitorStateException NullPointerException LinkageError \
+    NoClassDefFoundError Boolean Byte Character Short Integer Long Float Double StringBuffer StringBuilder";
+
 /// The class library has booted.
 pub fn announce_init(t: &mut Thread) -> Result<(), String> {
+    for name in EXPECTED_CLASSES.split_whitespace().filter(|_| debugging::is_debuggable()) {
+        let class = Loader::boot().load(t, format!("java/lang/{name}").as_bytes());
+        class.and_then(|class| class.initialize(t)).map_err(|_| format!("Could not load java.lang.{name}"))?;
+    }
     Phase::Live.enter();
     debugging::post(t, Event::VmInit, &[]);
     libraries::start_old_style(t)?;

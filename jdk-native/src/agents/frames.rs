@@ -163,9 +163,9 @@ pub fn set<T: Held>(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, depth: i
     Ok(debugging::set_local(t, &thread, count(depth)?, slot_number(slot)?, &value.into_value())?)
 }
 
-pub fn receiver(t: &mut Thread, thread: ThreadOrSelf, depth: i32, out: Out<JObject>) -> Status {
-    Error::INVALID_SLOT.unless(!frame_at(t, &thread.0, depth)?.method.flags.is_static())?;
-    get::<Object>(t, thread, depth, 0, out)
+pub fn receiver(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, depth: i32, out: Out<JObject>) -> Status {
+    let value = debugging::receiver(t, &thread, count(depth)?)?;
+    out.set(Object::give(t, value))
 }
 
 pub fn force_return<T: Held>(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, value: T) -> Status {

@@ -29,7 +29,7 @@ fn is_synthetic(flags: AccessFlags, attributes: Attributes<'_>) -> bool {
 }
 
 fn info_of(field: FieldRef) -> Result<FieldInfo<'static>, Error> {
-    field.latest_info().ok_or(Error::INVALID_FIELDID)
+    field.latest().map(|it| it.0).ok_or(Error::INVALID_FIELDID)
 }
 
 pub fn field_name(_class: JObject, field: FieldRef, name: Text, descriptor: Text, generic: Text) -> Status {

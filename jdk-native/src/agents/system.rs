@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cortado_platform::thread::CpuTime;
 use cortado_platform::{clock, machine};
 use cortado_runtime::jdk::{self, lang};
 use cortado_runtime::linking::find_method;
+use cortado_runtime::logging::{self, LogRequest};
 use cortado_runtime::threads::{handshake, object};
-use cortado_runtime::{Signature, Thread, Throws, loading, options};
+use cortado_runtime::{Signature, Thread, Throws, loading, native, options};
 use parking_lot::Mutex;
 
-use super::call::{Out, ThreadOrSelf, enter_vm, free_block, new_block, new_text};
+use super::call::{In, Out, ThreadOrSelf, enter_vm, free_block, new_array, new_block, new_text};
 use super::error::{Error, Status};
 use super::libraries::is_loading;
 use crate::invocation;
@@ -158,4 +160,29 @@ pub fn cpu_time(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, out: Out<i64
     Error::UNSUPPORTED_OPERATION.unless(!object::is_virtual(thread.get(t)))?;
     let time = handshake(t, &thread, |_, target| target.os_id().and_then(|id| id.cpu_time(CpuTime::Total)));
     out.set(nanos(time.ok_or(Error::THREAD_NOT_ALIVE)?.unwrap_or_default()))
+}
+
+pub fn jni_functions(out: Out<*mut usize>) -> Status {
+    Error::WRONG_PHASE.unless(!is_loading())?;
+    out.set(new_array(native::functions().iter().map(|function| function.load(Relaxed)).collect())?)
+}
+
+pub fn set_jni_functions(table: In<usize>) -> Status {
+    Error::WRONG_PHASE.unless(!is_loading())?;
+    // The table of an older release is shorter: 19 and 24 have each added a function.
+    let length = native::functions().len() - [19, 24].into_iter().filter(|&since| jdk::release() < since).count();
+    native::functions().iter().zip(table.slice(length)?).for_each(|(function, &new)| function.store(new, Relaxed));
+    Ok(())
+}
+
+pub fn set_verbose(flag: i32, is_on: bool) -> Status {
+    let selection = match flag {
+        0 => return Ok(()),
+        1 => ["gc=off", "gc"],
+        2 => ["class+load=off,class+unload=off", "class+load,class+unload"],
+        4 => ["jni+resolve=off", "jni+resolve=debug"],
+        _ => return Err(Error::ILLEGAL_ARGUMENT),
+    };
+    let request = LogRequest::parse(selection[usize::from(is_on)]).ok_or(Error::INTERNAL)?;
+    logging::apply(&request).map_err(|_| Error::INTERNAL)
 }

@@ -1,4 +1,4 @@
-//! The functions of JVMTI. Those that have no row answer `NOT_AVAILABLE`.
+//! The functions of JVMTI. Those that have no row are reserved, or need a capability that is not offered.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -41,14 +41,14 @@ fn in_vm<P>(function: impl InVm<P>, call: &mut Call) -> Status {
     enter_vm(|t| function.run(t.ok_or(Error::UNATTACHED_THREAD)?, call))
 }
 
-extern "C" fn not_available(_: Option<Agent>, _: u64, _: u64, _: u64, _: u64, _: u64, _: f64) -> u32 {
-    Error::NOT_AVAILABLE.0
+extern "C" fn not_offered(_: Option<Agent>, _: u64, _: u64, _: u64, _: u64, _: u64, _: f64) -> u32 {
+    Error::MUST_POSSESS_CAPABILITY.0
 }
 
 /// A row has the function's number in `jvmti.h`, how it is called, the function, and the capability that it needs.
 macro_rules! functions {
     ($($number:literal $kind:ident $function:expr $(, $needs:ident)?;)*) => {{
-        let mut table: Functions = [not_available; _];
+        let mut table: Functions = [not_offered; _];
         $({
             unsafe extern "C" fn entry(agent: Option<Agent>, a: u64, b: u64, c: u64, d: u64, e: u64, real: f64) -> u32 {
                 // SAFETY: the agent passes what `jvmti.h` declares, and so does the function.
@@ -181,6 +181,8 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         116 in_vm heap::iterate, TAG;
         118 in_vm threads::set_virtual_suspended::<true>, SUSPEND;
         119 in_vm threads::set_virtual_suspended::<false>, SUSPEND;
+        120 plain system::set_jni_functions;
+        121 plain system::jni_functions;
         122 plain events::set_callbacks;
         123 plain events::generate;
         124 plain events::extensions;
@@ -208,6 +210,7 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         147 plain environment::storage;
         148 plain environment::set_storage;
         149 plain system::add_to_boot_path;
+        150 plain system::set_verbose;
         151 plain system::add_to_class_path;
         152 in_vm redefinition::retransform, RETRANSFORM;
         153 in_vm monitors::owned_depths, MONITOR_DEPTHS;

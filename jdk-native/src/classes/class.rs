@@ -3,7 +3,7 @@
 use cortado_classfile::AttributeKind;
 use cortado_runtime::jdk::reflect::Record;
 use cortado_runtime::jdk::{self, lang};
-use cortado_runtime::{Class, ClassRef, Handle, Ref, Thread, Throws, reflect};
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, reflect};
 
 use crate::abi::{apply, export};
 
@@ -80,11 +80,11 @@ fn JVM_GetProtectionDomain(t: &Thread, class: ClassRef) -> Option<Ref<'_>> {
 
 #[apply(export)]
 fn JVM_GetClassSignature(t: &mut Thread, class: ClassRef) -> Throws<Option<Handle>> {
-    class.file().map_or(Ok(None), |file| reflect::generic_signature(t, file.attributes()))
+    class.latest_file().map_or(Ok(None), |file| reflect::generic_signature(t, file.attributes()))
 }
 
-fn attribute(t: &mut Thread, class: &Class, kind: AttributeKind) -> Throws<Option<Handle>> {
-    class.file().map_or(Ok(None), |file| reflect::attribute_bytes(t, file.attributes(), kind))
+fn attribute(t: &mut Thread, class: ClassRef, kind: AttributeKind) -> Throws<Option<Handle>> {
+    class.declaration().map_or(Ok(None), |declaration| reflect::attribute_bytes(t, declaration, kind))
 }
 
 #[apply(export)]

@@ -15,15 +15,13 @@ fn pool_of(class: ClassRef) -> &'static ConstantPool {
     class.pool().expect("only a class with a pool has a pool object")
 }
 
-fn in_bounds(t: &mut Thread, class: ClassRef, index: i32) -> Throws<CpIndex> {
-    match (1..pool_of(class).file.pool().count()).contains(&(index as usize)) {
-        true => Ok(CpIndex(index as u16)),
-        false => Err(t.throw(&errors::IllegalArgumentException, "Constant pool index out of bounds")),
-    }
+fn in_bounds(t: &mut Thread, class: ClassRef, index: i32) -> Throws<(&'static ConstantPool, CpIndex)> {
+    let constant = class.reflected_constant(index as usize);
+    constant.ok_or_else(|| t.throw(&errors::IllegalArgumentException, "Constant pool index out of bounds"))
 }
 
 fn entry(t: &mut Thread, class: ClassRef, index: i32, tags: &[Tag]) -> Throws<(&'static ConstantPool, CpIndex)> {
-    let (pool, index) = (pool_of(class), in_bounds(t, class, index)?);
+    let (pool, index) = in_bounds(t, class, index)?;
     match tags.contains(&pool.file.pool().tag(index)) {
         true => Ok((pool, index)),
         false => Err(t.throw(&errors::IllegalArgumentException, "Wrong type at constant pool index")),
@@ -81,7 +79,7 @@ macro_rules! number {
 
 accessors! {
     |t, class, index|
-    JVM_ConstantPoolGetTagAt -> u8 { Ok(pool_of(class).file.pool().tag(in_bounds(t, class, index)?) as u8) }
+    JVM_ConstantPoolGetTagAt -> u8 { in_bounds(t, class, index).map(|(pool, index)| pool.file.pool().tag(index) as u8) }
     JVM_ConstantPoolGetIntAt -> i32 { number!(t, class, index, Integer) }
     JVM_ConstantPoolGetLongAt -> i64 { number!(t, class, index, Long) }
     JVM_ConstantPoolGetFloatAt -> f32 { number!(t, class, index, Float) }

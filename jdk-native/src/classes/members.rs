@@ -32,14 +32,14 @@ fn JVM_GetMethodParameters(t: &mut Thread, executable: &Handle) -> Throws<Option
 
 #[apply(export)]
 fn JVM_GetFieldTypeAnnotations(t: &mut Thread, field: &Handle) -> Throws<Option<Handle>> {
-    let info = reflect::field_of(field.get(t)).and_then(|field| field.info());
-    info.map_or(Ok(None), |info| reflect::attribute_bytes(t, info.attributes(), RuntimeVisibleTypeAnnotations))
+    let latest = reflect::field_of(field.get(t)).and_then(|field| field.latest());
+    latest.map_or(Ok(None), |(_, it)| reflect::attribute_bytes(t, it, RuntimeVisibleTypeAnnotations))
 }
 
 #[apply(export)]
 fn JVM_GetMethodTypeAnnotations(t: &mut Thread, executable: &Handle) -> Throws<Option<Handle>> {
-    let info = reflect::method_of(executable.get(t)).map(|method| method.info());
-    info.map_or(Ok(None), |info| reflect::attribute_bytes(t, info.attributes(), RuntimeVisibleTypeAnnotations))
+    let latest = reflect::method_of(executable.get(t)).map(|method| method.latest());
+    latest.map_or(Ok(None), |(_, it)| reflect::attribute_bytes(t, it, RuntimeVisibleTypeAnnotations))
 }
 
 #[apply(export)]

@@ -148,14 +148,14 @@ fn configure(arguments: &[String], ignore_unrecognized: bool) -> Result<(), Stri
 }
 
 fn start() -> Result<&'static mut Thread, BootError> {
+    boot::prepare()?;
+    options::print_listings();
+    crate::agents::load_at_start().map_err(BootError)?;
     let rows = table::rows();
     let functions = table::addresses(&rows, |index| rows[index].entry);
     let mut host = Host { functions, supplied: natives::find, observer: None };
     check::install(&mut host).map_err(BootError)?;
     native::install(host);
-    boot::prepare()?;
-    options::print_listings();
-    crate::agents::load_at_start().map_err(BootError)?;
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
     cortado_optimizer::install();
     crate::tools::prepare();

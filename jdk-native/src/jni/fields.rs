@@ -1,9 +1,10 @@
 //! `Get<Type>Field`, `Set<Type>Field` and their static forms.
 
 use cortado_classfile::BasicType;
-use cortado_runtime::native::{Env, JObject, ReferenceKind};
+use cortado_runtime::debugging::{self, Event};
+use cortado_runtime::native::{Env, JObject, ReferenceKind, to_java};
 use cortado_runtime::object::FieldType;
-use cortado_runtime::{FieldRef, Ref, Thread};
+use cortado_runtime::{FieldRef, Ref, Thread, Value};
 
 use crate::abi::{self, Failure, Output, Returned, Settled, from_native};
 
@@ -34,8 +35,58 @@ unsafe fn read_primitive<T: FieldType>(holder: Ref<'_>, field: FieldRef) -> u64 
     }
 }
 
+/// The function for the table. Only in a VM that can be debugged does it look for a watch on the field.
+pub fn getter<T: FieldType, const STATIC: bool>() -> *const () {
+    unsafe extern "C" fn watched<T: FieldType, const STATIC: bool>(
+        env: Env,
+        object: JObject,
+        field: FieldRef,
+    ) -> Returned {
+        // SAFETY: as for `get`.
+        unsafe {
+            report(env, object, field, None);
+            get::<T, STATIC>(env, object, field)
+        }
+    }
+    if debugging::is_debuggable() { watched::<T, STATIC> as *const () } else { get::<T, STATIC> as *const () }
+}
+
+pub fn setter<T: FieldType, const STATIC: bool>() -> *const () {
+    unsafe extern "C" fn watched<T: FieldType, const STATIC: bool>(
+        env: Env,
+        object: JObject,
+        field: FieldRef,
+        word: u64,
+        real: f64,
+    ) -> Returned {
+        let is_real = matches!(T::TYPE, BasicType::Float | BasicType::Double);
+        // SAFETY: as for `set`.
+        unsafe {
+            report(env, object, field, Some(if is_real { real.to_bits() } else { word }));
+            set::<T, STATIC>(env, object, field, word, real)
+        }
+    }
+    if debugging::is_debuggable() { watched::<T, STATIC> as *const () } else { set::<T, STATIC> as *const () }
+}
+
+/// # Safety
+/// As for `set`, with `new` a value as C has it.
+unsafe fn report(env: Env, object: JObject, field: FieldRef, new: Option<u64>) {
+    if debugging::wants(if new.is_some() { Event::FieldModification } else { Event::FieldAccess }) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let report = abi::body(|t, _| {
+                let object = object.resolve(t).filter(|_| !field.flags.is_static()).map(|object| object.root(t));
+                let new = new.map(|word| Value::from_bits(t, field.basic_type, to_java(t, field.basic_type, word)));
+                debugging::field_touched(t, field, object.as_ref(), new.as_ref()).settle()
+            });
+            from_native(env, &[], report);
+        }
+    }
+}
+
 /// Libraries read their native handle from a field at every call, so the usual case makes no call and needs no frame.
-pub unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
+unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
     // SAFETY: JNI's callers pass their own JNIEnv, and an object that has this field, with this type.
     unsafe {
         let t = env.thread();
@@ -75,7 +126,7 @@ unsafe extern "C" fn get_in_general<T: FieldType, const STATIC: bool>(
 }
 
 /// The value is in one of the last two parameters, by its type.
-pub unsafe extern "C" fn set<T: FieldType, const STATIC: bool>(
+unsafe extern "C" fn set<T: FieldType, const STATIC: bool>(
     env: Env,
     object: JObject,
     field: FieldRef,

@@ -1,5 +1,7 @@
 //! The functions of `JNINativeInterface_`, in the order of `jni.h`.
 
+use std::sync::atomic::AtomicUsize;
+
 use cortado_classfile::BasicType;
 use cortado_runtime::native::Env;
 use cortado_runtime::object::{FieldType, Object};
@@ -110,19 +112,19 @@ pub fn rows() -> Vec<Row> {
     }}
     macro_rules! getters { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
         ["Get", $name, "Field"](object: Object, field: FieldId) -> Element, role(Field { is_static: false })
-            = @raw fields::get::<$rust, false>;
+            = @raw fields::getter::<$rust, false>();
     }}}
     macro_rules! setters { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
         ["Set", $name, "Field"](object: Object, field: FieldId, value: Element), role(Field { is_static: false })
-            = @raw fields::set::<$rust, false>;
+            = @raw fields::setter::<$rust, false>();
     }}}
     macro_rules! static_getters { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
         ["GetStatic", $name, "Field"](class: Class, field: FieldId) -> Element, role(Field { is_static: true })
-            = @raw fields::get::<$rust, true>;
+            = @raw fields::getter::<$rust, true>();
     }}}
     macro_rules! static_setters { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
         ["SetStatic", $name, "Field"](class: Class, field: FieldId, value: Element), role(Field { is_static: true })
-            = @raw fields::set::<$rust, true>;
+            = @raw fields::setter::<$rust, true>();
     }}}
     macro_rules! new_arrays { ($name:literal, $basic:ident, $rust:ty) => { rows! { all, $basic:
         ["New", $name, "Array"](length: Int) -> Array, allocates = arrays::new_primitive::<$rust>;
@@ -235,12 +237,17 @@ pub fn rows() -> Vec<Row> {
 }
 
 /// A function table. `entry` gives the address for the row with an index, unless that row is variadic.
-pub fn addresses(rows: &[Row], entry: impl Fn(usize) -> usize) -> &'static [usize] {
+pub fn addresses(rows: &[Row], entry: impl Fn(usize) -> usize) -> &'static [AtomicUsize] {
     let address = |(index, row): (usize, &Row)| match row.role {
         Variadic => calls::variadic_entry(RESERVED + index, row.parameters.len()),
         _ => entry(index),
     };
-    [0; RESERVED].into_iter().chain(rows.iter().enumerate().map(address)).collect::<Vec<_>>().leak()
+    [0; RESERVED]
+        .into_iter()
+        .chain(rows.iter().enumerate().map(address))
+        .map(AtomicUsize::new)
+        .collect::<Vec<_>>()
+        .leak()
 }
 
 #[cfg(test)]

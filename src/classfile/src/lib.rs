@@ -28,7 +28,7 @@ mod pool;
 mod verify;
 pub mod write;
 
-pub use annotations::VmAnnotations;
+pub use annotations::{VmAnnotations, renumber_annotations};
 pub use attributes::{AttributeKind, Attributes, BootstrapMethod, InnerClass, RecordComponent};
 pub use basic_type::BasicType;
 pub use class::ClassFile;

@@ -208,6 +208,17 @@ impl<'a> ConstantPool<'a> {
         (self.tag(index) == Tag::Utf8).then(|| self.utf8(index))
     }
 
+    /// The entry at any index with its tag, if it is a text or a number.
+    pub fn literal_bytes(self, index: CpIndex) -> Option<&'a [u8]> {
+        let length = match self.tag(index) {
+            Tag::Utf8 => 2 + self.utf8(index).len(),
+            Tag::Integer | Tag::Float => 4,
+            Tag::Long | Tag::Double => 8,
+            _ => return None,
+        };
+        Some(&self.bytes[self.content(index) - 1..][..1 + length])
+    }
+
     /// The name in a `Class`: `java/lang/String` or `[I`.
     #[inline]
     pub fn class_name(self, index: CpIndex) -> &'a [u8] {

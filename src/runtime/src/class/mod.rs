@@ -29,6 +29,7 @@ pub(crate) use array::create_primitive_classes;
 pub(crate) use build::{Blueprint, build};
 pub use hierarchy::DISPLAY_DEPTH;
 pub use initialize::State;
+pub use latest::Declaration;
 pub use lookup_table::{Entry as LookupEntry, LookupTable};
 pub use member::{Field, FieldRef, Method, MethodRef};
 pub use redefine::{Refusal, redefine};

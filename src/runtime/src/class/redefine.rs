@@ -20,7 +20,7 @@ use crate::linking::{self, ConstantPool};
 use crate::loading::transform::{self, Round, Subject, Transformed};
 use crate::metadata::Low;
 use crate::threads::stop_the_world;
-use crate::{Thread, Thrown, debugging, log, speculation};
+use crate::{Thread, Thrown, debugging, frames, log, speculation};
 
 /// Why a class cannot be given these bytes. No exception is left pending.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -81,6 +81,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
             mirror.write(&lang::Class::classRedefinedCount, mirror.read(&lang::Class::classRedefinedCount) + 1);
             log!(Info, "redefine,class,load", "redefined name={class}");
         }
+        world.threads().for_each(frames::leave_stale_code);
         speculation::bodies_changed(world, &replaced, "a class was redefined");
     });
     Ok(())

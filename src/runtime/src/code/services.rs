@@ -54,7 +54,8 @@ pub extern "C" fn enter_method(t: &mut Thread) {
 /// A frame at the head of a loop has used up its method's turns. Returns 0, or the code that takes the frame over.
 pub extern "C" fn turn_loop(t: &mut Thread) -> u64 {
     let (frame, state) = caller(t);
-    let entry = threads::poll(t).ok().and_then(|()| tiering::turns_expired(t, frame, state));
+    let entry =
+        threads::poll(t).ok().and_then(|()| frame.leave_if_stale().or_else(|| tiering::turns_expired(t, frame, state)));
     entry.filter(|_| !debugging::must_interpret(t, state.data)).map_or(0, u64::from)
 }
 

@@ -5,11 +5,11 @@
 
 use super::chunk::{self, Chunk, Extent, Frozen};
 use super::measure;
-use crate::debugging::{Event, post_monitor};
+use crate::debugging::{self, Event, post_monitor};
 use crate::jdk::threads::{StackChunk, VirtualThread};
 use crate::monitors::{self, Claim, Ticket};
 use crate::threads::object::{self, VirtualState};
-use crate::{Handle, Ref, Thread, Throws, jdk, threads};
+use crate::{Handle, Ref, Thread, Throws, frames, jdk, threads};
 
 /// `monitorenter`, called from generated code.
 pub fn enter_monitor(t: &mut Thread, object: &Handle) {
@@ -85,8 +85,20 @@ pub(super) fn retry(t: &Thread, continuation: &Handle) -> Option<AfterThaw> {
         suspend(t, chunk, object, claim, VirtualState::Blocking);
         return None;
     }
-    chunk.0.write_ref(t, &StackChunk::vm_awaited, None);
-    Some(if claim.gave_up { |t| threads::throw_if_interrupted(t, None) } else { |_| Ok(()) })
+    chunk.0.write(&StackChunk::vm_gave_up, claim.gave_up);
+    Some(go_on_with_lock)
+}
+
+fn go_on_with_lock(t: &mut Thread) -> Throws<()> {
+    let chunk = super::current(t).and_then(Chunk::of).expect("the running continuation has just been thawed").0;
+    let (object, gave_up) = (chunk.read_ref(&StackChunk::vm_awaited), chunk.read(&StackChunk::vm_gave_up));
+    chunk.write_ref(t, &StackChunk::vm_awaited, None);
+    if let Some(object) = object.filter(|_| debugging::has_agent()).map(|object| object.root(t)) {
+        let has_waited = frames::java_frames(t).next().is_some_and(|frame| frame.method.flags.is_native());
+        let event = if has_waited { Event::MonitorWaited } else { Event::MonitorEntered };
+        post_monitor(t, event, &object, (gave_up && !t.is_interrupted()).into());
+    }
+    if gave_up { threads::throw_if_interrupted(t, None) } else { Ok(()) }
 }
 
 /// The object that an unmounted continuation is blocked on or waits on.

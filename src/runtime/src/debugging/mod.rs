@@ -28,7 +28,7 @@ pub(crate) use kept::Kept;
 pub use marks::{Marks, Point, add_point, remove_point};
 pub(crate) use marks::{class_linked, clear_breakpoints};
 pub use raw_monitor::{RawMonitor, RawMonitorError};
-pub use stacks::{force_return, forget_frame_pops, local, notify_frame_pop, pop_frame, set_local, trace};
+pub use stacks::{force_return, forget_frame_pops, local, notify_frame_pop, pop_frame, receiver, set_local, trace};
 pub use subjects::{
     Attention, DebugState, enable_everywhere, enable_for_thread, forget_agent, identity, is_alive,
     is_enabled_for_thread, set_storage, set_suspended, set_virtual_threads_suspended, state, stop, storage,

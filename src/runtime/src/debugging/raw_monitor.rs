@@ -11,7 +11,7 @@ use cortado_platform::clock::Deadline;
 use parking_lot::{Condvar, Mutex};
 
 use crate::Thread;
-use crate::threads::{self, Event, Port, Request, State};
+use crate::threads::{self, Event, Port, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum RawMonitorError {
@@ -80,7 +80,7 @@ impl RawMonitor {
             if state.owner != caller() {
                 self.is_free.wait_while(&mut state, |state| state.owner != 0);
             }
-            match native_thread().filter(|t| state.owner == 0 && t.control.requests().contains(Request::HOLD)) {
+            match native_thread().filter(|t| state.owner == 0 && t.is_held()) {
                 None => return (state.owner, state.entries) = (caller(), state.entries + entries),
                 Some(t) => {
                     drop(state);

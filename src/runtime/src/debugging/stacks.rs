@@ -110,6 +110,19 @@ pub fn local(t: &mut Thread, thread: &Handle, depth: usize, slot: usize, held: B
     }
 }
 
+/// `this` in a frame of an instance method. That of a native method is known only while calls are followed.
+pub fn receiver(t: &mut Thread, thread: &Handle, depth: usize) -> Result<Value, Denial> {
+    let of_native = examine(t, thread, |subject @ &Subject { t, host, .. }| {
+        let JavaFrame { method, frame, .. } = Place::find(&subject.newest_frames(depth + 1), depth)?.frame;
+        let state = host.map(|host| &host.debug).filter(|state| state.native_frame.get() == frame.fp);
+        match method.flags.is_static() {
+            true => Err(Denial::NoSuchSlot),
+            false => Ok(state.map(|state| Value::Ref(state.native_receiver.get(t).map(|it| it.root(t))))),
+        }
+    })?;
+    of_native.map_or_else(|| local(t, thread, depth, 0, BasicType::Reference), Ok)
+}
+
 pub fn set_local(t: &mut Thread, thread: &Handle, depth: usize, slot: usize, value: &Value) -> Result<(), Denial> {
     examine(t, thread, |subject| {
         let (t, place) = (subject.t, Place::with_bytecode(&subject.frames(), depth)?);

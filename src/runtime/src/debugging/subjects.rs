@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bitflags::bitflags;
+use cortado_platform::Addr;
 use parking_lot::Mutex;
 
 use super::tracing::Action;
@@ -52,6 +53,9 @@ pub struct DebugState {
     pub(super) hides_steps: Cell<bool>,
     /// The exception that was reported last, until it is caught.
     pub(super) reported: Root,
+    /// The newest frame of a native method that is being followed, and its receiver.
+    pub(super) native_frame: Cell<Addr>,
+    pub(super) native_receiver: Root,
     /// The virtual thread whose frames are the newest.
     passenger: Root,
 }
@@ -76,8 +80,8 @@ impl DebugState {
         self.events.get().has(event) || events::everywhere().has(event)
     }
 
-    pub(crate) fn roots(&self) -> [&Root; 2] {
-        [&self.reported, &self.passenger]
+    pub(crate) fn roots(&self) -> [&Root; 3] {
+        [&self.reported, &self.native_receiver, &self.passenger]
     }
 }
 

@@ -1,6 +1,7 @@
 //! The events of a running thread: instructions, calls, returns, fields and exceptions.
 
 use cortado_classfile::{BasicType, Bci, Instruction, MethodDescriptor, Opcode, OpcodeFlags, StackEffect};
+use cortado_platform::Addr;
 
 use super::events::post_to;
 use super::subjects::{Height, edit_own};
@@ -278,6 +279,11 @@ pub unsafe extern "C" fn call_native(t: &mut Thread, method: MethodRef, slots: *
         Value::from_bits(t, if held.is_reference() { held } else { BasicType::Long }, *slots.add(slot))
     };
     let arguments: Vec<_> = argument_types(method).enumerate().map(read).collect();
+    let outer_frame = t.debug.native_frame.replace(frames(t).next().map_or(Addr::NULL, |frame| frame.fp));
+    let outer_receiver = t.debug.native_receiver.get(t).map(|it| it.root(t));
+    if let Some(Value::Ref(receiver)) = arguments.first() {
+        t.debug.native_receiver.set(receiver.as_ref().map(|it| it.get(t)));
+    }
     if t.debug.wants(Event::MethodEntry) {
         post(t, Event::MethodEntry, &[Detail::Method(method)]);
     }
@@ -291,6 +297,8 @@ pub unsafe extern "C" fn call_native(t: &mut Thread, method: MethodRef, slots: *
         exception_thrown(t);
     }
     report_exit(t, method, result.as_ref());
+    t.debug.native_frame.set(outer_frame);
+    t.debug.native_receiver.set(outer_receiver.map(|it| it.get(t)));
     result.map_or(0, |value| value.as_arg().bits(t))
 }
 

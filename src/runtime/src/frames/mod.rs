@@ -19,6 +19,7 @@
 mod call;
 pub mod layout;
 mod roots;
+mod stale;
 mod unwind;
 mod walk;
 
@@ -29,6 +30,7 @@ use cortado_platform::Addr;
 
 pub use call::{call, resume};
 pub use roots::visit_roots;
+pub(crate) use stale::leave_stale_code;
 pub use unwind::{Resume, unwind};
 pub use walk::{BytecodeFrame, Frame, Frames, JavaFrame, JavaFrames, Link, frames, java_frames};
 

@@ -233,6 +233,12 @@ impl Monitor {
                 t.blocking(|| port.bell.take(Deadline::Never));
                 // The heir takes its time, so that a busy owner is not made to wake another at once.
                 let _ = self.owner().is_none() || spin_until(|| self.owner().is_none());
+                if t.is_held() {
+                    // Another thread may take the lock meanwhile, and must be woken for it.
+                    self.lock().withdraw(ticket);
+                    self.wake_contenders(t);
+                    t.hold_if_asked();
+                }
                 if try_or_queue(t) {
                     break;
                 }

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 
 use cortado_heap::Slot;
 use cortado_platform::Addr;
@@ -14,8 +15,8 @@ static HOST: OnceLock<Host> = OnceLock::new();
 
 /// The part of JNI that lives above the runtime.
 pub struct Host {
-    /// The function table: the address of each function, by its number in `jni.h`.
-    pub functions: &'static [usize],
+    /// The function table: the address of each function, by its number in `jni.h`. Agents may replace them.
+    pub functions: &'static [AtomicUsize],
     /// Finds the VM's own implementation of a native method of the boot loader.
     pub supplied: fn(&Method) -> Option<SuppliedFn>,
     pub observer: Option<&'static dyn Observer>,
@@ -41,6 +42,11 @@ pub fn observer() -> Option<&'static dyn Observer> {
     host()?.observer
 }
 
+/// The table that every `JNIEnv` points to. It is empty until there is a host.
+pub fn functions() -> &'static [AtomicUsize] {
+    host().map_or(&[], |host| host.functions)
+}
+
 /// Must precede the first thread.
 pub fn install(host: Host) {
     HOST.get_or_init(|| host);
@@ -54,7 +60,7 @@ pub(super) fn host() -> Option<&'static Host> {
 /// A thread's share of JNI. Its address is the thread's `JNIEnv *`.
 #[repr(C)]
 pub struct JniState {
-    functions: *const usize,
+    functions: *const AtomicUsize,
     pub locals: Locals,
     pub globals: GlobalStock,
     pub weak_globals: GlobalStock,

@@ -4,6 +4,7 @@ use cortado_classfile::AttributeKind::{self, *};
 use cortado_classfile::{Attributes, FieldType, MethodDescriptor};
 use smallvec::SmallVec;
 
+use crate::class::Declaration;
 use crate::jdk::reflect::{Constructor, Field, Method, Parameter, RecordComponent};
 use crate::jdk::{JdkClass, JdkField, errors};
 use crate::object::Object;
@@ -52,9 +53,9 @@ pub fn field_of(object: Ref<'_>) -> Option<FieldRef> {
     object.read_ref(&Field::clazz)?.as_class()?.fields().get(object.read(&Field::slot) as usize)
 }
 
-/// The body of an attribute as a `byte[]`, or null.
-pub fn attribute_bytes(t: &mut Thread, attributes: Attributes<'_>, kind: AttributeKind) -> Throws<Option<Handle>> {
-    attributes.find(kind).map(|body| t.new_primitive_array(body)).transpose()
+/// The body of an attribute with annotations as a `byte[]`, or null.
+pub fn attribute_bytes(t: &mut Thread, declaration: Declaration, kind: AttributeKind) -> Throws<Option<Handle>> {
+    declaration.annotations(kind).map(|body| t.new_primitive_array(&body)).transpose()
 }
 
 pub fn generic_signature(t: &mut Thread, attributes: Attributes<'_>) -> Throws<Option<Handle>> {
@@ -66,12 +67,12 @@ struct Filler<'a> {
     t: &'a mut Thread,
     object: Handle,
     holder: ClassRef,
-    attributes: Attributes<'static>,
+    declaration: Declaration,
 }
 
 impl<'a> Filler<'a> {
-    fn new(t: &'a mut Thread, class: &JdkClass, holder: ClassRef, attributes: Attributes<'static>) -> Throws<Self> {
-        Ok(Filler { object: class.allocate(t)?, t, holder, attributes })
+    fn new(t: &'a mut Thread, class: &JdkClass, holder: ClassRef, declaration: Declaration) -> Throws<Self> {
+        Ok(Filler { object: class.allocate(t)?, t, holder, declaration })
     }
 
     fn set(
@@ -101,13 +102,13 @@ impl<'a> Filler<'a> {
     }
 
     fn bytes(&mut self, field: &JdkField<Object>, kind: AttributeKind) -> Throws<()> {
-        let attributes = self.attributes;
-        self.set(field, |t| attribute_bytes(t, attributes, kind))
+        let declaration = self.declaration;
+        self.set(field, |t| attribute_bytes(t, declaration, kind))
     }
 
     /// Sets what every kind of member has.
     fn finish(mut self, [holder, signature, annotations]: [&JdkField<Object>; 3]) -> Throws<Handle> {
-        let attributes = self.attributes;
+        let attributes = self.declaration.attributes;
         self.class(holder, self.holder);
         self.set(signature, |t| generic_signature(t, attributes))?;
         self.bytes(annotations, RuntimeVisibleAnnotations)?;
@@ -116,8 +117,8 @@ impl<'a> Filler<'a> {
 }
 
 pub fn field_object(t: &mut Thread, field: FieldRef) -> Throws<Handle> {
-    let info = field.info().expect("the VM's own fields are not reflected");
-    let mut new = Filler::new(t, &Field::CLASS, field.holder(), info.attributes())?;
+    let (info, declaration) = field.latest().expect("the VM's own fields are not reflected");
+    let mut new = Filler::new(t, &Field::CLASS, field.holder(), declaration)?;
     new.object().write(&Field::slot, field.index.into());
     new.object().write(&Field::modifiers, field.flags.bits().into());
     new.object().write(&Field::trustedFinal, field.is_trusted_final());
@@ -128,9 +129,9 @@ pub fn field_object(t: &mut Thread, field: FieldRef) -> Throws<Handle> {
 
 /// A `Method` or a `Constructor`.
 pub fn method_object(t: &mut Thread, method: MethodRef) -> Throws<Handle> {
-    let (info, holder, is_constructor) = (method.info(), method.holder(), method.is_constructor());
+    let ((info, declaration), holder, is_constructor) = (method.latest(), method.holder(), method.is_constructor());
     let (rows, descriptor) = (if is_constructor { &CONSTRUCTOR } else { &METHOD }, MethodDescriptor(info.descriptor()));
-    let mut new = Filler::new(t, rows.class, holder, info.attributes())?;
+    let mut new = Filler::new(t, rows.class, holder, declaration)?;
     new.object().write(rows.slot, method.index.into());
     new.object().write(rows.modifiers, method.flags.bits().into());
     new.set(rows.parameter_types, |t| {
@@ -174,7 +175,7 @@ pub fn declared_methods(t: &mut Thread, class: ClassRef, constructors: bool, pub
 
 /// The `Parameter[]` of a `Method` or `Constructor`, or null if its class file names none.
 pub fn parameters(t: &mut Thread, executable: &Handle) -> Throws<Option<Handle>> {
-    let Some(info) = method_of(executable.get(t)).map(|method| method.info()) else { return Ok(None) };
+    let Some(info) = method_of(executable.get(t)).map(|method| method.latest().0) else { return Ok(None) };
     let Some(rows) = info.parameters() else { return Ok(None) };
     let component = Parameter::CLASS.load(t)?;
     let array = t.build_array(component, rows.enumerate(), |t, (position, (name, flags))| {
@@ -196,7 +197,8 @@ pub fn record_components(t: &mut Thread, class: ClassRef) -> Throws<Option<Handl
     let component_class = RecordComponent::CLASS.load(t)?;
     let array = t.build_array(component_class, components.collect::<Vec<_>>(), |t, component| {
         let accessor = class.declared_method(component.name, &[b"()", component.descriptor].concat());
-        let mut new = Filler::new(t, &RecordComponent::CLASS, class, component.attributes)?;
+        let mut new =
+            Filler::new(t, &RecordComponent::CLASS, class, Declaration::original(class, component.attributes))?;
         new.name(&RecordComponent::name, component.name)?;
         new.described_class(&RecordComponent::type_, FieldType(component.descriptor))?;
         new.set(&RecordComponent::accessor, |t| accessor.map(|method| method_object(t, method)).transpose())?;

@@ -162,6 +162,10 @@ impl Thread {
         self.control.obey(Request::STOP | Request::HALT | Request::HOLD);
     }
 
+    pub(crate) fn is_held(&self) -> bool {
+        self.control.requests().contains(Request::HOLD)
+    }
+
     /// Leaves `Java` to run foreign code. Until [`Thread::leave_native`], the heap and handles are out of bounds.
     #[inline(always)]
     pub fn enter_native(&mut self) {

@@ -78,6 +78,9 @@ fn dispatch() {
                 if is_taken { String::new() } else { thread_dump(t, options::get().print_concurrent_locks.get()) };
             // A closed standard output is no reason to end the program.
             let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
+            if !is_taken {
+                crate::debugging::post(t, crate::debugging::Event::DataDumpRequest, &[]);
+            }
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
             let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
             eprintln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
