@@ -175,22 +175,24 @@ fn checks_leave_a_counted_loop_with_its_poll() {
         &[HOIST, BOUND, SIMPLIFY],
         SUM_OF_ARRAY,
         expect![[r#"
-        b0(v0:ref, v1:i32) 1:
-          state s0 1 4 reexecute [v0, v1, 0, 0] [] []
-          guard.ne.loop_predicate v0, null @s0
-          v2:i32 = array_length v0
-          guard.le.loop_predicate v1, v2 @s0
-          jump 0, 0 -> b1
-        b1(v3:i32, v4:i32) 100:
-          branch.lt v3, v1 -> b2, b3
-        b2() 99:
-          v5:i32 = load.i32.16.2.element_i32.none v0, v3
-          v6:i32 = add v4, v5
-          v7:i32 = add v3, 1
-          jump v7, v6 -> b1
-        b3() 1:
-          return v4
-    "#]],
+            b0(v0:ref, v1:i32) 1:
+              state s0 1 4 reexecute [v0, v1, 0, 0] [] []
+              guard.ne.loop_predicate v0, null @s0
+              v2:i32 = array_length v0
+              guard.le.loop_predicate v1, v2 @s0
+              state s1 1 4 reexecute [v0, v1, 0, 0] [] []
+              guard.le.long_loop v1, 131072 @s1
+              jump 0, 0 -> b1
+            b1(v3:i32, v4:i32) 100:
+              branch.lt v3, v1 -> b2, b3
+            b2() 99:
+              v5:i32 = load.i32.16.2.element_i32.none v0, v3
+              v6:i32 = add v4, v5
+              v7:i32 = add v3, 1
+              jump v7, v6 -> b1
+            b3() 1:
+              return v4
+        "#]],
     );
 }
 
@@ -200,41 +202,43 @@ fn an_unrolled_loop_shares_its_index() {
         &[HOIST, BOUND, SIMPLIFY, unroll::run, SIMPLIFY],
         SUM_OF_ARRAY,
         expect![[r#"
-        b0(v0:ref, v1:i32) 1:
-          state s0 1 4 reexecute [v0, v1, 0, 0] [] []
-          guard.ne.loop_predicate v0, null @s0
-          v2:i32 = array_length v0
-          guard.le.loop_predicate v1, v2 @s0
-          v3:i64 = convert v1
-          v4:i64 = add v3, -3L
-          v5:i64 = max v4, -2147483648L
-          v6:i32 = convert v5
-          jump 0, 0 -> b1
-        b1(v7:i32, v8:i32) 25:
-          branch.lt v7, v6 -> b2, b3
-        b2() 25:
-          v9:i32 = load.i32.16.2.element_i32.none v0, v7
-          v10:i32 = add v8, v9
-          v11:i32 = load.i32.20.2.element_i32.none v0, v7
-          v12:i32 = add v10, v11
-          v13:i32 = load.i32.24.2.element_i32.none v0, v7
-          v14:i32 = add v12, v13
-          v15:i32 = load.i32.28.2.element_i32.none v0, v7
-          v16:i32 = add v14, v15
-          v17:i32 = add v7, 4
-          jump v17, v16 -> b1
-        b3() 1:
-          jump v7, v8 -> b4
-        b4(v18:i32, v19:i32) 2:
-          branch.lt v18, v1 -> b5, b6
-        b5() 1.9799999:
-          v20:i32 = load.i32.16.2.element_i32.none v0, v18
-          v21:i32 = add v19, v20
-          v22:i32 = add v18, 1
-          jump v22, v21 -> b4
-        b6() 1:
-          return v19
-    "#]],
+            b0(v0:ref, v1:i32) 1:
+              state s0 1 4 reexecute [v0, v1, 0, 0] [] []
+              guard.ne.loop_predicate v0, null @s0
+              v2:i32 = array_length v0
+              guard.le.loop_predicate v1, v2 @s0
+              state s1 1 4 reexecute [v0, v1, 0, 0] [] []
+              guard.le.long_loop v1, 131072 @s1
+              v3:i64 = convert v1
+              v4:i64 = add v3, -3L
+              v5:i64 = max v4, -2147483648L
+              v6:i32 = convert v5
+              jump 0, 0 -> b1
+            b1(v7:i32, v8:i32) 25:
+              branch.lt v7, v6 -> b2, b3
+            b2() 25:
+              v9:i32 = load.i32.16.2.element_i32.none v0, v7
+              v10:i32 = add v8, v9
+              v11:i32 = load.i32.20.2.element_i32.none v0, v7
+              v12:i32 = add v10, v11
+              v13:i32 = load.i32.24.2.element_i32.none v0, v7
+              v14:i32 = add v12, v13
+              v15:i32 = load.i32.28.2.element_i32.none v0, v7
+              v16:i32 = add v14, v15
+              v17:i32 = add v7, 4
+              jump v17, v16 -> b1
+            b3() 1:
+              jump v7, v8 -> b4
+            b4(v18:i32, v19:i32) 2:
+              branch.lt v18, v1 -> b5, b6
+            b5() 1.9799999:
+              v20:i32 = load.i32.16.2.element_i32.none v0, v18
+              v21:i32 = add v19, v20
+              v22:i32 = add v18, 1
+              jump v22, v21 -> b4
+            b6() 1:
+              return v19
+        "#]],
     );
 }
 
