@@ -8,12 +8,16 @@ use tempfile::TempDir;
 
 use crate::Check;
 
-pub const CHECKS: &[Check] = &[("controls", controls), ("refused_commits", refused_commits)];
+pub const CHECKS: &[Check] =
+    &[("controls", controls), ("refused_commits", refused_commits), ("exhaustion", exhaustion)];
 
-fn compile_hoard(platform: &Platform) -> Result<TempDir> {
+fn compile(platform: &Platform, class: &str) -> Result<TempDir> {
     let folder = tempfile::tempdir()?;
     let mut javac = tool(platform.jdk.home.join("bin/javac"));
-    javac.args(["-J-XX:TieredStopAtLevel=1", "-d"]).arg(folder.path()).arg(tests_folder().join("support/Hoard.java"));
+    javac
+        .args(["-J-XX:TieredStopAtLevel=1", "-d"])
+        .arg(folder.path())
+        .arg(tests_folder().join(format!("support/{class}.java")));
     run(&mut javac)?.with_status(0)?;
     Ok(folder)
 }
@@ -26,7 +30,7 @@ fn java(platform: &Platform, folder: &Path, data_limit: &str, arguments: &str) -
 }
 
 fn controls(platform: &Platform) -> Result<()> {
-    let folder = compile_hoard(platform)?;
+    let folder = compile(platform, "Hoard")?;
     // The arguments, what the output must have, and what it must not.
     let cases = [
         ("-Xmn10m Hoard 40 0", "GC(2) Eden: 81", "Eden: 4"),
@@ -41,6 +45,9 @@ fn controls(platform: &Platform) -> Result<()> {
         ("-XX:+UseEpsilonGC -Xmx32m Hoard 40 0", "OutOfMemoryError: Java heap space", "Pause"),
         ("-XX:+DisableExplicitGC Hoard 1 0", "finished", "Pause"),
         ("-XX:+AlwaysPreTouch -XX:-UseTransparentHugePages -Xms16m Hoard 1 0", "(16M)", "Error"),
+        ("-XX:NewSize=20m Hoard 60 0", "GC(2) Eden: 16", "Eden: 4"),
+        ("-XX:MaxNewSize=2560k Hoard 20 0", "GC(2) Eden: 20", "Eden: 4"),
+        ("-XX:CommitLimit=48m Hoard 60 60", "Java heap space: the system refused", "finished"),
         ("-XX:+ExitOnOutOfMemoryError -Xmx8m Hoard 9 9", "Terminating due to", "\njava.lang.OutOfMemoryError"),
     ];
     for (arguments, present, absent) in cases {
@@ -53,7 +60,7 @@ fn controls(platform: &Platform) -> Result<()> {
 
 /// The limit on data makes the system refuse whichever commit comes to pass it.
 fn refused_commits(platform: &Platform) -> Result<()> {
-    let folder = compile_hoard(platform)?;
+    let folder = compile(platform, "Hoard")?;
     let mut caught = 0;
     for kib in (0..100).map(|step| 4000 + step * 700) {
         let Outcome { status, stdout, stderr, .. } =
@@ -64,5 +71,26 @@ fn refused_commits(platform: &Platform) -> Result<()> {
         caught += usize::from(is_caught);
     }
     ensure!(caught > 0, "the VM never started");
+    Ok(())
+}
+
+/// Whatever runs out is named, and the program can let go of it and go on.
+fn exhaustion(platform: &Platform) -> Result<()> {
+    let folder = compile(platform, "Exhaust")?;
+    let cases = [
+        ("unlimited", "-Xmx16m Exhaust heap", "Java heap space"),
+        ("unlimited", "-Xmx16m Exhaust strings", "Java heap space"),
+        ("unlimited", "-XX:MaxMetaspaceSize=16m Exhaust classes", "Metaspace"),
+        ("unlimited", "-XX:MaxDirectMemorySize=1m Exhaust buffers", "Cannot reserve 100000 bytes of direct buffer"),
+        ("100000", "-Xms24m -Xmx24m Exhaust classes", "Metaspace: the system refused"),
+        ("100000", "-Xmx1g Exhaust buffers", "Direct buffer memory: the system refused"),
+        ("150000", "-Xms64m -Xmx64m Exhaust malloc", "Native memory of the VM: the system refused"),
+        ("100000", "Exhaust threads", "unable to create native thread"),
+    ];
+    for (data_limit, arguments, message) in cases {
+        let Outcome { stdout, stderr, .. } = java(platform, folder.path(), data_limit, arguments)?;
+        let is_named = stdout.starts_with(&format!("java.lang.OutOfMemoryError: {message}"));
+        ensure!(is_named && stdout.ends_with("went on\n"), "{arguments}:\n{stdout}{stderr}");
+    }
     Ok(())
 }

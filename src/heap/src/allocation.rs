@@ -26,7 +26,7 @@ const FIRST_CLAIM: Bytes = Bytes::kib(2);
 pub const LARGEST_CLAIM: Bytes = Bytes::kib(256);
 /// A larger object that does not fit gets a claim of its own, and the buffer is kept.
 const LARGEST_WASTE: Bytes = Bytes::kib(4);
-const REGIONS_ZEROED_PER_WORKER: usize = 2;
+const REGIONS_ZEROED_PER_WORKER: usize = 3;
 /// From this size on an object would push more out of the cache than it gains from being in it.
 const UNCACHED_OBJECT: Bytes = Bytes::mib(2);
 /// The workers fetch new memory for an object of such a size. A larger one may well stay mostly untouched.
@@ -233,6 +233,8 @@ impl Heap {
 
     fn allocate_large(&self, shape: &Shape, size: Bytes) -> Option<Addr> {
         self.assist(size);
+        // A container's budget counts all of the heap as resident, and may have shrunk since the last pause.
+        let is_prefaulted = size >= PREFAULTED_OBJECTS.start && (self.apply_limits() || size < PREFAULTED_OBJECTS.end);
         let mut allocator = self.allocator.lock();
         if allocator.taken.large >= allocator.allowance.large {
             return None;
@@ -245,19 +247,24 @@ impl Heap {
             allocator.young_large.push(head);
         }
         drop(allocator);
-        let needs_work = |&(id, contents): &(RegionId, Contents)| {
-            contents == Contents::Garbage || (PREFAULTED_OBJECTS.contains(&size) && id.index().is_multiple_of(GROUP))
-        };
-        let parts: Vec<_> = head.span(contents.len()).zip(contents).filter(needs_work).collect();
+        let parts: Vec<_> = head
+            .span(contents.len())
+            .zip(contents)
+            .filter(|&(_, it)| it == Contents::Garbage || is_prefaulted)
+            .collect();
+        // Two workers would each fetch the same huge page, and one would throw it away.
+        let pages: Vec<_> = parts.chunk_by(|(one, _), (next, _)| one.index() / GROUP == next.index() / GROUP).collect();
         // One processor cannot use all the bandwidth of memory.
         let workers = self.config.workers.min(parts.len() / REGIONS_ZEROED_PER_WORKER);
-        // SAFETY: the regions are ours.
-        self.gang.for_each(workers, &parts, |&(id, contents)| unsafe {
-            match contents {
-                Contents::Zeros => id.start().as_ptr::<u8>().write_volatile(0),
-                Contents::Garbage if size >= UNCACHED_OBJECT => zero_uncached(self.space.used_part(id)),
-                Contents::Garbage => zero(self.space.used_part(id), contents),
-            }
+        self.gang.for_each(workers, &pages, |page| {
+            // SAFETY: the regions are ours.
+            page.iter().for_each(|&(id, contents)| unsafe {
+                match contents {
+                    Contents::Zeros => self.space.populate(id),
+                    Contents::Garbage if size >= UNCACHED_OBJECT => zero_uncached(self.space.used_part(id)),
+                    Contents::Garbage => zero(self.space.used_part(id), contents),
+                }
+            });
         });
         Some(head.start())
     }

@@ -176,7 +176,8 @@ impl Heap {
     }
 
     /// Limits the heap to its maximum, or to what the rest of the process leaves of a container's memory.
-    pub(crate) fn apply_limits(&self) {
+    /// Says whether there is a container.
+    pub(crate) fn apply_limits(&self) -> bool {
         let mut share = self.share.lock();
         let pool = &mut self.allocator.lock().pool;
         share.take_if(|(time, _)| time.elapsed() > BUDGET_LIFE);
@@ -189,6 +190,7 @@ impl Heap {
             pool.set_limit(left.max(MIN_HEAP_SIZE), Exhausted::Container);
             while pool.resident() > pool.limit() && pool.give_back_one(&self.space) {}
         }
+        left.is_some()
     }
 
     /// Once a tick, gives back the free memory that has not been needed for a few.

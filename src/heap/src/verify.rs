@@ -95,7 +95,7 @@ impl Verifier<'_> {
         let Some(target) = slot.load() else { return };
         let (own, needed) = (space.rank_of(holder), space.rank_of(target));
         let is_remembered =
-            cards::rank_at(slot.address()).is_due(needed) && cards::any_in(RegionId::at(slot.address()));
+            cards::rank_at(slot.address()).is_due(needed) && cards::any_due_in(RegionId::at(slot.address()), needed);
         // A holder that is collected no later than its target is traced, not found through its card.
         if needed.is_due(self.remembered) && !own.is_due(needed) && !is_remembered {
             let source = Source(slot, Some(holder));

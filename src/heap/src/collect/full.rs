@@ -109,7 +109,7 @@ impl Heap {
         }
         drop(allocator);
         // No card says any more which regions refer to which.
-        cards::regions_with_any(space).for_each(cards::clean);
+        cards::regions_with_due(space, Rank::LAST_BATCH).for_each(cards::clean);
         space.regions().for_each(|(_, region)| region.make_recent());
         *self.written.lock() = Written::default();
     }

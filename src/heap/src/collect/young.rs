@@ -219,7 +219,7 @@ impl Heap {
 
     /// Cleans and returns the due cards of the old regions that stay where they are.
     fn take_cards(&self, last: Rank) -> Vec<CardSet> {
-        let staying = cards::regions_with_any(&self.space).filter(|&id| !self.space.rank(id).is_due(last));
+        let staying = cards::regions_with_due(&self.space, last).filter(|&id| !self.space.rank(id).is_due(last));
         let taken: Vec<_> = staying
             .filter(|&id| self.has_cards(id))
             .filter_map(|id| CardSet::take_due(&self.space, id, last))

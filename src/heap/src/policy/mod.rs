@@ -65,6 +65,13 @@ pub struct Occupancy {
     pub young_large: Bytes,
 }
 
+impl Occupancy {
+    /// Whether the limit is so near that room counts for more than short pauses.
+    fn is_pressing(self) -> bool {
+        ratio(self.old, self.limit) > 0.6
+    }
+}
+
 /// What a marking has found in its snapshot.
 #[derive(Default)]
 pub struct Findings {

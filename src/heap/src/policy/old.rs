@@ -136,8 +136,7 @@ impl Policy {
 
     /// Picks those of the regions that are worth emptying. The sparsest come first.
     pub fn choose_for_compaction(&mut self, mut regions: Vec<Candidate>, occupancy: Occupancy) -> Vec<Candidate> {
-        let is_pressing =
-            self.is_thorough || self.config.stress.is_some() || ratio(occupancy.old, occupancy.limit) > 0.6;
+        let is_pressing = self.is_thorough || self.config.stress.is_some() || occupancy.is_pressing();
         let (fullest, least_gain) = if is_pressing { (0.85, 0.03) } else { (0.6, 0.12) };
         // The rest of a recent region may well die by itself.
         regions.retain(|region| ratio(region.live, REGION_SIZE) < fullest && (is_pressing || !region.is_recent));

@@ -27,6 +27,8 @@ use crate::space::{REGION_SIZE, Rank, RegionId};
 const AMPLE_EDEN: Bytes = Bytes::mib(32);
 /// New memory is dear, so a short program keeps a small eden: it grows by no more than this for each second of pauses.
 const EDEN_EARNED_PER_SECOND: Bytes = Bytes::mib(400);
+/// Below this rate a pause is mostly roots and cards, and an eden beyond the ample one costs more in cache misses.
+const SURVIVAL_WORTH_MORE_EDEN: f64 = 0.02;
 const PROBE_EDEN: Bytes = REGION_SIZE;
 const MOST_EDENS_BETWEEN_PROBES: u32 = 32;
 /// Eden grows above the first share of time in young pauses, and shrinks below the second.
@@ -125,7 +127,11 @@ impl Policy {
         if let Phase::Compacting(batches) = phase {
             let cost = self.compaction_cost;
             let time = (self.config.pause_goal / 3).min(self.patience / 2);
-            let affordable = Bytes::new((time.as_secs_f64() / cost) as usize);
+            let mut affordable = Bytes::new((time.as_secs_f64() / cost) as usize);
+            if occupancy.is_pressing() {
+                // A longer pause is better than a full collection.
+                affordable = affordable.max(batches.iter().map(|&(_, live)| live).sum::<Bytes>() / 2);
+            }
             let room = affordable.min(occupancy.limit.saturating_sub(occupancy.in_use) / 2);
             let mut taken = Bytes::ZERO;
             for &(rank, live) in batches {
@@ -148,7 +154,7 @@ impl Policy {
             // A heap that is getting full has no room for the garbage in eden.
             patience: patience
                 .map(|time| Patience { time, copied: scaled(self.eden_size().min(SMALL_EDEN * 2), LOW_SURVIVAL) })
-                .filter(|_| self.may_promote_in_place() && ratio(occupancy.in_use, occupancy.limit) < 0.6),
+                .filter(|_| self.may_promote_in_place() && !occupancy.is_pressing()),
         }
     }
 
@@ -267,8 +273,11 @@ impl Policy {
         } else {
             1.0
         };
-        let earned = (SMALL_EDEN + scaled(EDEN_EARNED_PER_SECOND, self.lost.as_secs_f64())).max(self.eden);
-        self.eden = scaled(self.eden, factor).min(earned).min(self.largest_eden()).max(PROBE_EDEN * 2);
+        let mut earned = SMALL_EDEN + scaled(EDEN_EARNED_PER_SECOND, self.lost.as_secs_f64());
+        if self.survival[0].or(0.0) < SURVIVAL_WORTH_MORE_EDEN {
+            earned = earned.min(AMPLE_EDEN);
+        }
+        self.eden = scaled(self.eden, factor).min(earned.max(self.eden)).min(self.largest_eden()).max(PROBE_EDEN * 2);
     }
 
     pub fn pause_ended(&mut self, occupancy: Occupancy) {

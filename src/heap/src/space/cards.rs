@@ -4,7 +4,8 @@
 //! writes the lowest rank, whatever it stores. The pause that scans a card writes the true one. So one byte serves
 //! young collections and each batch of old regions alike, and as only pauses clean cards, the barrier needs no fence.
 //!
-//! A summary byte for each region is set whenever one of its cards is, so a pause skips untouched regions whole.
+//! A summary byte for each region says whether any of its cards is dirty, or else has a rank, so a pause skips
+//! untouched regions whole.
 
 use std::arch::x86_64::*;
 use std::ops::Range;
@@ -20,6 +21,8 @@ use crate::layout::{CARD_DIRTY, CARD_SHIFT, CARD_TABLE_OFFSET, REGION_SHIFT, SUM
 
 pub const CARD_SIZE: Bytes = Bytes::new(1 << CARD_SHIFT);
 const CARDS_PER_REGION: usize = REGION_SIZE.get() / CARD_SIZE.get();
+/// The summary of a region whose cards have ranks, but none is dirty.
+const RANKED: u8 = Rank::FIRST_BATCH.0;
 const WORD_BITS: usize = u64::BITS as usize;
 
 /// Where the card of a heap address lies.
@@ -48,23 +51,23 @@ fn summarize(address: usize) {
     }
 }
 
-/// Whether some card of a region may not be clean.
-pub fn any_in(id: RegionId) -> bool {
-    summary(id.start().get()).load(Relaxed) != 0
+/// Whether a region may have a card that is due in a pause which collects up to `last`.
+pub fn any_due_in(id: RegionId, last: Rank) -> bool {
+    Rank(summary(id.start().get()).load(Relaxed)).is_due(last)
 }
 
-fn reset_summary(id: RegionId) {
-    summary(id.start().get()).store(0, Relaxed);
+fn set_summary(id: RegionId, value: u8) {
+    summary(id.start().get()).store(value, Relaxed);
 }
 
-/// The regions for which [`any_in`] holds. The world is stopped.
-pub fn regions_with_any(space: &Space) -> impl Iterator<Item = RegionId> + use<> {
+/// The regions for which [`any_due_in`] holds. The world is stopped.
+pub fn regions_with_due(space: &Space, last: Rank) -> impl Iterator<Item = RegionId> + use<> {
     const STRIDE: usize = 32;
     let strides = (0..space.frontier().0).step_by(STRIDE).map(RegionId);
     // SAFETY: the summaries are committed, and there is a whole number of strides of them.
     let has_any =
         |first: &RegionId| unsafe { summary(first.start().get()).as_ptr().cast::<[u128; 2]>().read() } != [0; 2];
-    strides.filter(has_any).flat_map(|first| first.span(STRIDE)).filter(|&id| any_in(id))
+    strides.filter(has_any).flat_map(|first| first.span(STRIDE)).filter(move |&id| any_due_in(id, last))
 }
 
 #[inline(always)]
@@ -87,7 +90,7 @@ pub fn remember(address: usize, rank: Rank) {
         dirty(address);
     } else if rank != Rank::NONE {
         _ = card(address).fetch_update(Relaxed, Relaxed, |now| (!Rank(now).is_due(rank)).then_some(rank.0));
-        summarize(address);
+        _ = summary(address).fetch_update(Relaxed, Relaxed, |now| (now == 0).then_some(RANKED));
     }
 }
 
@@ -103,9 +106,9 @@ pub fn dirty_all(range: Range<Addr>) {
 }
 
 pub fn clean(id: RegionId) {
-    if any_in(id) {
+    if any_due_in(id, Rank::LAST_BATCH) {
         fill(id.bounds(), Rank::NONE);
-        reset_summary(id);
+        set_summary(id, 0);
     }
 }
 
@@ -154,9 +157,7 @@ impl CardSet {
             }
             std::mem::transmute::<__m128i, u128>(left) == 0
         };
-        if are_all_clean {
-            reset_summary(region);
-        }
+        set_summary(region, if are_all_clean { 0 } else { RANKED });
         set.bits.iter().any(|&bits| bits != 0).then_some(set)
     }
 

@@ -133,6 +133,11 @@ impl Space {
         Ok(())
     }
 
+    /// Makes the used part of a region resident.
+    pub fn populate(&self, id: RegionId) {
+        self.memory.populate(id.start(), self.region(id).used().align_up(Bytes::PAGE));
+    }
+
     /// Gives the memory of free regions back to the system.
     fn discard(&self, regions: Range<RegionId>) -> io::Result<()> {
         self.starts.discard(regions.clone())?;

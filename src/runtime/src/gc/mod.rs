@@ -112,6 +112,8 @@ unsafe fn allocate_slowly(t: &mut Thread, class: ClassRef, size: Bytes) -> Throw
                 || if heap.epoch() == epoch { heap.collect(Cause::Allocation(size)) } else { Ok(()) },
             )
         });
+        // After a shortage there may be memory for it again.
+        allocator::fill_reserve();
         if let Err(what) = outcome {
             return Err(exhaustion::throw(t, exhaustion::Resource::Heap(what)));
         }
