@@ -7,7 +7,7 @@
 //! | `layout`, `object`, `header`, `shape`, `scan` | what an object looks like |
 //! | `mutator`, `allocation` | what the program's threads do: allocation and barriers |
 //! | `space` | regions, free memory, cards and bitmaps |
-//! | `collect` | pauses: copying, promotion in place and full compaction |
+//! | `collect` | pauses: copying and taking it back, promotion in place, full compaction |
 //! | `marking`, `cycle` | collecting the old generation while the program runs |
 //! | `references` | soft, weak, final and phantom references |
 //! | `policy` | every size and threshold |

@@ -30,7 +30,7 @@ static CONTAINER_LIMIT: LazyLock<Option<Bytes>> =
     LazyLock::new(|| Some(memory()).filter(|&limit| limit < machine::host_memory()));
 
 fn may_be_refused() -> bool {
-    machine::refuses_commits()
+    options::get().commit_limit.is_some() || machine::refuses_commits()
 }
 
 /// The machine's memory, or the container's.
