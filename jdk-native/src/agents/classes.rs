@@ -79,7 +79,7 @@ fn require_prepared(class: ClassRef) -> Status {
 }
 
 pub fn methods(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Method>) -> Status {
-    require_prepared(class).and_then(|()| out.set_array(&length, class.methods().iter().map(ptr::from_ref).collect()))
+    require_prepared(class).and_then(|()| out.set_array(&length, class.latest_methods().map(ptr::from_ref).collect()))
 }
 
 pub fn fields(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Field>) -> Status {

@@ -84,7 +84,7 @@ pub fn strip_prefixes(name: &[u8]) -> &[u8] {
 
 /// The native method that an agent has renamed, and has put this one in the place of.
 pub fn wrapped_native(wrapper: MethodRef) -> Option<MethodRef> {
-    let candidates = if wrapper.flags.is_native() { &[] } else { wrapper.holder().methods() };
-    let mut natives = candidates.iter().filter(|it| it.flags.is_native() && it.descriptor() == wrapper.descriptor());
+    let candidates = (!wrapper.flags.is_native()).then(|| wrapper.holder().latest_methods())?;
+    let mut natives = candidates.filter(|it| it.flags.is_native() && it.descriptor() == wrapper.descriptor());
     natives.find(|it| strip_prefixes(it.name()) == wrapper.name())
 }

@@ -83,6 +83,8 @@ impl Compiled {
     pub fn install(self, classes: Box<[ClassRef]>) -> Option<&'static Blob> {
         let Compiled { method, mut masm, instruction_bytes, frame_size, metadata } = self;
         let metadata_size = metadata.size();
+        // Even code that calls none of them may have its frames redirected.
+        stubs::stubs();
         let blob = masm.install(BlobKind::Optimized(OptimizedCode::new(method, classes, frame_size, metadata)))?;
         if options::get().print_assembly {
             let listing = disassembly::list(&masm.place(blob.start)[..instruction_bytes as usize], blob.start);

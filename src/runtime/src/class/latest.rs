@@ -10,12 +10,14 @@ use std::collections::BTreeMap;
 use cortado_classfile::{AttributeKind, Attributes, ClassFile, CpIndex, FieldInfo, MethodInfo, renumber_annotations};
 use parking_lot::Mutex;
 
-use super::{Class, ClassRef, Field, Method};
+use super::{Class, ClassRef, Field, Method, MethodRef};
 use crate::linking::ConstantPool;
-use crate::speculation;
+use crate::{options, speculation};
 
 struct Versions {
     latest: &'static ConstantPool,
+    /// Every method that a version has added, oldest first. One that was removed again stays.
+    added: Vec<MethodRef>,
     appendix: Vec<(&'static ConstantPool, CpIndex)>,
     /// Where the appendix has each constant, by its bytes.
     positions: BTreeMap<&'static [u8], usize>,
@@ -41,12 +43,32 @@ pub struct Declaration {
 }
 
 impl Class {
-    pub(super) fn set_latest_pool(&'static self, latest: &'static ConstantPool) {
+    pub(super) fn set_latest(&'static self, latest: &'static ConstantPool, added: &[MethodRef]) {
         let first = || {
             self.domain.own(Eraser(self.address()));
-            Versions { latest, appendix: Vec::new(), positions: BTreeMap::new() }
+            Versions { latest, added: Vec::new(), appendix: Vec::new(), positions: BTreeMap::new() }
         };
-        REDEFINED.lock().entry(self.address()).or_insert_with(first).latest = latest;
+        let mut all = REDEFINED.lock();
+        let versions = all.entry(self.address()).or_insert_with(first);
+        versions.latest = latest;
+        versions.added.extend(added);
+    }
+
+    #[inline]
+    pub(super) fn added_methods(&self) -> Vec<MethodRef> {
+        let look_up = || Some(REDEFINED.lock().get(&(std::ptr::from_ref(self) as u32))?.added.clone());
+        options::get().redefinition_adds_methods.then(look_up).flatten().unwrap_or_default()
+    }
+
+    /// The methods that the class has ever had. A position among them is the `slot` of reflection.
+    pub fn methods_ever(&self) -> impl Iterator<Item = MethodRef> + use<> {
+        self.methods().iter().chain(self.added_methods())
+    }
+
+    /// Those that it has now.
+    pub fn latest_methods(&self) -> impl Iterator<Item = MethodRef> + use<> {
+        let may_be_gone = options::get().redefinition_adds_methods;
+        self.methods_ever().filter(move |method| !may_be_gone || method.find_latest().is_some())
     }
 
     fn latest_pool(&'static self) -> Option<&'static ConstantPool> {
@@ -83,14 +105,26 @@ impl Field {
 }
 
 impl Method {
+    /// A method that was removed keeps its first declaration.
     pub fn latest(&'static self) -> (MethodInfo<'static>, Declaration) {
-        let pool = self.holder().latest_pool().unwrap_or(self.pool());
-        let is_it = |it: &MethodInfo<'_>| (it.name(), it.descriptor()) == (self.name(), self.descriptor());
-        let info = match self.current() {
-            body if std::ptr::eq(body.pool(), pool) => body.info(),
-            _ => pool.file.methods().find(is_it).expect("redefinition removes no method"),
-        };
+        let (info, pool) = self.find_latest().unwrap_or((self.info(), self.pool()));
         (info, Declaration { pool, attributes: info.attributes() })
+    }
+
+    fn find_latest(&'static self) -> Option<(MethodInfo<'static>, &'static ConstantPool)> {
+        let pool = self.holder().latest_pool()?;
+        let is_it = |it: &MethodInfo<'_>| (it.name(), it.descriptor()) == (self.name(), self.descriptor());
+        match self.current() {
+            body if std::ptr::eq(body.pool(), pool) => Some((body.info(), pool)),
+            _ => pool.file.methods().find(is_it).map(|info| (info, pool)),
+        }
+    }
+
+    /// Its position among [`Class::methods_ever`].
+    pub fn slot(&'static self) -> usize {
+        let (class, original) = (self.holder(), self.original());
+        let added = class.added_methods().iter().position(|&it| it == original);
+        added.map_or(original.index.into(), |position| class.methods().len() + position)
     }
 }
 

@@ -309,7 +309,8 @@ impl Class {
     }
 
     pub fn method_by_signature(&self, wanted: &Signature<'_>) -> Option<MethodRef> {
-        self.methods.iter().find(|method| method.has_signature(wanted))
+        let is_it = |method: &MethodRef| method.has_signature(wanted);
+        self.methods.iter().find(is_it).or_else(|| self.added_methods().into_iter().find(is_it))
     }
 
     #[inline]

@@ -11,7 +11,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use cortado_classfile::{ClassFile, CpIndex};
+use cortado_classfile::write::ClassWriter;
+use cortado_classfile::{AccessFlags, ClassFile, CpIndex, Opcode};
+use rustc_hash::FxHashMap;
 
 use super::{Class, ClassRef, Method, MethodRef};
 use crate::code::{Intrinsic, tiering};
@@ -20,7 +22,7 @@ use crate::linking::{self, ConstantPool};
 use crate::loading::transform::{self, Round, Subject, Transformed};
 use crate::metadata::Low;
 use crate::threads::stop_the_world;
-use crate::{Thread, Thrown, debugging, frames, log, speculation};
+use crate::{Thread, Thrown, debugging, frames, log, options, speculation};
 
 /// Why a class cannot be given these bytes. No exception is left pending.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -48,6 +50,7 @@ struct Version {
     starting_point: Arc<[u8]>,
     /// Each original, with its successor.
     methods: Vec<(MethodRef, MethodRef)>,
+    added: Vec<MethodRef>,
 }
 
 impl Class {
@@ -65,7 +68,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
     stop_the_world(Some(t), |world| {
         let t = world.stopper().expect("the caller is a Java thread");
         let mut replaced = Vec::new();
-        for Version { class, pool, starting_point, methods } in versions {
+        for Version { class, pool, starting_point, methods, added } in versions {
             for (original, successor) in methods {
                 class.domain.add_successor(successor);
                 for method in [original.current(), original] {
@@ -75,7 +78,8 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
                 }
             }
             transform::set_starting_point(class, starting_point);
-            class.set_latest_pool(pool);
+            added.iter().for_each(|method| class.domain.add_successor(method));
+            class.set_latest(pool, &added);
             debugging::clear_breakpoints(world, class);
             let mirror = class.mirror(t);
             mirror.write(&lang::Class::classRedefinedCount, mirror.read(&lang::Class::classRedefinedCount) + 1);
@@ -104,22 +108,49 @@ impl Version {
         // The format is checked even for a boot class: these bytes are not the JDK's.
         let index = loader.parse(t, &bytes, name, None, false).map_err(|thrown| refusal_for(t, thrown))?;
         check_same_outline(old, ClassFile::new(&bytes, &index))?;
-        let positions = match_methods(class, ClassFile::new(&bytes, &index))?;
+        let Matching { kept, added, removed } = Matching::of(class, ClassFile::new(&bytes, &index))?;
         let (bytes, index) = class.domain.own((bytes, index));
         let file = ClassFile::new(bytes, index);
         linking::verify_replacement(t, class, file).map_err(|thrown| refusal_for(t, thrown))?;
 
-        let arena = &class.domain.arena;
-        let pool = Low::new(arena.allocate(ConstantPool::new(file, Low::new(class), None)));
+        let pool = new_pool(class, file);
         // Generated code does the work of an intrinsic without its bytecode.
-        let has_body = |method: &Method| method.bytecode().is_some();
-        let replaceable = positions.into_iter().filter(|&(it, _)| has_body(it) && Intrinsic::of(it).is_none());
-        let methods = replaceable.map(|(original, position)| {
-            let successor = Method::new(file.method(position), position, original.holder, pool, original.vtable_index);
-            (original, arena.allocate(successor))
-        });
-        Ok(Version { class, pool: pool.get(), starting_point, methods: methods.collect() })
+        let is_replaceable = |method: MethodRef| method.bytecode().is_some() && Intrinsic::of(method).is_none();
+        let replaced = kept.into_iter().filter(|it| is_replaceable(it.0));
+        let mut methods: Vec<_> =
+            replaced.map(|(it, position)| (it, new_method(pool, position, it.vtable_index))).collect();
+        for method in removed.into_iter().filter(|it| is_replaceable(it)) {
+            methods.push((method, tombstone(t, method)?));
+        }
+        let added = added.into_iter().map(|position| new_method(pool, position, Method::NO_VTABLE_INDEX)).collect();
+        Ok(Version { class, pool, starting_point, methods, added })
     }
+}
+
+fn new_pool(class: ClassRef, file: ClassFile<'static>) -> &'static ConstantPool {
+    class.domain.arena.allocate(ConstantPool::new(file, Low::new(class), None))
+}
+
+fn new_method(pool: &'static ConstantPool, position: usize, vtable_index: u32) -> MethodRef {
+    let (class, info) = (pool.holder(), pool.file.method(position));
+    class.domain.arena.allocate(Method::new(info, position, Low::new(class), Low::new(pool), vtable_index))
+}
+
+/// The body of a method that was removed, for whoever still calls it.
+fn tombstone(t: &mut Thread, method: MethodRef) -> Result<MethodRef, Refusal> {
+    let (class, error) = (method.holder(), errors::NoSuchMethodError.name.as_bytes());
+    let mut writer = ClassWriter::new(class.name(), &[]);
+    writer.method(method.flags, method.name(), method.descriptor(), 3, |code| {
+        code.with_class(Opcode::New, error);
+        code.op(Opcode::Dup);
+        code.push_string(&[b"'", &*class.binary_name(), b".", method.name(), method.descriptor(), b"'"].concat());
+        code.invoke(Opcode::Invokespecial, error, b"<init>", b"(Ljava/lang/String;)V");
+        code.op(Opcode::Athrow);
+    });
+    let bytes = writer.finish().ok_or(Refusal::RemovedMethod)?;
+    let index = class.loader().parse(t, &bytes, None, None, true).map_err(|thrown| refusal_for(t, thrown))?;
+    let (bytes, index) = class.domain.own((bytes, index));
+    Ok(new_method(new_pool(class, ClassFile::new(bytes, index)), 0, method.vtable_index))
 }
 
 fn refusal_for(t: &Thread, _: Thrown) -> Refusal {
@@ -161,14 +192,32 @@ fn check_same_outline(old: ClassFile<'_>, new: ClassFile<'_>) -> Result<(), Refu
     require(old_fields.eq(new_fields), Refusal::ChangedFields)
 }
 
-/// Each method of the class, with its position in the new file.
-fn match_methods(class: ClassRef, new: ClassFile<'_>) -> Result<Vec<(MethodRef, usize)>, Refusal> {
-    let by_signature: rustc_hash::FxHashMap<_, _> =
-        class.methods().iter().map(|method| ((method.name(), method.descriptor()), method)).collect();
-    let pair = |(position, info): (usize, cortado_classfile::MethodInfo<'_>)| {
-        let original = *by_signature.get(&(info.name(), info.descriptor())).ok_or(Refusal::AddedMethod)?;
-        require(original.flags == info.flags(), Refusal::ChangedMethodModifiers).map(|()| (original, position))
-    };
-    let pairs: Vec<_> = new.methods().enumerate().map(pair).collect::<Result<_, _>>()?;
-    require(pairs.len() == class.methods().len(), Refusal::RemovedMethod).map(|()| pairs)
+/// How the methods of a new file correspond to those of its class. The numbers are positions in the file.
+#[derive(Default)]
+struct Matching {
+    kept: Vec<(MethodRef, usize)>,
+    added: Vec<usize>,
+    removed: Vec<MethodRef>,
+}
+
+impl Matching {
+    fn of(class: ClassRef, new: ClassFile<'_>) -> Result<Matching, Refusal> {
+        // No dispatch table has such a method.
+        let may_come_and_go = |flags: AccessFlags| {
+            options::get().redefinition_adds_methods && flags.is_private() && (flags.is_static() || flags.is_final())
+        };
+        let mut unmatched: FxHashMap<_, _> =
+            class.methods_ever().map(|it| ((it.name(), it.descriptor()), it)).collect();
+        let mut matching = Matching::default();
+        for (position, info) in new.methods().enumerate() {
+            match unmatched.remove(&(info.name(), info.descriptor())) {
+                Some(original) if original.flags == info.flags() => matching.kept.push((original, position)),
+                Some(_) => return Err(Refusal::ChangedMethodModifiers),
+                None if may_come_and_go(info.flags()) => matching.added.push(position),
+                None => return Err(Refusal::AddedMethod),
+            }
+        }
+        matching.removed.extend(unmatched.into_values());
+        require(matching.removed.iter().all(|it| may_come_and_go(it.flags)), Refusal::RemovedMethod).map(|()| matching)
+    }
 }

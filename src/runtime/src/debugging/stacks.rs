@@ -131,7 +131,7 @@ pub fn set_local(t: &mut Thread, thread: &Handle, depth: usize, slot: usize, val
         }
         match (place.frame.frame.bytecode(), place.frame.inlined) {
             // SAFETY: the frame stands still on a stack, and the slot holds a value of this type.
-            (Some(state), _) if subject.host.is_some() => unsafe { state.slot(slot).write(value.as_arg().bits(t)) },
+            (Some(state), _) if subject.is_on_stack() => unsafe { state.slot(slot).write(value.as_arg().bits(t)) },
             (_, Some(activation)) => {
                 subject.require_still()?;
                 place.amend(subject, |amendment| amendment.set_local(activation, slot, Kept::value(t, value)));
@@ -231,7 +231,7 @@ fn order(
 ) -> Result<(), Denial> {
     examine(t, thread, |subject| {
         subject.require_still()?;
-        let frames = subject.host.map(|_| subject.frames()).ok_or(Denial::OpaqueFrame)?;
+        let frames = subject.is_on_stack().then(|| subject.frames()).ok_or(Denial::OpaqueFrame)?;
         let height = Place::with_bytecode(&frames, 0)?.height;
         let action = choose(subject.t, &frames)?;
         subject.edit(|record| record.actions.push((height, action)));

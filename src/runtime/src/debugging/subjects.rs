@@ -216,8 +216,9 @@ pub(super) fn edit_own<R>(t: &Thread, edit: impl FnOnce(&mut Record) -> R) -> Op
 pub(super) struct Subject<'a> {
     pub t: &'a Thread,
     thread: Ref<'a>,
-    /// Where its frames are. They are in the heap if there is none.
+    /// Absent for a virtual thread that is not mounted.
     pub host: Option<&'a Thread>,
+    /// Its frames, if they are in the heap.
     frozen: Option<FrozenFrames>,
 }
 
@@ -228,11 +229,15 @@ impl Subject<'_> {
     }
 
     pub fn newest_frames(&self, most: usize) -> Vec<JavaFrame> {
-        match (self.host, &self.frozen) {
-            (Some(host), _) if object::is_virtual(self.thread) => java_frames(host).take(most).collect(),
-            (Some(host), _) => continuations::carrier_frames(host).java().take(most).collect(),
-            (None, frozen) => frozen.iter().flat_map(FrozenFrames::java_frames).take(most).collect(),
+        match self.host.filter(|_| self.is_on_stack()) {
+            Some(host) if object::is_virtual(self.thread) => java_frames(host).take(most).collect(),
+            Some(host) => continuations::carrier_frames(host).java().take(most).collect(),
+            None => self.frozen.iter().flat_map(FrozenFrames::java_frames).take(most).collect(),
         }
+    }
+
+    pub fn is_on_stack(&self) -> bool {
+        self.frozen.is_none()
     }
 
     pub fn edit<R>(&self, edit: impl FnOnce(&mut Record) -> R) -> R {
@@ -273,7 +278,8 @@ pub(super) fn examine<R>(
         let thread = Some(thread.get(t)).filter(|&it| is_alive(it)).ok_or(Denial::NotAlive)?;
         let carrier = thread.read_ref(&VirtualThread::carrierThread).and_then(|carrier| world.find(carrier));
         let host = carrier.filter(|host| identity_of(t, host) == Some(thread));
-        let frozen = thread.read_ref(&VirtualThread::continuation).filter(|_| host.is_none()).map(FrozenFrames::of);
+        let is_in_heap = host.is_none_or(|host| java_frames(host).next().is_none());
+        let frozen = thread.read_ref(&VirtualThread::continuation).filter(|_| is_in_heap).map(FrozenFrames::of);
         work(&Subject { t, thread, host, frozen })
     })
 }
@@ -437,6 +443,7 @@ pub(crate) fn passenger_boarded(t: &mut Thread, is_new: bool) {
         if is_new {
             post_pinned(t, Event::VirtualThreadStart);
         }
+        t.hold_if_asked();
     }
 }
 

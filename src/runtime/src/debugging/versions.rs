@@ -13,7 +13,7 @@ impl Method {
     pub fn original(&'static self) -> MethodRef {
         match self.holder().pool() {
             Some(pool) if std::ptr::eq(pool, self.pool()) => &self.holder().methods()[usize::from(self.index)],
-            _ => self.holder().method_by_signature(&self.signature()).expect("redefinition adds no method"),
+            _ => self.holder().method_by_signature(&self.signature()).expect("a class forgets no method"),
         }
     }
 

@@ -233,17 +233,21 @@ impl Monitor {
                 t.blocking(|| port.bell.take(Deadline::Never));
                 // The heir takes its time, so that a busy owner is not made to wake another at once.
                 let _ = self.owner().is_none() || spin_until(|| self.owner().is_none());
-                if t.is_held() {
-                    // Another thread may take the lock meanwhile, and must be woken for it.
-                    self.lock().withdraw(ticket);
-                    self.wake_contenders(t);
-                    t.hold_if_asked();
-                }
+                self.stand_aside_if_held(t, ticket);
                 if try_or_queue(t) {
                     break;
                 }
             }
         });
+    }
+
+    /// A thread that an agent has suspended leaves the competition until it is resumed, and passes its wake on.
+    fn stand_aside_if_held(&self, t: &mut Thread, ticket: Ticket) {
+        if t.is_held() {
+            self.lock().withdraw(ticket);
+            self.wake_contenders(t);
+            t.hold_if_asked();
+        }
     }
 
     /// Joins the wait set and unlocks completely. Returns the ticket, and the recursions to restore afterwards.
@@ -274,7 +278,9 @@ impl Monitor {
                 && t.blocking(|| port.bell.take(deadline))
                 && self.lock().waiting.contains_key(&ticket)
             {}
-            (ticket, recursions, !self.stop_waiting(ticket))
+            let notified = !self.stop_waiting(ticket);
+            self.stand_aside_if_held(t, ticket);
+            (ticket, recursions, notified)
         });
         self.enter_blocking(t, ticket);
         self.restore_recursions(recursions);

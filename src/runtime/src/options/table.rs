@@ -123,6 +123,8 @@ options! {
         // The JNI checker. Each of these turns it on.
         "LinkCallSitesDirectly" link_directly: bool = true, "Write lambdas, concatenations and record methods in the VM";
         "DisableAttachMechanism" disable_attach: bool = false, "Do not let tools such as jstack attach";
+        "AllowRedefinitionToAddDeleteMethods" redefinition_adds_methods: bool = false,
+            "Let an agent add and remove private methods that are static or final";
         "EnableDynamicAgentLoading" enable_dynamic_agent_loading: bool = true, "Let an attached tool load a Java agent";
         "CheckJNICalls" check_jni: bool = false, "Check the use of JNI (-Xcheck:jni)";
         "JNIErrors" jni_errors: Option<JniErrors> = None, "What a JNI error does: stop (the default), continue or throw";

@@ -45,7 +45,7 @@ static CONSTRUCTOR: Executable = executable!(Constructor);
 /// The method of a `Method` or a `Constructor`.
 pub fn method_of(object: Ref<'_>) -> Option<MethodRef> {
     let rows = [&METHOD, &CONSTRUCTOR].into_iter().find(|rows| rows.class.is(object.class()))?;
-    object.read_ref(rows.holder)?.as_class()?.methods().get(object.read(rows.slot) as usize)
+    object.read_ref(rows.holder)?.as_class()?.methods_ever().nth(object.read(rows.slot) as usize)
 }
 
 pub fn field_of(object: Ref<'_>) -> Option<FieldRef> {
@@ -132,7 +132,7 @@ pub fn method_object(t: &mut Thread, method: MethodRef) -> Throws<Handle> {
     let ((info, declaration), holder, is_constructor) = (method.latest(), method.holder(), method.is_constructor());
     let (rows, descriptor) = (if is_constructor { &CONSTRUCTOR } else { &METHOD }, MethodDescriptor(info.descriptor()));
     let mut new = Filler::new(t, rows.class, holder, declaration)?;
-    new.object().write(rows.slot, method.index.into());
+    new.object().write(rows.slot, method.slot() as i32);
     new.object().write(rows.modifiers, method.flags.bits().into());
     new.set(rows.parameter_types, |t| {
         let classes = descriptor.parameters().map(|parameter| holder.loader().load_type(t, parameter));
@@ -168,7 +168,7 @@ pub fn declared_methods(t: &mut Thread, class: ClassRef, constructors: bool, pub
             && method.is_constructor() == constructors
             && (constructors || !method.name().starts_with(b"<"))
     };
-    let methods: Vec<_> = class.methods().iter().filter(is_wanted).collect();
+    let methods: Vec<_> = class.latest_methods().filter(is_wanted).collect();
     let component = if constructors { &CONSTRUCTOR } else { &METHOD }.class.load(t)?;
     t.build_array(component, methods, |t, method| method_object(t, method).map(Some))
 }
