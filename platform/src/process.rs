@@ -92,3 +92,9 @@ pub fn exit_immediately(status: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status) }
 }
+
+/// Has the C library load the locale that the environment names, so that `setlocale` finds it in memory.
+pub fn preload_locale() {
+    // SAFETY: the name is a C string. The result is kept for good, which keeps its files loaded.
+    unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), std::ptr::null_mut()) };
+}

@@ -17,7 +17,8 @@ fn the_work_holds_up_neither_the_caller_nor_its_pipes() {
     let folder = tempfile::tempdir().unwrap();
     let (go, done) = (folder.path().join("go"), folder.path().join("done"));
     let (mut reader, writer) = io::pipe().unwrap();
-    detach::run(Caller::LivesOn, LIMIT, || _ = appears(&go) && fs::write(&done, "").is_ok()).unwrap();
+    // SAFETY: nothing is left out.
+    unsafe { detach::run(Caller::LivesOn, &[], LIMIT, || _ = appears(&go) && fs::write(&done, "").is_ok()) }.unwrap();
 
     drop(writer);
     assert_eq!(reader.read(&mut [0]).unwrap(), 0);

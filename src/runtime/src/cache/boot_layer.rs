@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::modules::SavedModules;
 use super::objects::{Exclusions, Graph, Walk};
-use super::{CACHE, Cache, serialized};
+use super::{CACHE, Cache};
 use crate::jdk::archive::{self, ArchivedBootLayer, ArchivedClassLoaders, BuiltinClassLoader, ModuleBootstrap};
 use crate::jdk::{JdkClass, JdkField, lang};
 use crate::object::Object;
@@ -41,7 +41,7 @@ static PLACE: LazyLock<Option<(Key, Mutex<Option<Item>>)>> = LazyLock::new(|| {
 });
 
 /// The layer that this run has made, as it was before the program could change it.
-static UNSAVED: OnceLock<(Key, Vec<u8>)> = OnceLock::new();
+static UNSAVED: OnceLock<(Key, Snapshot<'static>)> = OnceLock::new();
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot<'a> {
@@ -154,8 +154,8 @@ fn take_snapshot(t: &mut Thread, key: Key) -> Throws<()> {
     };
     let roots = ROOTS.into_iter().filter_map(|(class, field)| class.get().mirror(t).read_ref(field));
     let saved = Walk::from(t, roots, &exclusions).and_then(|walk| {
-        let snapshot = Snapshot { graph: walk.graph(), modules: SavedModules::among(&walk)? };
-        UNSAVED.get_or_init(|| (key, serialized(&snapshot)));
+        let snapshot = Snapshot { modules: SavedModules::among(&walk)?, graph: walk.into_graph() };
+        UNSAVED.get_or_init(|| (key, snapshot));
         Ok(())
     });
     saved.unwrap_or_else(|reason| log!(Info, "cache", "did not write {key}: {reason}"));
@@ -171,5 +171,5 @@ pub(super) fn is_due() -> bool {
 }
 
 pub(super) fn save(cache: &Cache) {
-    UNSAVED.get().inspect(|(key, snapshot)| cache.write_bytes(*key, snapshot));
+    UNSAVED.get().inspect(|(key, snapshot)| cache.write(*key, snapshot));
 }

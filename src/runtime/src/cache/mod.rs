@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 
 pub(crate) use boot_layer::start_module_system;
 use cortado_cache::{Item, Key, Store};
-use cortado_platform::{Addr, Bytes, library, machine, thread};
+use cortado_platform::{Addr, Bytes, library, machine, process, thread};
 pub use fingerprint::Fingerprint;
 pub(crate) use prebuilt::Prebuilt;
 pub(crate) use writer::save_at_exit;
@@ -39,11 +39,12 @@ fn program() -> impl Hash {
     path.and_then(|path| path.file_name().map(ToOwned::to_owned))
 }
 
-/// Has another processor read the items, in the order in which they are needed, while this one sets up the heap and
+/// Has another processor read the items and the locale, in the order in which they are needed, while this one sets up the heap and
 /// generates the interpreter. Whoever needs an item first reads it, or waits for it.
 pub(crate) fn read_ahead() {
     const STACK: Bytes = Bytes::kib(256);
-    const READERS: &[fn()] = &[prebuilt::read_ahead, boot_layer::read_ahead, checked::read_ahead];
+    const READERS: &[fn()] =
+        &[prebuilt::read_ahead, process::preload_locale, boot_layer::read_ahead, checked::read_ahead];
     if options::get().use_cache && machine::host_processors() > 1 {
         // It only saves time.
         let _ = thread::spawn(STACK, || READERS.iter().for_each(|read| read()));

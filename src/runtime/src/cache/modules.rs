@@ -1,11 +1,12 @@
 //! The VM's side of a saved boot layer: what the class library had told it about each module.
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::objects::Walk;
 use crate::jdk::lang;
 use crate::loading::{Audience, Module, ModuleDefinition};
-use crate::{Handle, Thread, Throws};
+use crate::{Handle, Loader, Thread, Throws};
 
 /// Modules refer to each other by their position in the list.
 #[derive(Serialize, Deserialize)]
@@ -40,21 +41,23 @@ impl SavedModules<'_> {
         {
             return Err("the warning about incubator modules is due at each start".into());
         }
-        let positions = |is_included: &dyn Fn(&Module) -> bool| {
-            (0..).zip(&modules).filter(|(_, (_, module))| is_included(module)).map(|(position, _)| position).collect()
-        };
+        let positions: FxHashMap<_, u16> = modules.iter().map(|(_, module)| module.id).zip(0..).collect();
+        let mut targets: FxHashMap<_, Vec<u16>> = FxHashMap::default();
+        for (from, to) in modules.iter().flat_map(|(_, module)| module.edges()) {
+            targets.entry(from).or_default().extend(positions.get(&to));
+        }
+        let mut targets_of = |id| targets.remove(&id).unwrap_or_default();
         let save = |&(object, module): &(u32, &'static Module)| {
-            let packages = module.loader.packages().into_iter().filter(|package| package.module == module);
-            let packages = packages.map(|package| SavedPackage {
-                name: package.name,
-                friends: (!package.is_exported_to_all())
-                    .then(|| positions(&|it| it != module && package.is_exported_to(it))),
-            });
-            let reads = positions(&|other| other != module && module.reads(other));
             let (is_open, version, location) = (module.is_open(), module.version(), module.location());
-            SavedModule { object, is_open, version, location, reads, packages: packages.collect() }
+            SavedModule { object, is_open, version, location, reads: targets_of(module.id), packages: Vec::new() }
         };
-        Ok(SavedModules(modules.iter().map(save).collect()))
+        let mut saved: Vec<_> = modules.iter().map(save).collect();
+        for package in Loader::builtins().flat_map(Loader::packages) {
+            let Some(&position) = positions.get(&package.module.id) else { continue };
+            let friends = (!package.is_exported_to_all()).then(|| targets_of(package.id));
+            saved[usize::from(position)].packages.push(SavedPackage { name: package.name, friends });
+        }
+        Ok(SavedModules(saved))
     }
 
     /// The numbers of the `Module` objects in the graph.

@@ -11,11 +11,15 @@ use cortado_classfile::VmAnnotations;
 use cortado_heap::layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET, HEADER_SIZE, REFERENCE_SIZE};
 use cortado_heap::{Kind, ObjRef, Special};
 use cortado_platform::Bytes;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::jdk::lang;
 use crate::{ClassRef, FieldRef, Handle, Loader, Ref, Thread, Throws, gc, reflect};
+
+/// Of a boot layer. Growing to this would cost the first run more than the walk does.
+const USUAL_COUNT: usize = 7000;
+const USUAL_SIZE: Bytes = Bytes::kib(320);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Graph<'a> {
@@ -84,8 +88,13 @@ impl<'t> Walk<'t> {
         exclusions: &Exclusions<'_>,
     ) -> Result<Self, String> {
         let constants = constants(t, exclusions.receivers);
-        let (objects, numbers, classes, shared, bodies) = Default::default();
-        let mut walk = Walk { objects, numbers, classes, shared, bodies };
+        let mut walk = Walk {
+            objects: Vec::with_capacity(USUAL_COUNT),
+            numbers: FxHashMap::with_capacity_and_hasher(USUAL_COUNT, FxBuildHasher),
+            classes: Vec::new(),
+            shared: Vec::new(),
+            bodies: Vec::with_capacity(USUAL_SIZE.get()),
+        };
         roots.for_each(|root| _ = walk.number(root));
         let mut number = 0;
         while let Some(&object) = walk.objects.get(number as usize) {
@@ -144,9 +153,9 @@ impl<'t> Walk<'t> {
         self.bodies = bodies;
     }
 
-    pub fn graph(&self) -> Graph<'_> {
+    pub fn into_graph(self) -> Graph<'static> {
         let classes = self.classes.iter().map(|class| class.name()).collect();
-        Graph { classes, shared: self.shared.clone(), count: self.objects.len() as u32, bodies: &self.bodies }
+        Graph { classes, shared: self.shared, count: self.objects.len() as u32, bodies: self.bodies.leak() }
     }
 }
 

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use cortado_platform::Owner;
 use cortado_platform::detach::{self, Caller};
 
 use super::{CACHE, Cache, boot_layer, checked, prebuilt, warm};
@@ -13,11 +14,14 @@ use crate::{log, options};
 /// The copy may wait for a lock that no thread of its own holds.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
+/// What the copy does without.
+const HEAP: &[Owner] = &[Owner("Java heap"), Owner("collector tables")];
+
 /// A kind of item. Both functions run with the Java threads halted.
 struct Saver {
     /// Whether this run has learned enough to be worth a write. The program waits for the answer.
     is_due: fn() -> bool,
-    /// It may run in the copy, which has no other thread. It must not stop the world.
+    /// It may run in the copy, which has no other thread. It must not stop the world or read an object.
     save: fn(&Cache),
 }
 
@@ -44,7 +48,8 @@ pub(crate) fn save_at_exit() {
     let caller = if options.properties.get("sun.java.launcher").is_some() { Caller::Exits } else { Caller::LivesOn };
     // The copy has nowhere to log to.
     let is_background = options.write_cache_in_background && !logging::enabled(Level::Info, "cache");
-    if !is_background || detach::run(caller, TIME_LIMIT, save).is_err() {
+    // SAFETY: no saver reads an object.
+    if !is_background || unsafe { detach::run(caller, HEAP, TIME_LIMIT, save) }.is_err() {
         save();
     }
 }

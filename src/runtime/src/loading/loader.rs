@@ -103,7 +103,7 @@ impl Loader {
     }
 
     /// The boot, platform and application loaders, as far as they exist.
-    pub(super) fn builtins() -> impl Iterator<Item = &'static Loader> {
+    pub(crate) fn builtins() -> impl Iterator<Item = &'static Loader> {
         BUILTINS.iter().filter_map(OnceLock::get).copied()
     }
 

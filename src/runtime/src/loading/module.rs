@@ -19,7 +19,7 @@ pub struct Module {
     pub loader: &'static Loader,
     /// Absent for a loader's unnamed module.
     pub name: Option<Box<str>>,
-    id: Id,
+    pub(crate) id: Id,
     object: &'static RootCell,
     details: OnceLock<Details>,
     reads_unnamed: AtomicBool,
@@ -41,7 +41,7 @@ pub struct Package {
     /// In internal form; empty for the unnamed package.
     pub name: &'static [u8],
     pub module: &'static Module,
-    id: Id,
+    pub(crate) id: Id,
     exported_to_all: AtomicBool,
     exported_to_unnamed: AtomicBool,
     /// Whether the VM has told a built-in loader that it has classes here.
@@ -70,7 +70,7 @@ pub struct ModuleDefinition<'a> {
 
 /// Unlike an address, it is never used again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Id(u64);
+pub(crate) struct Id(u64);
 
 /// A loader's part of the graph.
 #[derive(Default)]
@@ -195,6 +195,11 @@ impl Module {
             || other == Module::java_base()
             || (other.name.is_none() && self.reads_unnamed.load(Acquire))
             || self.keeper(other).edges.lock().contains(&(self.id, other.id))
+    }
+
+    /// Readers and packages, each with a module that it reads or is exported to. Each pair is with one of its ends.
+    pub(crate) fn edges(&self) -> Vec<(Id, Id)> {
+        self.edges.lock().iter().copied().collect()
     }
 
     fn keeper<'a>(&'a self, other: &'a Module) -> &'a Module {
