@@ -2,9 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::cast;
+use bytemuck::{Pod, bytes_of, cast};
 
-use crate::simd::Avx2;
+use crate::simd::{Avx2, read};
 
 const LANES: usize = 8;
 const STRIDE: usize = 4 * LANES;
@@ -21,7 +21,7 @@ const POWERS: [i32; STRIDE + 1] = {
 };
 
 #[inline(always)]
-pub fn hash<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
+pub fn hash<T: Pod + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
     if elements.len() >= LANES && Avx2::if_known().or_else(|| Avx2::for_bytes(elements.len())).is_some() {
         // SAFETY: the processor has the instructions.
         return unsafe { in_vectors(initial, elements) };
@@ -32,8 +32,7 @@ pub fn hash<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
 /// Each lane sums every eighth element. What does not fill a vector is taken from the front, where reading too far is
 /// safe, and is weighed as if zeros came before it.
 #[target_feature(enable = "avx2")]
-fn in_vectors<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
-    let widen = |vector: &[T; LANES]| cast::<[i32; LANES], __m256i>(std::array::from_fn(|lane| vector[lane].into()));
+fn in_vectors<T: Pod + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
     let times_power = |sums, exponent: usize| _mm256_mullo_epi32(sums, _mm256_set1_epi32(POWERS[exponent]));
     let (front, strides) = elements.as_rchunks::<STRIDE>();
     let (odd, vectors) = front.as_rchunks::<LANES>();
@@ -55,6 +54,19 @@ fn in_vectors<T: Copy + Into<i32>>(initial: i32, elements: &[T]) -> i32 {
     }
     let weights: [i32; LANES] = std::array::from_fn(|lane| POWERS[LANES - 1 - lane]);
     cast::<_, [i32; LANES]>(_mm256_mullo_epi32(sums, cast(weights))).into_iter().fold(0, i32::wrapping_add)
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn widen<T: Pod + Into<i32>>(vector: &[T; LANES]) -> __m256i {
+    let (bytes, is_signed) = (bytes_of(vector), read::<T>(&[u8::MAX; 4], 0).into() < 0);
+    match (size_of::<T>(), is_signed) {
+        (1, true) => _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(read(bytes, 0))),
+        (1, false) => _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read(bytes, 0))),
+        (2, true) => _mm256_cvtepi16_epi32(read(bytes, 0)),
+        (2, false) => _mm256_cvtepu16_epi32(read(bytes, 0)),
+        _ => read(bytes, 0),
+    }
 }
 
 #[cfg(test)]

@@ -70,6 +70,24 @@ pub fn position<T: Pod + Eq>(units: &[T], wanted: T) -> Option<usize> {
     with_vectors!(bytes.len(), |vectors| in_vectors(vectors, bytes, wanted)).map(|at| at / size_of::<T>())
 }
 
+/// Where the first byte is that has its sign bit set.
+#[inline(always)]
+pub fn first_negative(bytes: &[u8]) -> Option<usize> {
+    #[inline(always)]
+    fn in_vectors<V: Vectors>(vectors: V, bytes: &[u8]) -> Option<usize> {
+        first_hit::<V>(
+            bytes.len(),
+            #[inline(always)]
+            |at| vectors.signs(read(bytes, at)),
+        )
+    }
+
+    if bytes.len() < Sse2::BYTES {
+        return bytes.iter().position(|byte| !byte.is_ascii());
+    }
+    with_vectors!(bytes.len(), |vectors| in_vectors(vectors, bytes))
+}
+
 /// Where `needle` first starts. Only places at which its first and last unit both match are looked at closely.
 #[inline(always)]
 pub fn find<T: Pod + Eq, N: Copy + Into<T>>(haystack: &[T], needle: &[N]) -> Option<usize> {
@@ -169,6 +187,8 @@ mod tests {
             text.iter_mut().skip(at).step_by(3).for_each(|unit| *unit = 1);
             assert_eq!(position(&text, 1), (at < text.len()).then_some(at));
             assert_eq!(count_while(&text, |unit| unit != 1), at);
+            let signed: Vec<u8> = text.iter().map(|&unit| if unit == 1 { 0x80 } else { 0x7f }).collect();
+            assert_eq!(first_negative(&signed), (at < text.len()).then_some(at));
         }
     }
 }

@@ -13,6 +13,9 @@ pub trait Vectors: Copy {
     /// One bit for each byte of the elements that are equal. `T` is a byte or a `char`.
     fn equal<T>(self, a: Self::Vector, b: Self::Vector) -> u32;
 
+    /// The sign bit of each byte.
+    fn signs(self, bytes: Self::Vector) -> u32;
+
     #[inline(always)]
     fn repeat<T: Pod>(self, unit: T) -> Self::Vector {
         read(cast_slice(&[unit; size_of::<__m256i>()]), 0)
@@ -30,6 +33,12 @@ impl Vectors for Sse2 {
     type Vector = __m128i;
 
     #[inline(always)]
+    fn signs(self, bytes: __m128i) -> u32 {
+        // SAFETY: every x86-64 processor has SSE2.
+        unsafe { _mm_movemask_epi8(bytes) as u32 }
+    }
+
+    #[inline(always)]
     fn equal<T>(self, a: __m128i, b: __m128i) -> u32 {
         // SAFETY: every x86-64 processor has SSE2.
         unsafe {
@@ -40,6 +49,12 @@ impl Vectors for Sse2 {
 
 impl Vectors for Avx2 {
     type Vector = __m256i;
+
+    #[inline(always)]
+    fn signs(self, bytes: __m256i) -> u32 {
+        // SAFETY: `self` exists.
+        unsafe { _mm256_movemask_epi8(bytes) as u32 }
+    }
 
     #[inline(always)]
     fn equal<T>(self, a: __m256i, b: __m256i) -> u32 {

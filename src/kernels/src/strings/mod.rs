@@ -10,7 +10,7 @@ use self::ending::Ending;
 use self::widths::{narrow, widen};
 use crate::argument::{Array, kernels};
 use crate::hash::hash;
-use crate::search::{count_while, find, mismatch, position};
+use crate::search::{find, first_negative, mismatch, position};
 use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
@@ -132,14 +132,14 @@ kernels! {
     fn count_positives(bytes: Array<i8>, from: i32, length: i32) -> usize {
         match Ending::of(bytes.cast(), from, from.wrapping_add(length)) {
             Some(short) => Some(short.first_negative().unwrap_or(length as usize)),
-            None => apart(|| Some(count_while(bytes.part(from, length)?, |byte| byte >= 0))),
+            None => apart(|| Some(first_negative(bytes.cast().part(from, length)?).unwrap_or(length as usize))),
         }
     }
 
     fn has_negatives(bytes: Array<u8>, from: i32, length: i32) -> bool {
         match Ending::of(bytes, from, from.wrapping_add(length)) {
             Some(short) => Some(short.first_negative().is_some()),
-            None => apart(|| Some(!bytes.part(from, length)?.is_ascii())),
+            None => apart(|| Some(first_negative(bytes.part(from, length)?).is_some())),
         }
     }
 }
