@@ -18,7 +18,7 @@ mod threads;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use cortado_tests::random::{Batch, SETTINGS};
+use cortado_tests::random::{Batch, REFERENCE, SETTINGS};
 use cortado_tests::{Platform, platforms, run, tool};
 use libtest_mimic::{Arguments, Trial};
 
@@ -70,6 +70,6 @@ fn trial(name: String, check: impl FnOnce() -> Result<()> + Send + 'static) -> T
 
 fn random_programs(platform: &Platform) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let batch = Batch::new(platform, 0..20, folder.path())?;
+    let batch = Batch::new(platform, 0..20, folder.path(), REFERENCE)?;
     SETTINGS.iter().try_for_each(|flags| batch.check(flags))
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use cortado_tests::platforms;
-use cortado_tests::random::{Batch, SETTINGS};
+use cortado_tests::random::{Batch, REFERENCE, SETTINGS};
 
 /// Compares random Java programs on Cortado and on the oldest stock JDK.
 #[derive(Parser)]
@@ -23,10 +23,13 @@ struct Arguments {
     /// VM options to run with, in place of the usual settings; may be repeated
     #[arg(long, allow_hyphen_values = true)]
     flags: Vec<String>,
+    /// The options of the stock VM
+    #[arg(long, allow_hyphen_values = true, default_value = REFERENCE)]
+    reference: String,
 }
 
 fn main() -> Result<ExitCode> {
-    let Arguments { first, count, batch, flags } = Arguments::parse();
+    let Arguments { first, count, batch, flags, reference } = Arguments::parse();
     let settings = if flags.is_empty() { SETTINGS.to_vec() } else { flags.iter().map(String::as_str).collect() };
     let platform = platforms()?.remove(0);
     let mut status = ExitCode::SUCCESS;
@@ -34,7 +37,7 @@ fn main() -> Result<ExitCode> {
         let seeds = start..(start + batch).min(first + count);
         let folder = platform.work.join(format!("random-{start}"));
         fs::create_dir_all(&folder)?;
-        let batch = Batch::new(&platform, seeds.clone(), &folder)?;
+        let batch = Batch::new(&platform, seeds.clone(), &folder, &reference)?;
         let faults: Vec<_> = settings.iter().filter_map(|flags| batch.check(flags).err()).collect();
         if faults.is_empty() {
             println!("ok   {seeds:?}");

@@ -17,6 +17,9 @@ pub const SETTINGS: &[&str] = &[
     "-XX:BaselineThreshold=5 -XX:OptimizeThreshold=60 -Xbatch -XX:StressSafepoints=2999 -XX:+VerifyIR",
 ];
 
+/// HotSpot's compilers have faults of their own.
+pub const REFERENCE: &str = "-Xint";
+
 /// Generated programs, compiled into a folder, with the stock JDK's results.
 pub struct Batch<'a> {
     platform: &'a Platform,
@@ -26,14 +29,14 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Writes the program of each seed into `folder`, as `RandomSEED.java`.
-    pub fn new(platform: &'a Platform, seeds: Range<u64>, folder: &'a Path) -> Result<Self> {
+    /// Writes the program of each seed into `folder`, as `RandomSEED.java`. `reference` has the stock VM's flags.
+    pub fn new(platform: &'a Platform, seeds: Range<u64>, folder: &'a Path, reference: &str) -> Result<Self> {
         let classes = generator::write_all(seeds, folder)?;
-        let mut javac = tool(platform.home(Side::Stock).join("bin/javac"));
-        javac.current_dir(folder).args(["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-nowarn", "-proc:none"]);
+        // It takes half the time on Cortado, and both VMs then run the same class files.
+        let mut javac = tool(platform.home(Side::Cortado).join("bin/javac"));
+        javac.current_dir(folder).args(["-nowarn", "-proc:none"]);
         run(javac.args(classes.iter().map(|class| format!("{class}.java"))))?.with_status(0)?;
-        // HotSpot's interpreter is the reference, since its compilers have faults of their own.
-        let stock = launch(platform, Side::Stock, folder, "-Xint", &classes)?.with_status(0)?;
+        let stock = launch(platform, Side::Stock, folder, reference, &classes)?.with_status(0)?;
         Ok(Self { platform, folder, classes, stock })
     }
 
