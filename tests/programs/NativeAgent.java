@@ -54,6 +54,7 @@ public class NativeAgent {
         String library = Path.of(System.getProperty("java.library.path"), "libNativeAgent.so").toAbsolutePath().toString();
         if (args.length == 0) {
             runAgain("-Dgiven=old", "-agentpath:" + library + "=early,a=b", "NativeAgent", "early");
+            runAgain("-Dgiven=old", "-Xcheck:jni", "-agentpath:" + library + "=checked", "NativeAgent", "early");
             runAgain("-Djdk.attach.allowAttachSelf=true", "NativeAgent", "late");
             return;
         }

@@ -13,10 +13,11 @@ use cortado_runtime::jdk::threads::{JavaThread, ThreadGroup};
 use cortado_runtime::jdk::{JdkClass, lang};
 use cortado_runtime::native::{Env, JObject};
 use cortado_runtime::threads::State;
-use cortado_runtime::{ClassRef, FieldRef, Handle, MethodRef, Ref, Thread};
+use cortado_runtime::{ClassRef, Field, FieldRef, Handle, Method, MethodRef, Ref, Thread};
 
 use super::environment::Agent;
 use super::error::{Error, Status};
+use crate::check;
 
 /// The arguments that have not been taken yet. Invariant: they are those that the function declares.
 pub struct Call {
@@ -38,6 +39,10 @@ impl Call {
 
     fn pointer<T>(&mut self, if_null: Error) -> Result<NonNull<T>, Error> {
         NonNull::new(self.word() as *mut T).ok_or(if_null)
+    }
+
+    fn member<T>(&mut self) -> *const T {
+        check::member_address(self.word()) as *const T
     }
 
     fn object<'t>(&mut self, t: Option<&'t Thread>) -> Option<Ref<'t>> {
@@ -95,10 +100,10 @@ parameters! {
     [T] for In<T>: |_, call| In(call.word() as *const T);
     for &'static CStr: |t, call| In::<c_char>::take(t, call)?.text()?;
     for Option<&'static CStr>: |t, call| <&CStr>::take(t, call).ok();
-    // SAFETY: an id is the member's address, and the agent passes only those of loaded classes.
-    for MethodRef: |_, call| unsafe { call.pointer(Error::INVALID_METHODID)?.as_ref() };
+    // SAFETY: the agent passes only the IDs of loaded classes.
+    for MethodRef: |_, call| unsafe { call.member::<Method>().as_ref() }.ok_or(Error::INVALID_METHODID)?;
     // SAFETY: as above.
-    for FieldRef: |_, call| unsafe { call.pointer(Error::INVALID_FIELDID)?.as_ref() };
+    for FieldRef: |_, call| unsafe { call.member::<Field>().as_ref() }.ok_or(Error::INVALID_FIELDID)?;
     // SAFETY: the agent passes one that it has made and not destroyed.
     for &'static RawMonitor: |_, call| unsafe { call.pointer(Error::INVALID_MONITOR)?.as_ref() };
     for Option<Handle>: |t, call| call.object(t).zip(t).map(|(object, t)| object.root(t));
@@ -164,7 +169,7 @@ pub fn enter_vm<R>(work: impl FnOnce(Option<&mut Thread>) -> R) -> R {
 /// Runs an agent's C code, and drops the local references that it and `prepare` make.
 pub fn in_native<P, R>(t: &mut Thread, prepare: impl FnOnce(&Thread) -> P, call: impl FnOnce(Env, P) -> R) -> R {
     let (env, outer) = (Env::of(t), t.jni.locals.enter());
-    let prepared = prepare(t);
+    let (_frame, prepared) = (check::AgentFrame::enter(t), prepare(t));
     t.enter_native();
     let result = call(env, prepared);
     t.leave_native();

@@ -1,15 +1,14 @@
 //! What an agent can ask about classes.
 
-use std::ptr;
-
 use cortado_classfile::{AccessFlags, AttributeKind, BasicType, ClassFile};
 use cortado_runtime::class::State;
 use cortado_runtime::metadata::for_each_domain;
 use cortado_runtime::native::JObject;
-use cortado_runtime::{Class, ClassRef, Field, Handle, Loader, Method, Ref, Thread};
+use cortado_runtime::{Class, ClassRef, Handle, Loader, Ref, Thread};
 
 use super::call::{Out, local, offer_text};
 use super::error::{Error, Status};
+use super::events::{field_id, method_id};
 
 pub fn all(t: &mut Thread, length: Out<i32>, out: Out<*mut JObject>) -> Status {
     let mut classes = Vec::new();
@@ -78,12 +77,12 @@ fn require_prepared(class: ClassRef) -> Status {
     Error::CLASS_NOT_PREPARED.unless(class.file().is_none() || class.state() >= State::Linked)
 }
 
-pub fn methods(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Method>) -> Status {
-    require_prepared(class).and_then(|()| out.set_array(&length, class.latest_methods().map(ptr::from_ref).collect()))
+pub fn methods(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut usize>) -> Status {
+    require_prepared(class).and_then(|()| out.set_array(&length, class.latest_methods().map(method_id).collect()))
 }
 
-pub fn fields(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut *const Field>) -> Status {
-    require_prepared(class).and_then(|()| out.set_array(&length, class.fields().iter().map(ptr::from_ref).collect()))
+pub fn fields(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut usize>) -> Status {
+    require_prepared(class).and_then(|()| out.set_array(&length, class.fields().iter().map(field_id).collect()))
 }
 
 pub fn interfaces(t: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut JObject>) -> Status {

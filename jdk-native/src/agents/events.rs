@@ -8,7 +8,7 @@ use cortado_platform::Addr;
 use cortado_runtime::debugging::{self, AgentId, Detail, Event, EventSet, Listener};
 use cortado_runtime::native::JObject;
 use cortado_runtime::stack::Location;
-use cortado_runtime::{Loader, MethodRef, Thread, Value, loading};
+use cortado_runtime::{FieldRef, Loader, MethodRef, Thread, Value, loading};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -17,6 +17,7 @@ use super::capabilities::Can;
 use super::environment::{self, Agent};
 use super::error::{Error, Status};
 use super::{libraries, redefinition, tags};
+use crate::check::{self, Member};
 
 /// `jvmtiPhase`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +112,11 @@ impl Callback {
 }
 
 pub fn method_id(method: MethodRef) -> usize {
-    std::ptr::from_ref(method.id()) as usize
+    check::id_of(Member::Method(method.id()))
+}
+
+pub fn field_id(field: FieldRef) -> usize {
+    check::id_of(Member::Field(field))
 }
 
 /// A `jlocation`.
@@ -126,7 +131,7 @@ fn append(t: &Thread, detail: Detail<'_>, words: &mut SmallVec<Words>) {
         Detail::Value(Value::Ref(object)) => append(t, Detail::Object(object.as_ref()), words),
         Detail::Value(primitive) => words.push(primitive.as_arg().bits(t)),
         Detail::Class(class) => words.push(local(t, Some(class.mirror(t))).0),
-        Detail::Field(field) => words.push(std::ptr::from_ref(field) as u64),
+        Detail::Field(field) => words.push(field_id(field) as u64),
         Detail::Method(method) => words.push(method_id(method) as u64),
         Detail::Location(at) => {
             words.extend(at.map_or([0; 2], |at| [method_id(at.method) as u64, position(at) as u64]))

@@ -26,5 +26,5 @@ mod threads;
 pub use environment::new_environment;
 pub use events::announce_init;
 pub use libraries::{is_loading, load_at_start, load_into_running_vm};
-pub use redefinition::wrapped_native;
+pub use redefinition::{strip_prefixes, wrapped_native};
 pub use system::system_properties;

@@ -138,7 +138,7 @@ impl LocalRecords {
 
     pub fn ensure(&mut self, room: usize) {
         let frame = self.current();
-        frame.capacity = frame.capacity.max(frame.live + room);
+        frame.capacity = frame.capacity.max(frame.live.saturating_add(room));
     }
 
     pub fn pop(&mut self) -> Checked<()> {

@@ -7,6 +7,7 @@
 //! The checker follows no pointer from native code that it has not recognized: references carry a stamp that is
 //! compared with a record of their slot, IDs name records of its own, and buffers are copies between guards.
 
+mod agents;
 mod call;
 mod entry;
 mod fault;
@@ -31,8 +32,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use agents::{AgentFrame, id_of, member_address};
 use cortado_runtime::native::Host;
 use cortado_runtime::options;
+pub use ids::Member;
 pub use linkage::{explain_failed_load, library_loaded};
 pub use observer::thread_attached;
 

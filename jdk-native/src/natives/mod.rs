@@ -33,8 +33,9 @@ static AREAS: [&[NativeClass]; 9] = [
 
 /// The VM's implementation of a native method of the boot loader, if it has one.
 pub fn find(method: &Method) -> Option<SuppliedFn> {
+    let name = crate::agents::strip_prefixes(method.name());
     let classes = AREAS.iter().copied().flatten().filter(|class| class.name.as_bytes() == method.holder().name());
-    let mut rows = classes.flat_map(|class| class.methods).filter(|row| row.name.as_bytes() == method.name());
+    let mut rows = classes.flat_map(|class| class.methods).filter(|row| row.name.as_bytes() == name);
     rows.find(|row| row.descriptor.is_empty() || row.descriptor.as_bytes() == method.descriptor())
         .map(|row| row.function)
 }
