@@ -50,7 +50,7 @@ impl Builder<'_> {
         if matches!(call.dispatch, Dispatch::Polymorphic) {
             return self.invoke_polymorphic(method);
         }
-        if method.is_constructor() {
+        if invoke == Invoke::Special && method.is_constructor() {
             self.allocate_late(method.argument_slots.into());
         }
         let invocation = Invocation { args: self.pop_slots(method.argument_slots.into()), result: method.result_type };

@@ -6,13 +6,20 @@ use smallvec::SmallVec;
 use super::Builder;
 use crate::ir::{Args, FrameState, MethodId, Resume, State, Type, Value};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Frame {
     /// The locals, then the operand stack. Popping leaves a value in its slot, for the state before the instruction.
     pub slots: SmallVec<[Value; 16]>,
     /// The first free slot.
     pub top: usize,
     pub locks: SmallVec<[Value; 2]>,
+}
+
+/// Every path has a copy, and the derived clone would make it one slot at a time.
+impl Clone for Frame {
+    fn clone(&self) -> Frame {
+        Frame { slots: SmallVec::from_slice(&self.slots), top: self.top, locks: SmallVec::from_slice(&self.locks) }
+    }
 }
 
 impl Frame {

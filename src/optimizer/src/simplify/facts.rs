@@ -7,6 +7,7 @@
 use std::mem::swap;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::compare::Outcomes;
 use crate::analysis::Dominators;
@@ -46,7 +47,7 @@ pub(super) struct Facts {
     pub dominators: Dominators,
     /// The dominators of the current block, from the entry.
     path: Vec<Block>,
-    logs: Table<Block, Vec<Change>>,
+    logs: Table<Block, SmallVec<[Change; 3]>>,
     tables: Tables,
 }
 
@@ -58,9 +59,9 @@ impl Facts {
     }
 
     pub fn move_to(&mut self, block: Block) {
-        self.logs.grow_to(block, Vec::new());
+        self.logs.grow_to(block, SmallVec::new());
         let mut shared = self.dominators.depth(block) as usize;
-        let mut descent = smallvec::SmallVec::<[Block; 8]>::new();
+        let mut descent = SmallVec::<[Block; 8]>::new();
         let mut above = block;
         while shared > 0 && !self.is_in_scope(above) {
             descent.push(above);

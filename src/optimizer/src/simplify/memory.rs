@@ -10,6 +10,8 @@ use crate::world::Constant;
 
 /// How many cells are remembered. The oldest make room, which keeps every operation here short.
 const CAPACITY: usize = 48;
+/// How many more cells a new list has room for.
+const ROOM: usize = 6;
 
 /// The locations that some code may change.
 #[derive(Clone, Default)]
@@ -88,13 +90,21 @@ impl Memory {
 
     fn retain(&mut self, keep: impl Fn(&(Cell, Value)) -> bool) {
         match &mut self.0 {
+            Some(cells) if !cells.iter().any(&keep) => self.0 = None,
             Some(cells) if !cells.iter().all(&keep) => Rc::make_mut(cells).retain(keep),
             _ => {}
         }
     }
 
     fn remember(&mut self, cell: Cell, value: Value) {
-        let cells = Rc::make_mut(self.0.get_or_insert_default());
+        let shared = self.0.get_or_insert_with(|| Rc::new(Vec::with_capacity(ROOM)));
+        if Rc::strong_count(shared) > 1 {
+            // A plain copy would be full, and be copied again at once.
+            let mut own = Vec::with_capacity(shared.len() + ROOM);
+            own.extend_from_slice(shared);
+            *shared = Rc::new(own);
+        }
+        let cells = Rc::make_mut(shared);
         if cells.len() == CAPACITY {
             cells.drain(..CAPACITY / 4);
         }

@@ -24,7 +24,7 @@ use memory::Memory;
 pub use memory::Writes;
 
 use crate::ir::{
-    Access, Binary, Block, Cond, Fence, Graph, ObjectStamp, Op, Range, Reason, State, Table, Type, Unary, Value,
+    Access, Args, Binary, Block, Cond, Fence, Graph, ObjectStamp, Op, Range, Reason, State, Table, Type, Unary, Value,
 };
 use crate::world::World;
 
@@ -90,7 +90,7 @@ impl<'a> Simplifier<'a> {
     /// Starts a block. For a loop header, `loop_writes` is all that the loop may change.
     pub fn enter(&mut self, block: Block, loop_writes: Option<&Writes>) {
         self.leave();
-        let mut preds = self.graph[block].preds.clone();
+        let mut preds = smallvec::SmallVec::<[Block; 4]>::from_slice(&self.graph[block].preds);
         preds.retain(|pred| self.facts.dominators.contains(*pred));
         if loop_writes.is_none() && !preds.is_empty() && !self.graph[block].params.is_empty() {
             self.join_params(block, &preds);
@@ -180,7 +180,7 @@ impl<'a> Simplifier<'a> {
     pub fn reemit(&mut self, inst: Value) {
         self.graph.resolve_args(inst);
         let node = &self.graph[inst];
-        let (op, ty, args, state) = (node.op, node.ty, node.args.clone(), node.state);
+        let (op, ty, args, state) = (node.op, node.ty, Args::from_slice(&node.args), node.state);
         let value = self.place(op, ty, &args, state, Some(inst));
         if value != inst && ty != Type::Void {
             let stamp = self.graph[inst].stamp;
