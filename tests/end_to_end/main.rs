@@ -12,6 +12,7 @@ mod launch;
 mod memory;
 mod programs;
 mod recording;
+mod saved_code;
 mod subject;
 mod threads;
 
@@ -42,7 +43,9 @@ fn main() -> Result<ExitCode> {
     let has_gdb = run(tool("gdb").arg("--version"))?.status.success();
     let in_gdb = trial("inspection::frames_in_gdb".to_owned(), || inspection::frames_in_gdb(oldest));
     trials.push(in_gdb.with_ignored_flag(!has_gdb));
+    trials.extend(checks("saved_code", saved_code::MORE_CHECKS, oldest));
     for platform in platforms {
+        trials.extend(checks("saved_code", saved_code::CHECKS, platform));
         trials.extend(checks("attached", attached::CHECKS, platform));
         trials.extend(checks("attached", attached::VIRTUAL_CHECKS, platform).filter(|_| platform.jdk.release >= 21));
         trials.extend(checks("launch", launch::CHECKS, platform));

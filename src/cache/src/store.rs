@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -174,6 +174,14 @@ impl Unread {
     pub fn peek<const N: usize>(&self) -> Result<[u8; N], Miss> {
         let mut bytes = [0; N];
         self.file.read_exact_at(&mut bytes, size_of::<Header>() as u64)?;
+        Ok(bytes)
+    }
+
+    /// Some of the bytes, for an item that has its own checksums: they may be damaged. They are those of the item
+    /// that was opened, even if that has been replaced since.
+    pub fn read_part(&self, part: Range<usize>) -> Result<Vec<u8>, Miss> {
+        let mut bytes = vec![0; Some(part.len()).filter(|_| part.end <= self.size).ok_or(Miss::Damaged)?];
+        self.file.read_exact_at(&mut bytes, (size_of::<Header>() + part.start) as u64)?;
         Ok(bytes)
     }
 

@@ -136,7 +136,8 @@ impl Assembler {
     /// The field ends `before_end` bytes before the code does. Nothing is mapped below 64 KiB.
     #[inline]
     pub(crate) fn note_field(&mut self, before_end: u8, bytes: u8, value: i64) {
-        if let Some(fields) = self.wide_fields.as_mut().filter(|_| bytes >= 4 && value > u16::MAX.into()) {
+        if let Some(fields) = self.wide_fields.as_mut().filter(|_| bytes >= 4 && value.unsigned_abs() > u16::MAX.into())
+        {
             fields.push(WideField { offset: (self.len - usize::from(before_end + bytes)) as u32, bytes, value });
         }
     }

@@ -87,7 +87,11 @@ impl Builder<'_> {
 
     /// Why an instruction whose constant is not resolved deoptimizes. If it has done so before, resolution fails.
     pub(super) fn unresolved_reason(&self) -> Reason {
-        if self.may_speculate(Reason::Unresolved) { Reason::Unresolved } else { Reason::Interpret }
+        if self.may_speculate(Reason::Unresolved) {
+            return Reason::Unresolved;
+        }
+        self.vm.note_failed_resolution();
+        Reason::Interpret
     }
 
     /// Leaves the current instruction to the interpreter.

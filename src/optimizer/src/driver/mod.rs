@@ -7,7 +7,6 @@ mod saving;
 use cortado_classfile::Bci;
 use cortado_runtime::code::{Blob, MethodData, tiering};
 use cortado_runtime::optimized::Cause;
-use cortado_runtime::options::Mode;
 use cortado_runtime::{ClassRef, MethodRef, Thread, logging, options, speculation};
 
 use crate::ir::Reason;
@@ -28,8 +27,7 @@ struct Tier;
 
 /// Makes the optimizer the last tier, unless the options say otherwise. Its thread starts with its first work.
 pub fn install() {
-    let options = options::get();
-    if options.tiered_stop_at_level >= 4 && options.mode != Mode::Interpreted {
+    if tiering::wants_optimizer() {
         tiering::set_optimizer(&Tier);
     }
 }

@@ -32,7 +32,14 @@ impl Inventory {
         let wide = assembler.wide_fields().iter().map(|field| CodeField {
             offset: field.offset,
             form: if field.bytes == 8 { Form::Wide } else { Form::Narrow },
-            is_number: graph.has_number(field.value),
+            // It may be subtracted, or be the bits of a negative `float`.
+            is_number: [
+                field.value,
+                field.value.wrapping_neg(),
+                if field.bytes == 8 { field.value } else { (field.value as u32).into() },
+            ]
+            .into_iter()
+            .any(|bits| graph.has_number(bits)),
         });
         let placed = assembler.relocations().iter().map(|relocation| CodeField {
             offset: relocation.offset,

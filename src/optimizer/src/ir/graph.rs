@@ -68,7 +68,7 @@ pub enum OsrSlot {
 pub enum Entry {
     /// The method's arguments.
     Call,
-    /// These slots of a frame that is at the loop header `bci` with an empty operand stack.
+    /// These slots of a frame that is at the loop header `bci`. Operands are numbered after the locals.
     Osr { bci: u16, slots: Vec<OsrSlot> },
 }
 
@@ -201,7 +201,7 @@ impl Graph {
             Type::F32 => bits as u32 as i64,
             _ => bits,
         };
-        if bits > u16::MAX.into() {
+        if bits.unsigned_abs() > u16::MAX.into() {
             self.numbers.insert(bits);
         }
         self.floating(Op::Const(bits), ty)

@@ -125,6 +125,11 @@ impl Vm {
         self.in_heap(|t| warm::recall(t, method));
     }
 
+    /// Another run may have the class, so the code is not for that.
+    pub fn note_failed_resolution(&self) {
+        self.saw(Sighting::FailedResolution);
+    }
+
     fn saw(&self, sighting: Sighting) {
         self.findings.borrow_mut().sightings.push(sighting);
     }

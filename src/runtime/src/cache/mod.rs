@@ -44,7 +44,7 @@ fn program() -> impl Hash {
 pub(crate) fn read_ahead() {
     const STACK: Bytes = Bytes::kib(256);
     const READERS: &[fn()] =
-        &[prebuilt::read_ahead, process::preload_locale, boot_layer::read_ahead, checked::read_ahead];
+        &[prebuilt::read_ahead, process::preload_locale, boot_layer::read_ahead, checked::read_ahead, warm::read_ahead];
     if options::get().use_cache && machine::host_processors() > 1 {
         // It only saves time.
         let _ = thread::spawn(STACK, || READERS.iter().for_each(|read| read()));

@@ -2,6 +2,9 @@
 //!
 //! Interpreted and baseline code count calls and loop turns down, and come here when a count runs out. A loop's count
 //! is never granted more than [`LOOP_PERIOD`] turns, so this is also where loops poll for safepoints.
+//!
+//! A method that an earlier run has compiled comes here at its second call, for its [saved code](crate::warm) or
+//! else for baseline code.
 
 use std::sync::OnceLock;
 
@@ -12,17 +15,15 @@ use super::{Blob, BlobKind, MethodData, cache, generator, reclaim};
 use crate::frames::{BytecodeFrame, Frame};
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
-use crate::warm::{self, Past, Step};
+use crate::warm::{self, Step};
 use crate::{MethodRef, Thread, compile_time, logging};
 
 /// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
 const BASELINE_CALLS: u32 = 100;
 /// A loop's body is a small part of its method.
 const TURNS_PER_CALL: u32 = 8;
-/// For a method that earlier runs have seen become warm. By then most of its sites are linked.
-const KNOWN_WARM_CALLS: u32 = 12;
-/// The first call links much of what saved code needs, so the second is the first to ask for it.
-const KNOWN_HOT_CALLS: u32 = 1;
+/// The wait of a method that earlier runs have compiled. Its first call links most of what its code needs.
+const KNOWN_CALLS: u32 = 1;
 const CALL_PERIOD: u32 = 1024;
 const LOOP_PERIOD: u32 = 2048;
 const NEVER: u32 = i32::MAX as u32;
@@ -33,7 +34,7 @@ pub trait Optimizer: Sync {
     /// The method is being entered. The optimizer installs its code through the method's entry.
     fn method_is_warm(&self, t: &mut Thread, data: &'static MethodData);
 
-    /// A baseline frame has arrived at the loop that starts at `bci`, with an empty operand stack. The result
+    /// A baseline frame has arrived at the loop that starts at `bci`. The result
     /// is code that takes the frame over; it is jumped to with the frame's own `rbp` and `rsp`.
     fn loop_is_warm(&self, t: &mut Thread, data: &'static MethodData, bci: Bci) -> Option<u32>;
 
@@ -54,6 +55,11 @@ pub trait Optimizer: Sync {
 }
 
 static OPTIMIZER: OnceLock<&dyn Optimizer> = OnceLock::new();
+
+/// Whether the options leave room for one.
+pub fn wants_optimizer() -> bool {
+    options::get().tiered_stop_at_level >= 4 && options::get().mode != Mode::Interpreted
+}
 
 pub fn set_optimizer(optimizer: &'static dyn Optimizer) {
     _ = OPTIMIZER.set(optimizer);
@@ -115,21 +121,14 @@ pub(crate) fn discard_baseline_code() {
 pub(super) fn first_call(method: MethodRef) -> u32 {
     method.code.replace_entry(super::stubs().first_call, generator().first_entry(method));
     if let Some((data, threshold)) = method.code.data().zip(baseline_threshold()) {
-        match warm::past(data) {
-            Some(Past::Warm) => data.calls.grant(KNOWN_WARM_CALLS.min(threshold)),
-            Some(Past::Optimized) => data.calls.grant(KNOWN_HOT_CALLS),
-            None => {}
+        if warm::is_known(data) {
+            data.calls.grant(KNOWN_CALLS.min(threshold));
         }
         if threshold == 0 {
             compile(data);
         }
     }
     method.code.entry()
-}
-
-/// Whether the method has run enough to be worth its baseline code from the start.
-pub(crate) fn has_repaid_compilation(data: &MethodData) -> bool {
-    data.calls.count() >= BASELINE_CALLS
 }
 
 /// The method's baseline code, which is made now if need be.
@@ -185,14 +184,14 @@ fn follow_plan(t: &mut Thread, data: &'static MethodData) -> bool {
 
 /// The count of turns has run out at the head of a loop. Returns the code to go on in, if it is other code.
 pub(super) fn turns_expired(t: &mut Thread, frame: Frame, state: BytecodeFrame) -> Option<u32> {
-    let BytecodeFrame { data, bci, depth, .. } = state;
+    let BytecodeFrame { data, bci, .. } = state;
     data.loop_turns.grant(LOOP_PERIOD);
     let threshold = baseline_threshold()?;
     reclaim::if_full(t);
     follow_plan(t, data);
     let replaces = options::get().use_on_stack_replacement;
     match frame.blob.kind {
-        BlobKind::Baseline(_) if replaces && depth == 0 => OPTIMIZER.get()?.loop_is_warm(t, data, bci),
+        BlobKind::Baseline(_) if replaces => OPTIMIZER.get()?.loop_is_warm(t, data, bci),
         BlobKind::Interpreter if data.loop_turns.count() / TURNS_PER_CALL >= threshold => {
             compile(data).filter(|_| replaces)?.entry_at(bci)
         }

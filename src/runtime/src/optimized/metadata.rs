@@ -4,8 +4,7 @@
 //! the same state share it, as inlined frames share their callers'. A site adds only which values are in registers.
 //!
 //! Methods, classes and cells are stored as positions in one list of addresses, so all the rest can be saved.
-
-use std::borrow::Cow;
+//! Its records are packed, to be read back from any place in an item.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -86,12 +85,11 @@ pub(super) struct FrameValues {
     pub objects: Vec<ObjectRecord>,
 }
 
-/// That of saved code stays in the cache's item, at any alignment.
 pub struct Metadata {
     /// Ascending.
-    sites: Cow<'static, [Site]>,
-    frames: Cow<'static, [StoredFrame]>,
-    stream: Cow<'static, [u8]>,
+    sites: Box<[Site]>,
+    frames: Box<[StoredFrame]>,
+    stream: Box<[u8]>,
     addresses: Box<[u32]>,
 }
 
@@ -172,9 +170,6 @@ impl MetadataWriter {
 
     pub fn finish(mut self) -> Metadata {
         self.sites.sort_by_key(|site| site.offset);
-        self.sites.shrink_to_fit();
-        self.frames.shrink_to_fit();
-        self.stream.0.shrink_to_fit();
         let (sites, frames) = (self.sites.into(), self.frames.into());
         Metadata { sites, frames, stream: self.stream.0.into(), addresses: self.addresses.into() }
     }
@@ -196,8 +191,8 @@ impl Metadata {
     }
 
     /// With the addresses that another run's have become.
-    pub(crate) fn from_parts([sites, frames, stream]: [&'static [u8]; 3], addresses: Box<[u32]>) -> Metadata {
-        let (sites, frames) = (Cow::Borrowed(bytemuck::cast_slice(sites)), Cow::Borrowed(bytemuck::cast_slice(frames)));
+    pub(crate) fn from_parts([sites, frames, stream]: [&[u8]; 3], addresses: Box<[u32]>) -> Metadata {
+        let (sites, frames) = (bytemuck::cast_slice(sites).into(), bytemuck::cast_slice(frames).into());
         Metadata { sites, frames, stream: stream.into(), addresses }
     }
 

@@ -23,38 +23,33 @@ mod relocate;
 mod restore;
 mod shelves;
 mod table;
+mod waiting;
 pub(crate) mod witness;
 
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
 pub(crate) use self::directory::class_defined;
 use self::directory::{ClassKey, directory};
-use self::needs::{Classes, Hindrance, NOT_LOADED};
+use self::needs::Hindrance;
 pub use self::plan::Form;
-use self::plan::Plan;
 use self::privacy::Privacy;
 pub use self::profiles::Seen;
-use self::progress::{Kept, Waiting, progress};
+use self::progress::{Compiled, progress};
 pub(super) use self::progress::{is_due, save};
 pub use self::record::{CodeField, Compilation, Sighting};
 use self::shelves::{Owner, SHELF};
-use self::table::{MOST_BYTES, MethodKey};
+use self::table::{Entry, MOST_BYTES, MethodKey};
+use self::waiting::Waiting;
 pub use self::witness::{Look, watch};
 use super::CACHE;
 use crate::code::{BlobKind, MethodData, TypeCell, tiering};
-use crate::{ClassRef, MethodRef, Ref, Thread, boot, debugging, log, options, speculation};
+use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, logging, options, recording, speculation};
 
 /// It is locked only in `Java`, and never across a safepoint.
 static PRIVACY: LazyLock<Mutex<Privacy>> = LazyLock::new(Mutex::default);
-
-/// What became of a method in earlier runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Past {
-    Warm,
-    Optimized,
-}
 
 /// How far a method's plan has come.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,25 +60,37 @@ pub(crate) enum Step {
     IsDue,
 }
 
+static IS_WANTED: LazyLock<bool> = LazyLock::new(|| {
+    let options = options::get();
+    let is_stressed =
+        options.stress_optimizer || options.stress_deoptimization.is_some() || options.stress_safepoints.is_some();
+    let is_inspected = options.print_assembly || options.print_inlining || !options.print_ir.is_empty();
+    options.cache_code && tiering::wants_optimizer() && !is_stressed && !is_inspected && CACHE.is_some()
+});
+
 fn is_on() -> bool {
-    static IS_WANTED: LazyLock<bool> = LazyLock::new(|| {
-        let options = options::get();
-        let is_stressed =
-            options.stress_optimizer || options.stress_deoptimization.is_some() || options.stress_safepoints.is_some();
-        let is_inspected = options.print_assembly || options.print_inlining || !options.print_ir.is_empty();
-        options.cache_code && !is_stressed && !is_inspected && CACHE.is_some()
-    });
-    tiering::has_optimizer() && *IS_WANTED && !debugging::has_agent() && !speculation::may_redefine()
+    *IS_WANTED && !debugging::has_agent() && !speculation::may_redefine()
 }
 
-/// The instruction sets that decide which code is made, or which kernel it calls.
-fn processor() -> u32 {
+pub(super) fn read_ahead() {
+    if is_on() {
+        LazyLock::force(&SHELF);
+    }
+}
+
+/// The instruction sets and options that decide where code may run, and which kernels it calls.
+fn target() -> u32 {
     macro_rules! detected {
         ($($name:tt)*) => { [$(std::arch::is_x86_feature_detected!($name)),*] };
     }
     let features = detected!("ssse3" "sse4.1" "sse4.2" "popcnt" "avx" "avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "adx"
         "aes" "pclmulqdq" "sha" "vaes" "avx512f" "avx512bw" "avx512vl" "avx512dq");
-    features.into_iter().fold(0, |word, has| word << 1 | u32::from(has))
+    let choices = [options::get().use_avx >= 2, options::get().implicit_null_checks];
+    features.into_iter().chain(choices).fold(0, |word, has| word << 1 | u32::from(has))
+}
+
+fn key_of(method: MethodRef) -> MethodKey {
+    MethodKey::of(method, &mut directory())
 }
 
 /// The loaded class with this key. It stays loaded up to the thread's next safepoint.
@@ -92,18 +99,16 @@ fn find_class(t: &Thread, key: ClassKey) -> Option<ClassRef> {
     class.domain.keep_alive_slot().is_none_or(|holder| Ref::load_weak(t, holder).is_some()).then_some(class)
 }
 
-/// The method is about to run for the first time. It reaches no safepoint.
-pub(crate) fn past(data: &'static MethodData) -> Option<Past> {
-    if !is_on() || SHELF.plans.is_empty() {
-        return None;
+/// Whether an earlier run has compiled the method, which is about to run for the first time. It reaches no safepoint.
+pub(crate) fn is_known(data: &'static MethodData) -> bool {
+    if !is_on() || SHELF.plans.is_none() {
+        return false;
     }
-    let key = MethodKey::of(data.method(), &mut directory());
-    let bytes = SHELF.plans.get(key)?;
-    if bytes.is_empty() {
-        return Some(Past::Warm);
+    let Some(entry) = SHELF.plan(key_of(data.method())) else { return false };
+    if !entry.is_empty() {
+        progress().waiting.insert(data.address(), Waiting::new(data, entry));
     }
-    progress().waiting.insert(data.address(), Waiting { data, bytes, plan: None, met: 0, hindrance: None });
-    Some(Past::Optimized)
+    true
 }
 
 /// Takes the method's plan, if it has one, as far as it can go now.
@@ -113,14 +118,18 @@ pub(crate) fn advance(t: &mut Thread, data: &'static MethodData) -> Option<Step>
     }
     // Other threads see no plan meanwhile.
     let mut waiting = progress().waiting.remove(&data.address())?;
-    let (method, outcome) = (data.method(), waiting.carry_out(t));
-    let mut progress = progress();
-    match outcome {
+    let (method, started) = (data.method(), Instant::now());
+    match waiting.attempt(t) {
         Ok(Some(size)) => {
             log!(Debug, "cache", "hit {method:?}: {size} bytes of code, after {} calls", data.calls.count());
-            let kept = Kept { plan: waiting.bytes.into(), is_news: false, shared: None };
-            progress.plans.insert(MethodKey::of(method, &mut directory()), kept);
-            progress.restored += 1;
+            recording::compiled(method, "optimized", started, size);
+            if options::get().print_compilation {
+                logging::write_quietly(
+                    std::io::stdout(),
+                    &format!("optimized {method:?}, {size} bytes from the cache\n"),
+                );
+            }
+            progress().note_optimized(method, None);
             Some(Step::Restored)
         }
         Ok(None) => Some(Step::IsDue),
@@ -128,35 +137,10 @@ pub(crate) fn advance(t: &mut Thread, data: &'static MethodData) -> Option<Step>
             log!(Debug, "cache", "miss {method:?}: {why}");
             (SHELF.owner == Owner::Program).then_some(Step::IsDue)
         }
-        Err(hindrance) => {
-            progress.waiting.insert(data.address(), Waiting { hindrance: Some(hindrance), ..waiting });
+        Err(Hindrance::NotYet(_)) => {
+            progress().waiting.insert(data.address(), waiting);
             Some(Step::Waits)
         }
-    }
-}
-
-impl Waiting {
-    /// The size of the code, if the plan has any.
-    fn carry_out(&mut self, t: &mut Thread) -> Result<Option<u32>, Hindrance> {
-        if !boot::has_reached(boot::Phase::CanThrow) {
-            return Err(Hindrance::NotYet("the VM is starting"));
-        }
-        let plan: &Plan<'static> = match &mut self.plan {
-            Some(plan) => plan,
-            unread => unread.insert(postcard::from_bytes(self.bytes).map_err(|_| needs::DAMAGED)?),
-        };
-        while let Some(&key) = plan.classes.get(self.met) {
-            find_class(t, key).ok_or(NOT_LOADED)?;
-            self.met += 1;
-        }
-        let classes = Classes::find(t, plan)?;
-        let mortal = classes.0.iter().filter_map(|class| class.domain.keep_alive_slot());
-        let _held: Vec<_> = mortal.filter_map(|holder| Some(Ref::load_weak(t, holder)?.root(t))).collect();
-        while let Some(&need) = plan.needs.get(self.met - plan.classes.len()) {
-            classes.meet(t, need)?;
-            self.met += 1;
-        }
-        plan.code.map(|code| restore::restore(t, self.data, &classes, code.0)).transpose()
     }
 }
 
@@ -176,14 +160,14 @@ pub fn recall(_: &Thread, method: MethodRef) {
         return;
     }
     let has_own = method.code.data().and_then(MethodData::profile).is_some();
-    let key = MethodKey::of(method, &mut directory());
     // Another program's habits count only where borrowed code has kept this one's from being seen.
-    let saved = SHELF.profiles().get(key).filter(|_| SHELF.owner == Owner::Program || !has_own);
+    let saved =
+        SHELF.profile(key_of(method)).filter(|_| SHELF.owner == Owner::Program || !has_own).and_then(Entry::read);
     if has_own || saved.is_some() {
         witness::unwatched(|| {
             let data = MethodData::of(method);
             progress.recalled.insert(data.address(), data);
-            saved.into_iter().for_each(|saved| progress.receivers.take_in(data, saved));
+            saved.into_iter().for_each(|saved| progress.receivers.take_in(data, &saved));
         });
     }
 }
@@ -203,19 +187,14 @@ pub fn record(t: &Thread, compilation: &Compilation<'_>) {
     if let Some(why) = recorded.obstacle {
         log!(Debug, "cache", "will not save the code of {:?}: {why}", code.method);
     }
-    let key = |method: &MethodRef| MethodKey::of(method, &mut directory());
-    let had_plan = SHELF.plans.get(key(&code.method)).is_some_and(|plan| !plan.is_empty());
+    let had_plan = SHELF.plan(key_of(code.method)).is_some_and(|entry| !entry.is_empty());
     let is_for_all = recorded.obstacle.is_none() && recorded.names_only_the_jdk && compilation.is_specialized;
-    let kept = Kept {
+    let compiled = Compiled {
         is_news: recorded.obstacle.is_none() || !had_plan,
-        shared: is_for_all.then(|| compilation.methods.iter().map(key).collect()),
-        plan: recorded.plan.into(),
+        shared: is_for_all.then(|| compilation.methods.iter().copied().map(key_of).collect()),
+        plan: recorded.plan,
     };
-    let mut progress = progress();
-    progress.recorded_bytes += kept.plan.len();
-    if let Some(Kept { plan: std::borrow::Cow::Owned(older), .. }) = progress.plans.insert(key(&code.method), kept) {
-        progress.recorded_bytes -= older.len();
-    }
+    progress().note_optimized(code.method, Some(compiled));
 }
 
 /// These classes are being unloaded. The world is stopped.

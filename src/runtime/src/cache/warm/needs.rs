@@ -19,7 +19,7 @@ pub(super) enum Hindrance {
 }
 
 pub(super) const NOT_LOADED: Hindrance = Hindrance::NotYet("a class that it needs is not loaded, or has changed");
-pub(super) const DAMAGED: Hindrance = Hindrance::Never("it does not fit its classes");
+pub(super) const DAMAGED: Hindrance = Hindrance::Never("it is damaged");
 const UNRESOLVED: Hindrance = Hindrance::NotYet("a constant that it needs is not resolved");
 const OTHER_CLASS: Hindrance = Hindrance::Never("a name stands for another class");
 
@@ -27,7 +27,7 @@ const OTHER_CLASS: Hindrance = Hindrance::Never("a name stands for another class
 pub(super) struct Classes(pub Vec<ClassRef>);
 
 impl Classes {
-    pub fn find(t: &Thread, plan: &Plan<'_>) -> Result<Classes, Hindrance> {
+    pub fn find(t: &Thread, plan: &Plan) -> Result<Classes, Hindrance> {
         plan.classes.iter().map(|&key| find_class(t, key)).collect::<Option<_>>().map(Classes).ok_or(NOT_LOADED)
     }
 

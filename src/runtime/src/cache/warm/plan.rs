@@ -29,14 +29,13 @@ impl Serialize for Bulk<'_> {
 }
 
 /// What has to have happened before a method is worth compiling as it was, or may run its saved code.
+///
+/// In an item, a [`Code`] follows it. If none does, the method is compiled from its saved profile.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Plan<'a> {
+pub(super) struct Plan {
     /// All must be loaded.
     pub classes: Vec<ClassKey>,
     pub needs: Vec<Need>,
-    /// A serialized [`Code`]. Without it, the method is compiled from its saved profile.
-    #[serde(borrow)]
-    pub code: Option<Bulk<'a>>,
 }
 
 /// Once it is met, it stays so.
@@ -69,8 +68,8 @@ pub(super) enum Need {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Code<'a> {
-    /// The features of the processor that it was made for.
-    pub processor: u32,
+    /// What the processor and the options have allowed.
+    pub target: u32,
     /// The constant objects, which are all different.
     pub objects: Vec<Shape>,
     /// Each look at the heap, in order, with its outcome. An object is met before it is looked into.

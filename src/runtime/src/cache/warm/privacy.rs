@@ -12,6 +12,14 @@ use crate::{ClassRef, FieldRef};
 
 /// The bounds and sizes of the library's tables of shared boxes, unless a property has changed them.
 const BOX_TABLE_NUMBERS: [u64; 3] = [127, 128, 256];
+/// Fields of the library, by class and start of the name, that are known to hold only bookkeeping.
+const STRUCTURAL_FIELDS: &[(&str, &str)] = &[
+    ("java/lang/System", "allowSecurityManager"),
+    ("java/lang/ThreadLocal", "threadLocalHashCode"),
+    ("java/util/stream/StreamOpFlag", ""),
+    ("jdk/internal/util/ArraysSupport", "LOG2_"),
+    ("sun/util/locale/BaseLocale", "constantBaseLocales"),
+];
 /// How many classes deep a value is followed through other fields.
 const MOST_DEPTH: usize = 8;
 
@@ -44,13 +52,12 @@ impl Privacy {
         let is_in = |prefix: &[u8]| class.loader().is_boot() && class.name().starts_with(prefix);
         match () {
             _ if bits == 0 || field.basic_type == BasicType::Boolean => true,
-            _ if field.flags.is_static() && is_in(b"java/util/stream/StreamOpFlag") => true,
+            _ if is_structural(field) => true,
             _ if field.flags.is_static() => {
                 is_box_table(field) && BOX_TABLE_NUMBERS.contains(&bits) || self.is_plain(field)
             }
             // Handles hold offsets and kinds, but for the arguments that are bound to them.
             _ if is_in(b"java/lang/invoke/") => !name.starts_with(b"arg") && field.info().is_some(),
-            _ if is_in(b"java/lang/ThreadLocal") => name == b"threadLocalHashCode",
             _ if is_in(b"java/util/concurrent/atomic/") => name == b"offset",
             _ if is_in(b"java/lang/") && class.name().ends_with(b"/Class") => field.info().is_some(),
             _ => holder == Openness::Open || holder == Openness::EnumConstant && name == b"ordinal",
@@ -78,6 +85,7 @@ impl Privacy {
                 }
             }
             _ if is_box_table(field) => Openness::BoxTable,
+            _ if is_structural(field) => Openness::Sized,
             _ if !self.is_plain(field) => Openness::Closed,
             _ if found.name() == b"java/lang/String" => Openness::Open,
             _ if is_library && found.component().is_some_and(|it| it.is_primitive()) => Openness::Open,
@@ -106,8 +114,10 @@ impl Privacy {
         let Some(code) = initializer.bytecode() else { return fields };
         let (pool, maps) = (initializer.pool(), FrameMaps::of(initializer.info()));
         let has_loop = code.instructions().any(|instruction| jumps_back(&instruction));
+        // A loop that tests a doubtful value can count up to it.
+        let mut is_steered = false;
         loop {
-            let (before, mut is_doubtful) = (fields.len() + locals.len(), false);
+            let (before, mut is_doubtful) = ((fields.len(), locals.len(), is_steered), false);
             for instruction in code.instructions() {
                 is_doubtful &= maps.stack_depth(instruction.bci) != Some(0);
                 let field = || pool.resolved_field(instruction.cp_index());
@@ -119,12 +129,15 @@ impl Privacy {
                             false => !self.is_plain(field),
                         })
                     }
-                    opcode if opcode.is(OpcodeFlags::STORES) && is_doubtful => _ = locals.insert(instruction.local()),
+                    opcode if opcode.is(OpcodeFlags::BRANCHES) => is_steered |= is_doubtful && has_loop,
+                    opcode if opcode.is(OpcodeFlags::STORES) && (is_doubtful || is_steered) => {
+                        _ = locals.insert(instruction.local())
+                    }
                     opcode if opcode.is(OpcodeFlags::LOADS) => is_doubtful |= locals.contains(&instruction.local()),
                     _ => is_doubtful = doubt_after(pool, &instruction, is_doubtful, &maps),
                 }
             }
-            if !has_loop || fields.len() + locals.len() == before {
+            if !has_loop || (fields.len(), locals.len(), is_steered) == before {
                 return fields;
             }
         }
@@ -135,6 +148,13 @@ fn jumps_back(instruction: &Instruction<'_>) -> bool {
     let mut jumps_back = false;
     instruction.for_each_target(|target| jumps_back |= target <= instruction.bci);
     jumps_back
+}
+
+fn is_structural(field: FieldRef) -> bool {
+    let is_it = |(class, name): &(&str, &str)| {
+        field.holder().name() == class.as_bytes() && field.name().starts_with(name.as_bytes())
+    };
+    field.holder().loader().is_boot() && STRUCTURAL_FIELDS.iter().any(is_it)
 }
 
 fn is_box_table(field: FieldRef) -> bool {
@@ -159,6 +179,7 @@ fn doubt_after(pool: &ConstantPool, instruction: &Instruction<'_>, is_doubtful: 
                 (b"jdk/internal/misc/Unsafe", b"getUnsafe" | b"<init>")
                 | (b"java/lang/Runtime", b"getRuntime" | b"availableProcessors")
                 | (b"java/lang/Integer" | b"java/lang/Long", b"numberOfLeadingZeros" | b"numberOfTrailingZeros")
+                | (b"java/lang/Float" | b"java/lang/Double", b"floatToRawIntBits" | b"doubleToRawLongBits")
                 | (b"java/lang/Math", b"min" | b"max")
                 | (b"java/lang/String", b"toCharArray" | b"length") => is_doubtful,
                 (_, b"values" | b"$values") => {

@@ -94,9 +94,13 @@ impl EarlierReceivers {
     pub fn merged(&self, cell: &TypeCell, mut find: impl FnMut(ClassKey) -> Option<ClassRef>) -> Seen {
         let mut seen = Seen { classes: cell.classes().collect(), others: cell.others(), nulls: cell.nulls() };
         let Some(earlier) = self.0.get(&address(cell)) else { return seen };
-        seen.others = seen.others.saturating_add(earlier.others.get());
         seen.nulls = seen.nulls.saturating_add(earlier.nulls.get());
-        for (class, count) in earlier.classes.iter().filter_map(|&(key, count)| Some((find(key)?, count.get()))) {
+        let mut loaded = earlier.classes.iter().filter_map(|&(key, count)| Some((find(key)?, count.get()))).peekable();
+        // If none is there, the counts may be those of another program with the same name.
+        if loaded.peek().is_some() {
+            seen.others = seen.others.saturating_add(earlier.others.get());
+        }
+        for (class, count) in loaded {
             match seen.classes.iter().position(|&(known, _)| known == class) {
                 Some(row) => seen.classes[row].1 = seen.classes[row].1.saturating_add(count),
                 None if seen.classes.len() < TypeCell::MOST_ROWS => seen.classes.push((class, count)),

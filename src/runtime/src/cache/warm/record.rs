@@ -74,6 +74,8 @@ pub enum Sighting {
         object: &'static RootCell,
         method: MethodRef,
     },
+    /// A constant cannot be resolved, so the code leaves its instruction to the interpreter for good.
+    FailedResolution,
     /// The class that `user` means by its name.
     Declared {
         user: ClassRef,
@@ -96,7 +98,7 @@ pub(super) struct Recorder<'a> {
     obstacle: Option<Obstacle>,
 }
 
-/// A serialized [`Plan`].
+/// A serialized [`Plan`], with its code.
 pub(super) struct Recorded {
     pub plan: Vec<u8>,
     pub obstacle: Option<Obstacle>,
@@ -116,8 +118,8 @@ pub(super) fn record(t: &Thread, compilation: &Compilation<'_>, privacy: &mut Pr
 
     let names_only_the_jdk = recorder.classes.iter().all(|class| class.loader().is_boot() && !class.is_hidden());
     let classes = recorder.classes.iter().map(|&class| directory().key(class)).collect();
-    let plan = Plan { classes, needs: recorder.needs, code: code.as_deref().ok().map(Bulk) };
-    Recorded { plan: serialized(&plan), obstacle: code.err(), names_only_the_jdk }
+    let plan = serialized(&Plan { classes, needs: recorder.needs });
+    Recorded { plan: [&plan, code.as_deref().unwrap_or_default()].concat(), obstacle: code.err(), names_only_the_jdk }
 }
 
 impl Recorder<'_> {
@@ -199,7 +201,7 @@ impl Recorder<'_> {
         let symbols = code.metadata().addresses().iter().map(|&address| self.data_symbol(address));
         let symbols = symbols.collect::<Option<_>>().ok_or("its frames name something unknown")?;
         Ok(serialized(&Code {
-            processor: super::processor(),
+            target: super::target(),
             objects: self.objects.iter().map(|&(shape, _)| shape).collect(),
             probes,
             assumptions,
@@ -257,6 +259,7 @@ impl Recorder<'_> {
             Sighting::Target { object, method } => {
                 (Probe::Target(self.known(object)?.0), Found::Method(self.method(method)))
             }
+            Sighting::FailedResolution => return Err("a class or member that it names is missing"),
             Sighting::Declared { user, class } => {
                 let need = Need::Declared { user: self.class(user), class: self.class(class) };
                 self.need(need);

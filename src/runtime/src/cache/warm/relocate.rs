@@ -1,7 +1,8 @@
 //! Giving the addresses in a piece of code their symbols.
 //!
-//! The assembler lists every field that could hold an address. One that points into the VM's memory must be something
-//! that the compilation has named. If it is not, or if the same bits also occur as a number, the code is not saved.
+//! The assembler lists every field that is wide enough for an address, and each must be explained: as a number of the
+//! graph, as a round number, or as something that the compilation has named. If one is not, as when an address has been
+//! shifted or hashed, or if it could be two of these, the code is not saved.
 
 use std::ops::Range;
 
@@ -17,6 +18,18 @@ use crate::{Class, ClassRef, Method, metadata};
 /// Where Linux puts libraries, stacks and the C heap.
 const HIGH_ADDRESSES: Range<u64> = 1 << 40..1 << 47;
 
+const AMBIGUOUS: Obstacle = "a number in it looks like an address";
+const UNEXPLAINED: Obstacle = "it holds what may be an address of an unknown kind";
+
+/// Whether a value looks like one of the back end's own masks and offsets.
+fn is_round(value: u64) -> bool {
+    value.trailing_zeros().max(value.trailing_ones()) >= 12
+}
+
+fn has_address_in_half(value: u64) -> bool {
+    bytemuck::cast::<_, [u32; 2]>(value).into_iter().any(|half| metadata::contains(half) || code::contains(half))
+}
+
 impl Recorder<'_> {
     /// The code without its addresses, and where they go.
     pub(super) fn relocate(&mut self, compilation: &Compilation<'_>) -> Result<(Vec<u8>, Vec<Relocation>), Obstacle> {
@@ -26,18 +39,17 @@ impl Recorder<'_> {
             let field = &mut bytes[offset as usize..][..form.size()];
             let value = form.read(field, start + offset);
             let symbol = match u32::try_from(value) {
-                Ok(address) if code::contains(address) && !is_number => self.code_symbol(compilation, address),
-                Ok(address) if !metadata::contains(address) && form != Form::Relative => continue,
-                Ok(_) if is_number => return Err("a number in it looks like an address"),
-                Ok(address) => self.data_symbol(address).or_else(|| self.selector(compilation, address)),
-                Err(_) if is_number || !HIGH_ADDRESSES.contains(&value) => continue,
-                Err(_) => function_symbol(value),
+                Ok(address) if is_number && metadata::contains(address) => return Err(AMBIGUOUS),
+                _ if is_number => continue,
+                Ok(address) if code::contains(address) => self.code_symbol(compilation, address),
+                Ok(address) if metadata::contains(address) => {
+                    self.data_symbol(address).or_else(|| self.selector(compilation, address))
+                }
+                Err(_) if HIGH_ADDRESSES.contains(&value) => function_symbol(value),
+                _ if form != Form::Relative && is_round(value) && !has_address_in_half(value) => continue,
+                _ => None,
             };
-            relocations.push(Relocation {
-                offset,
-                form,
-                symbol: symbol.ok_or("it holds an address of an unknown kind")?,
-            });
+            relocations.push(Relocation { offset, form, symbol: symbol.ok_or(UNEXPLAINED)? });
             field.fill(0);
         }
         Ok((bytes, relocations))

@@ -35,14 +35,9 @@ struct Restoration<'t> {
 }
 
 /// Returns the size of the code.
-pub(super) fn restore(
-    t: &Thread,
-    data: &'static MethodData,
-    classes: &Classes,
-    code: &'static [u8],
-) -> Result<u32, Hindrance> {
-    let code: Code<'static> = postcard::from_bytes(code).map_err(|_| DAMAGED)?;
-    if code.processor != super::processor() {
+pub(super) fn restore(t: &Thread, data: &'static MethodData, classes: &Classes, code: &[u8]) -> Result<u32, Hindrance> {
+    let code: Code<'_> = postcard::from_bytes(code).map_err(|_| DAMAGED)?;
+    if code.target != super::target() {
         return Err(Hindrance::Never("it was made for another processor"));
     }
     let mut restoration = Restoration { t, classes, objects: Vec::with_capacity(code.objects.len()) };
@@ -172,7 +167,7 @@ impl<'t> Restoration<'t> {
         }))
     }
 
-    fn install(&mut self, data: &MethodData, code: Code<'static>) -> Result<&'static code::Blob, Hindrance> {
+    fn install(&mut self, data: &MethodData, code: Code<'_>) -> Result<&'static code::Blob, Hindrance> {
         let addresses: Vec<_> = code.relocations.iter().map(|it| self.address(it.symbol)).collect::<Result<_, _>>()?;
         let named = code.symbols.iter().map(|&symbol| self.address(symbol).map(|address| address as u32));
         let metadata = Metadata::from_parts(code.metadata.map(|part| part.0), named.collect::<Result<_, _>>()?);

@@ -4,9 +4,9 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use cortado_cache::{Item, Key};
+use cortado_cache::Key;
 
-use super::table::{Draft, Table};
+use super::table::{Draft, Entry, MethodKey, Table};
 use crate::cache::{CACHE, Cache};
 use crate::{log, options};
 
@@ -42,20 +42,27 @@ pub(super) enum Kind {
 /// What this run starts from.
 pub(super) struct Shelf {
     pub owner: Owner,
-    pub plans: Table<'static>,
+    pub plans: Option<Table>,
     /// Only a compilation needs them.
-    profiles: OnceLock<Table<'static>>,
+    profiles: OnceLock<Option<Table>>,
 }
 
 pub(super) static SHELF: LazyLock<Shelf> = LazyLock::new(|| {
-    let found = |owner| Some((owner, open(Kind::Plans, owner)?));
-    let (owner, plans) = found(Owner::Program).or_else(|| found(Owner::Jdk)).unwrap_or((Owner::Jdk, Table::default()));
+    let own = open(Kind::Plans, Owner::Program);
+    let owner = if own.is_some() { Owner::Program } else { Owner::Jdk };
+    let plans = own.or_else(|| open(Kind::Plans, owner)).filter(|plans| plans.method_count() > 0);
     Shelf { owner, plans, profiles: OnceLock::new() }
 });
 
 impl Shelf {
-    pub fn profiles(&self) -> Table<'static> {
-        *self.profiles.get_or_init(|| open(Kind::Profiles, self.owner).unwrap_or_default())
+    /// It is empty if the method has had only baseline code.
+    pub fn plan(&self, method: MethodKey) -> Option<Entry<'_>> {
+        self.plans.as_ref()?.get(method)
+    }
+
+    pub fn profile(&self, method: MethodKey) -> Option<Entry<'_>> {
+        self.plans.as_ref()?;
+        self.profiles.get_or_init(|| open(Kind::Profiles, self.owner)).as_ref()?.get(method)
     }
 }
 
@@ -71,13 +78,16 @@ fn key(cache: &Cache, kind: Kind, owner: Owner) -> Key {
     cache.key(name, (options, (owner == Owner::Program).then(crate::cache::program)))
 }
 
-pub(super) fn open(kind: Kind, owner: Owner) -> Option<Table<'static>> {
+pub(super) fn open(kind: Kind, owner: Owner) -> Option<Table> {
     let cache = CACHE.as_ref()?;
     let key = key(cache, kind, owner);
-    let item: &Item = Box::leak(Box::new(cache.read(key)?));
-    Table::parse(item).inspect(|table| log!(Info, "cache", "hit {key}: {} methods", table.len()))
+    let table = cache.store.open(key).and_then(|item| Table::open(item, key));
+    let table = table.inspect_err(|miss| log!(Info, "cache", "miss {key}: {miss}")).ok()?;
+    log!(Info, "cache", "hit {key}: {} methods", table.method_count());
+    Some(table)
 }
 
 pub(super) fn write(cache: &Cache, kind: Kind, owner: Owner, draft: &Draft<'_>) {
-    cache.write_bytes(key(cache, kind, owner), &draft.finish());
+    let key = key(cache, kind, owner);
+    cache.write_bytes(key, &draft.finish(key));
 }

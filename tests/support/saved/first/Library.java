@@ -1,0 +1,7 @@
+class Library {
+    static int scale(int x) { return x * 11; }
+}
+
+class Base {
+    byte tag = 1;
+}
