@@ -77,6 +77,10 @@ public class JavaAgents {
         }
     }
 
+    static class Copier implements ClassFileTransformer {
+        @Override public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) { return bytes; }
+    }
+
     static void retransform(Class<?> target) {
         try {
             instrumentation.retransformClasses(target);
@@ -105,6 +109,10 @@ public class JavaAgents {
 
     static void exercise() throws Exception {
         Greeter greeter = new Greeter();
+        // Whatever the VM loads in order to deal with a changed class is changed too.
+        ClassFileTransformer copier = new Copier();
+        instrumentation.addTransformer(copier);
+        System.out.println("copied " + new BitSet() + " " + instrumentation.removeTransformer(copier));
         Renamer once = new Renamer("JavaAgents$Late", "word-0", "word-1"), again = new Renamer("JavaAgents$Late", "word-1", "word-2");
         instrumentation.addTransformer(again, true);
         instrumentation.addTransformer(once, false);

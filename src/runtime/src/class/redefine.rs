@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use cortado_classfile::write::ClassWriter;
-use cortado_classfile::{AccessFlags, ClassFile, CpIndex, Opcode};
+use cortado_classfile::{AccessFlags, ClassFile, CpIndex, Opcode, RecordComponent};
 use rustc_hash::FxHashMap;
 
 use super::{Class, ClassRef, Method, MethodRef};
@@ -181,7 +181,9 @@ fn check_same_outline(old: ClassFile<'_>, new: ClassFile<'_>) -> Result<(), Refu
         [old, new].map(|it| names(it, it.super_class().into_iter().chain(it.interfaces())));
     let [old_relatives, new_relatives] = [old, new].map(|it| {
         let permitted = it.permitted_subclasses().into_iter().flatten();
-        let components = it.record_components().map(Iterator::count);
+        let describe =
+            |it: RecordComponent<'_>| [it.name, it.descriptor, it.attributes.signature().unwrap_or_default()].join(&0);
+        let components = it.record_components().map(|all| all.map(describe).collect::<Vec<_>>());
         (names(it, it.nest_host()), sorted(names(it, it.nest_members())), sorted(names(it, permitted)), components)
     });
     let [old_fields, new_fields] = [old, new].map(|it| it.fields().map(|it| (it.name(), it.descriptor(), it.flags())));

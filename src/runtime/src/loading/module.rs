@@ -23,6 +23,8 @@ pub struct Module {
     object: &'static RootCell,
     details: OnceLock<Details>,
     reads_unnamed: AtomicBool,
+    /// Whether an agent has changed one of its classes.
+    pub(super) is_transformed: AtomicBool,
     /// Of the classes that the VM has loaded for a built-in loader.
     pub(super) protection_domain: AtomicLow<RootCell>,
     /// Pairs of a reader and the module that it reads, and of a package and a module that it is exported to.
@@ -96,7 +98,7 @@ impl Module {
 
     fn create(loader: &'static Loader, name: Option<Box<str>>) -> &'static Module {
         let (object, details, edges) = (loader.domain.new_cell(None), OnceLock::new(), Mutex::default());
-        let (reads_unnamed, protection_domain) = Default::default();
+        let (reads_unnamed, is_transformed, protection_domain) = Default::default();
         loader.domain.own(Module {
             loader,
             name,
@@ -104,6 +106,7 @@ impl Module {
             object,
             details,
             reads_unnamed,
+            is_transformed,
             protection_domain,
             edges,
         })

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use cortado_classfile::descriptor::package_of;
@@ -71,7 +72,11 @@ impl Transformed {
 /// The code that an agent adds calls the agent's own classes, which are in unnamed modules.
 fn let_module_read_agents(t: &mut Thread, subject: Subject<'_>) -> Throws<()> {
     let module = subject.name.and_then(|name| subject.loader.package(package_of(name))).map(|it| it.module);
-    let Some(module) = module.filter(|it| it.name.is_some()).and_then(|it| Some(it.object(t)?.root(t))) else {
+    // Once is enough, and the call loads classes that would lead here again.
+    let Some(module) = module
+        .filter(|it| it.name.is_some() && !it.is_transformed.swap(true, Relaxed))
+        .and_then(|it| Some(it.object(t)?.root(t)))
+    else {
         return Ok(());
     };
     Modules::transformedByAgent.call(t, &[(&module).into()]).map(drop)
