@@ -89,8 +89,8 @@ impl LookupTable {
         // At most half full, so that even a reader with an old mask finds an empty entry or wraps around. Generated
         // code leaves what follows the first probe to a stub, so the table also grows to keep keys apart.
         let is_crowded = |capacity: usize| {
-            let collides =
-                || Self::pairs(old).any(|(other, _)| (other ^ key) as usize / size_of::<Entry>() % capacity == 0);
+            let first_place = |key: u32| key as usize / size_of::<Entry>() % capacity;
+            let collides = || Self::pairs(old).any(|(other, _)| first_place(other) == first_place(key));
             capacity < 2 * length || capacity < SPARSEST * length + SMALL && collides()
         };
         if is_crowded(old.len()) {

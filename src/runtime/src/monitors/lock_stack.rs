@@ -4,12 +4,12 @@
 //! enter:  if top == END { slow };  free = byte[object] & !LOCK_MASK
 //!         lock cmpxchg byte [object]: free -> free | LOCK_THIN;  qword[thread + top] = object;  top += ENTRY_SIZE
 //!
-//! exit:   if qword[thread + top - ENTRY_SIZE] != object { slow };  free = byte[object] & !LOCK_MASK
+//! exit:   if dword[thread + top - ENTRY_SIZE] != object { slow };  free = byte[object] & !LOCK_MASK
 //!         cmpxchg byte [object]: free | LOCK_THIN -> free;  top -= ENTRY_SIZE
 //! ```
 //!
-//! The upper half of an entry counts the times that the lock was entered again, so the comparison in `exit` fails for
-//! a nested lock. Code may also raise and lower that count itself, for the top entry.
+//! The upper half of an entry counts the times that the lock was entered again. Code raises and lowers that count
+//! itself for the top entry, and releases the lock only when it is zero.
 //!
 //! The `cmpxchg` in `exit` needs no `lock` prefix, which makes it several times cheaper. While a lock is thin, the only
 //! other writer of that byte is a contender that inflates it, and that one makes sure afterwards that its write has

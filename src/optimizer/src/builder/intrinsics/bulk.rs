@@ -9,7 +9,7 @@ use super::{Builder, Rows, Site};
 use crate::builder::arrays::element_access;
 use crate::builder::paths::Outcomes;
 use crate::ir::{Access, Args, Binary, Cond, Location, MemType, MethodId, Op, Range, Reason, Target, Type, Value};
-use crate::vm::{class_id, class_of_id, element_type, field_access, value_type};
+use crate::vm::{class_of_id, element_type, field_access, value_type};
 
 /// Larger objects are cloned by a call.
 const MOST_CLONED_FIELDS: usize = 16;
