@@ -40,9 +40,10 @@ pub struct BootError(pub String);
 pub fn prepare() -> Result<(), BootError> {
     recording::open().map_err(BootError)?;
     metadata::reserve().map_err(|error| BootError(format!("Could not reserve space for classes: {error}")))?;
-    cache::read_ahead();
     loading::open_boot_path()
         .map_err(|error| BootError(format!("Could not read lib/modules of {}: {error}", jdk::home().display())))?;
+    // Not before: the library knows that standard input was closed by finding the image in its place.
+    cache::read_ahead();
     gc::initialize().map_err(BootError)
 }
 
