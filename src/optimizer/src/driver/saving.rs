@@ -2,7 +2,7 @@
 
 use cortado_runtime::code::Blob;
 use cortado_runtime::warm::{self, CodeField, Compilation, Form};
-use cortado_runtime::{MethodRef, Thread};
+use cortado_runtime::{MethodRef, Thread, options};
 use cortado_x64::{Assembler, RelocationKind};
 
 use crate::ir::{Graph, Op, Target};
@@ -55,9 +55,22 @@ impl Inventory {
         let Findings { bodies, sightings, assumptions, .. } = findings;
         let Inventory { callees, addresses, fields, is_specialized } = &self;
         let (methods, is_specialized) = (&[&bodies[..], callees].concat(), *is_specialized);
+        let (limits, size) = (options::get(), bodies[0].bytecode().map_or(0, |code| code.bytes().len()));
+        let is_large = size > limits.freq_inline_size as usize || blob.size > limits.inline_small_code;
+        let inlined_elsewhere = if is_large { &[][..] } else { bodies };
         warm::record(
             t,
-            &Compilation { blob, looks, sightings, assumptions, methods, addresses, fields, is_specialized },
+            &Compilation {
+                blob,
+                looks,
+                sightings,
+                assumptions,
+                methods,
+                inlined_elsewhere,
+                addresses,
+                fields,
+                is_specialized,
+            },
         );
     }
 }

@@ -109,9 +109,9 @@ impl Profile {
         self.cells(data, true).map(|bci| self.types(bci))
     }
 
-    /// The counts of all branches and switches.
-    pub(crate) fn counters(&self, data: &MethodData) -> impl Iterator<Item = &'static AtomicU32> {
-        self.cells(data, false).flat_map(|bci| self.cell(bci))
+    /// The counts of each branch and each switch.
+    pub(crate) fn counters(&self, data: &MethodData) -> impl Iterator<Item = &'static [AtomicU32]> {
+        self.cells(data, false).map(|bci| self.cell(bci))
     }
 
     fn cell(&self, bci: Bci) -> &'static [AtomicU32] {

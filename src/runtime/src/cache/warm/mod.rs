@@ -191,7 +191,7 @@ pub fn record(t: &Thread, compilation: &Compilation<'_>) {
     let is_for_all = recorded.obstacle.is_none() && recorded.names_only_the_jdk && compilation.is_specialized;
     let compiled = Compiled {
         is_news: recorded.obstacle.is_none() || !had_plan,
-        shared: is_for_all.then(|| compilation.methods.iter().copied().map(key_of).collect()),
+        parts: is_for_all.then(|| compilation.inlined_elsewhere.iter().copied().map(key_of).collect()),
         plan: recorded.plan,
     };
     progress().note_optimized(code.method, Some(compiled));

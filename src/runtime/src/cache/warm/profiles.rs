@@ -3,6 +3,7 @@
 //! A profile decides only what the optimizer guesses, so a stale one costs time and nothing else. Saved receivers stay
 //! out of the inline caches, and count from the moment that their classes are loaded.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_classfile::Bci;
@@ -38,6 +39,12 @@ struct Saved {
     receivers: Vec<(u32, Receivers)>,
     /// Where, and the reason.
     traps: Vec<(u32, u8)>,
+    /// No branch has gone both ways, no cell has seen two classes, and no guess has failed.
+    has_one_path: bool,
+}
+
+pub(super) fn has_one_path(saved: &[u8]) -> bool {
+    postcard::from_bytes(saved).is_ok_and(|saved: Saved| saved.has_one_path)
 }
 
 /// What a type cell has seen, in this run and earlier ones.
@@ -72,10 +79,10 @@ fn address(cell: &TypeCell) -> usize {
 impl EarlierReceivers {
     /// Adds a saved profile to the method's.
     pub fn take_in(&mut self, data: &MethodData, saved: &[u8]) {
-        let Ok(Saved { calls, counters, receivers, traps }) = postcard::from_bytes(saved) else { return };
+        let Ok(Saved { calls, counters, receivers, traps, .. }) = postcard::from_bytes(saved) else { return };
         let profile = Profile::of(data);
         profile.add_earlier_calls(calls.get());
-        for (counter, count) in profile.counters(data).zip(counters) {
+        for (counter, count) in profile.counters(data).flatten().zip(counters) {
             counter.store(counter.load(Relaxed).saturating_add(count.get()), Relaxed);
         }
         let cells: Vec<_> = profile.type_cells(data).collect();
@@ -126,11 +133,19 @@ impl EarlierReceivers {
             is_used
                 .then_some((position as u32, Receivers { classes, others: Count::of(others), nulls: Count::of(nulls) }))
         };
+        let receivers: Vec<_> = profile.type_cells(data).enumerate().filter_map(&mut describe).collect();
+        let traps: Vec<_> =
+            data.traps.all().filter(|&(_, reason)| lasts(reason)).map(|(bci, reason)| (bci.0, reason)).collect();
+        let ways = |cell: &[AtomicU32]| cell.iter().filter(|counter| counter.load(Relaxed) != 0).count();
+        let kinds = |seen: &Receivers| seen.classes.len() + usize::from(seen.others.get() + seen.nulls.get() != 0);
+        let choices = profile.counters(data).map(ways).chain(receivers.iter().map(|(_, seen)| kinds(seen)));
+        let has_one_path = traps.is_empty() && choices.max() <= Some(1);
         Some(serialized(&Saved {
+            has_one_path,
             calls: Count::of(profile.calls(data)),
-            counters: profile.counters(data).map(|counter| Count::of(counter.load(Relaxed))).collect(),
-            receivers: profile.type_cells(data).enumerate().filter_map(&mut describe).collect(),
-            traps: data.traps.all().filter(|&(_, reason)| lasts(reason)).map(|(bci, reason)| (bci.0, reason)).collect(),
+            counters: profile.counters(data).flatten().map(|counter| Count::of(counter.load(Relaxed))).collect(),
+            receivers,
+            traps,
         }))
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::directory::directory;
 use super::needs::Hindrance;
-use super::profiles::EarlierReceivers;
+use super::profiles::{self, EarlierReceivers};
 use super::shelves::{self, Kind, Owner, SHELF};
 use super::table::{Draft, MethodKey};
 use super::waiting::Waiting;
@@ -48,8 +48,8 @@ pub(super) struct Compiled {
     pub plan: Vec<u8>,
     /// Whether it says more than the saved one did.
     pub is_news: bool,
-    /// The methods whose profiles go with it, if it is fit for all programs.
-    pub shared: Option<Box<[MethodKey]>>,
+    /// Present if it names only the JDK: the methods whose profiles another program would have to borrow with it.
+    pub parts: Option<Box<[MethodKey]>>,
 }
 
 pub(super) fn progress() -> MutexGuard<'static, Progress> {
@@ -133,9 +133,14 @@ pub(in crate::cache) fn save(cache: &Cache) {
 }
 
 /// Adds to the JDK's items the code that they have nothing for.
+///
+/// Borrowed code keeps a program from making a profile of its own, so the borrowed one decides how the method is
+/// inlined there. That is harmless only if it shows a single way through: the program takes it too, or deoptimizes.
 fn share(cache: &Cache, progress: &Progress, snapshots: &FxHashMap<MethodKey, Vec<u8>>) {
     let old_plans = shelves::open(Kind::Plans, Owner::Jdk);
-    let fit = progress.compiled.iter().filter_map(|(&method, it)| Some((method, &it.plan, it.shared.as_ref()?)));
+    let fit = progress.compiled.iter().filter_map(|(&method, it)| Some((method, &it.plan, it.parts.as_ref()?)));
+    let is_single_minded = |part| snapshots.get(part).is_none_or(|profile| profiles::has_one_path(profile));
+    let fit = fit.filter(|(_, _, parts)| parts.iter().all(is_single_minded));
     let news: Vec<_> = fit.filter(|&(method, ..)| old_plans.as_ref().and_then(|it| it.get(method)).is_none()).collect();
     if news.is_empty() {
         return;

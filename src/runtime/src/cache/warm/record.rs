@@ -29,6 +29,8 @@ pub struct Compilation<'a> {
     pub assumptions: &'a [Assumption],
     /// Every method that the code calls or contains.
     pub methods: &'a [MethodRef],
+    /// The bodies in the code, or none if the method is too large for its callers to inline.
+    pub inlined_elsewhere: &'a [MethodRef],
     /// The constants of the graph that may be addresses.
     pub addresses: &'a [u32],
     /// Every field of the code that is wide enough for an address.
