@@ -148,7 +148,7 @@ impl<'t> Visitor<'t> {
             // SAFETY: the object has this field, and it is no larger than the value.
             unsafe {
                 let place = object.raw().field::<u8>(field.offset as usize);
-                ptr::copy_nonoverlapping(place, (&raw mut value).cast(), field.basic_type.size().into());
+                ptr::copy_nonoverlapping(place, (&raw mut value).cast(), field.basic_type.size());
             }
             let arguments =
                 [kind as i64, &raw const index as i64, class_tag, tag, value, field.basic_type.letter().into()];

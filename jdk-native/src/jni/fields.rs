@@ -78,7 +78,8 @@ unsafe fn report(env: Env, object: JObject, field: FieldRef, new: Option<u64>) {
             let report = abi::body(|t, _| {
                 let object = object.resolve(t).filter(|_| !field.flags.is_static()).map(|object| object.root(t));
                 let new = new.map(|word| Value::from_bits(t, field.basic_type, to_java(t, field.basic_type, word)));
-                debugging::field_touched(t, field, object.as_ref(), new.as_ref()).settle()
+                debugging::field_touched(t, field, object.as_ref(), new.as_ref());
+                Ok(Settled::Bits(0))
             });
             from_native(env, &[], report);
         }

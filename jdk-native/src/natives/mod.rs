@@ -33,7 +33,13 @@ static AREAS: [&[NativeClass]; 9] = [
 
 /// The VM's implementation of a native method of the boot loader, if it has one.
 pub fn find(method: &Method) -> Option<SuppliedFn> {
-    let name = crate::agents::strip_prefixes(method.name());
+    find_as(method, method.name()).or_else(|| {
+        let unwrapped = Some(crate::agents::strip_prefixes(method.name())).filter(|&name| name != method.name());
+        find_as(method, unwrapped?)
+    })
+}
+
+fn find_as(method: &Method, name: &[u8]) -> Option<SuppliedFn> {
     let classes = AREAS.iter().copied().flatten().filter(|class| class.name.as_bytes() == method.holder().name());
     let mut rows = classes.flat_map(|class| class.methods).filter(|row| row.name.as_bytes() == name);
     rows.find(|row| row.descriptor.is_empty() || row.descriptor.as_bytes() == method.descriptor())

@@ -42,8 +42,8 @@ impl Place {
         let (types, code) = LocalTypes::of(method.info()).zip(method.bytecode()).ok_or(Denial::OpaqueFrame)?;
         let held = types.at(bci, slot).ok_or(Denial::NoSuchSlot)?;
         let is_there = match frame.bytecode() {
-            // SAFETY: maps name only slots of the frame.
             Some(state) => {
+                // SAFETY: maps name only slots of the frame.
                 state.data.maps().at(bci, |it| unsafe { state.slot(it).read() }).is_reference(slot)
                     == held.is_reference()
             }
