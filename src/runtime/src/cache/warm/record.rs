@@ -114,6 +114,7 @@ pub(super) fn record(t: &Thread, compilation: &Compilation<'_>, privacy: &mut Pr
     compilation.methods.iter().for_each(|method| _ = recorder.class(method.holder()));
     let constants: Vec<_> = compilation.addresses.iter().filter_map(|&address| directory().class_at(address)).collect();
     constants.into_iter().for_each(|class| _ = recorder.class(class));
+    #[expect(clippy::mutable_key_type, reason = "classes and methods hash by address")]
     let mut seen = FxHashSet::default();
     compilation.looks.iter().filter(|&&look| seen.insert(look)).for_each(|&look| recorder.look(look));
     let code = recorder.obstacle.map_or_else(|| recorder.code(compilation), Err);
