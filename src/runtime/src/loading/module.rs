@@ -197,6 +197,8 @@ impl Module {
             || self.name.is_none()
             || other == Module::java_base()
             || (other.name.is_none() && self.reads_unnamed.load(Acquire))
+            // Another thread may still be adding these edges.
+            || (other.name.is_none() && other.loader.is_builtin() && self.is_transformed.load(Acquire))
             || self.keeper(other).edges.lock().contains(&(self.id, other.id))
     }
 

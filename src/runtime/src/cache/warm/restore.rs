@@ -168,6 +168,8 @@ impl<'t> Restoration<'t> {
     }
 
     fn install(&mut self, data: &MethodData, code: Code<'_>) -> Result<&'static code::Blob, Hindrance> {
+        // This makes all the stubs. Even code that names none needs them, to deoptimize.
+        self.address(Symbol::Stub(0))?;
         let addresses: Vec<_> = code.relocations.iter().map(|it| self.address(it.symbol)).collect::<Result<_, _>>()?;
         let named = code.symbols.iter().map(|&symbol| self.address(symbol).map(|address| address as u32));
         let metadata = Metadata::from_parts(code.metadata.map(|part| part.0), named.collect::<Result<_, _>>()?);
