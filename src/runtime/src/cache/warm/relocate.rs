@@ -98,7 +98,9 @@ impl Recorder<'_> {
 
 /// A place in `libjvm.so`, from which its functions have the same distance in every run.
 pub(super) fn library_anchor() -> u64 {
-    library_anchor as *const () as u64
+    // A function would not do: the compiler may give each of its users a copy.
+    static ANCHOR: u8 = 0;
+    (&raw const ANCHOR) as u64
 }
 
 fn function_symbol(address: u64) -> Option<Symbol> {
