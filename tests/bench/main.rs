@@ -24,6 +24,9 @@ struct Arguments {
     runs: u32,
 }
 
+/// They fill the start-up cache.
+const WARM_UP_RUNS: u32 = 2;
+
 /// The values that each figure took.
 type Samples = BTreeMap<String, Vec<f64>>;
 
@@ -48,6 +51,9 @@ fn main() -> Result<()> {
 
 fn measure(workload: &Workload, runs: u32) -> Result<[Samples; 2]> {
     let mut samples = [Samples::new(), Samples::new()];
+    for _ in 0..WARM_UP_RUNS {
+        run(&mut (workload.command)(Side::Cortado))?;
+    }
     for _ in 0..runs * workload.repeats {
         let [ours, theirs] = [Side::Cortado, Side::Stock].map(|side| run(&mut (workload.command)(side)));
         let outcomes = [ours?, theirs?.with_status(0)?];

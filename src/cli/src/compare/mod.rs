@@ -59,7 +59,7 @@ pub fn run(jdk: Option<PathBuf>, arguments: Arguments) -> Result<ExitCode> {
         bar.set_message(setting.name.clone());
         measure(&program, setting).inspect(|_| bar.inc(1))
     };
-    // Otherwise the first setting alone would pay for filling the caches.
+    // Otherwise the first setting alone would pay for reading the files from the disk.
     measure(&settings[0])?;
     // Taking turns spreads a change in the machine's load over all settings.
     let mut runs: Vec<Vec<Run>> = settings.iter().map(|_| Vec::new()).collect();
@@ -82,7 +82,9 @@ fn representative(mut runs: Vec<Run>) -> Run {
 
 fn measure(program: &Program, setting: &Setting) -> Result<Run> {
     let (recording, stdout, stderr) = (tempfile::NamedTempFile::new()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    let options = setting.options.iter().map(OsString::from).chain([record::option(recording.path())?]);
+    // Saved code belongs to a set of options, so the start-up cache would favour the sets that have run before.
+    let own = ["-Xshare:off".into(), record::option(recording.path())?];
+    let options = own.into_iter().chain(setting.options.iter().map(OsString::from));
     let mut command = program.command(options);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let start = Instant::now();

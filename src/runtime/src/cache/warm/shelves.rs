@@ -25,6 +25,10 @@ const IRRELEVANT_OPTIONS: &[&str] = &[
     "-XX:+TraceDeoptimization",
     "-XX:+DumpPerfMapAtExit",
     "-XX:-WriteCacheInBackground",
+    "-XX:Recording=",
+    "-XX:HeapDumpPath=",
+    "-XX:ErrorFile=",
+    "-XX:+PrintMaps",
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
