@@ -8,8 +8,12 @@ use tempfile::TempDir;
 
 use crate::Check;
 
-pub const CHECKS: &[Check] =
-    &[("controls", controls), ("refused_commits", refused_commits), ("exhaustion", exhaustion)];
+pub const CHECKS: &[Check] = &[
+    ("controls", controls),
+    ("refused_commits", refused_commits),
+    ("exhaustion", exhaustion),
+    ("an_almost_full_heap_fails_promptly", an_almost_full_heap_fails_promptly),
+];
 
 fn compile(platform: &Platform, class: &str) -> Result<TempDir> {
     let folder = tempfile::tempdir()?;
@@ -75,6 +79,21 @@ fn refused_commits(platform: &Platform) -> Result<()> {
 }
 
 /// Whatever runs out is named, and the program can let go of it and go on.
+/// A slow leak leaves each collection a little to gain, which must not keep the program collecting.
+fn an_almost_full_heap_fails_promptly(platform: &Platform) -> Result<()> {
+    let folder = compile(platform, "Exhaust")?;
+    for collector in ["", "-XX:+UseSerialGC"] {
+        let log = java(platform, folder.path(), "unlimited", &format!("{collector} -Xmx32m -Xlog:gc Exhaust trickle"))?
+            .stdout;
+        let full_collections = log.matches("Pause Full").count();
+        ensure!(
+            log.ends_with("OutOfMemoryError: Java heap space\nwent on\n") && full_collections < 50,
+            "{full_collections}"
+        );
+    }
+    Ok(())
+}
+
 fn exhaustion(platform: &Platform) -> Result<()> {
     let folder = compile(platform, "Exhaust")?;
     let cases = [

@@ -10,6 +10,7 @@ import java.util.zip.Deflater;
 public class Exhaust {
     static List<Object> kept = new ArrayList<>();
     static volatile boolean released;
+    static volatile Object garbage;
 
     public static class Plugin {}
 
@@ -29,6 +30,11 @@ public class Exhaust {
         return thread;
     }
 
+    static Object littleAfterMuchGarbage() {
+        for (int i = 0; i < 200; i++) garbage = new byte[1000];
+        return new long[100];
+    }
+
     /** Lets a native library take all that malloc has, which the VM does not hear of. */
     static void drainMalloc() {
         try {
@@ -44,6 +50,7 @@ public class Exhaust {
         int[] count = {0};
         Callable<Object> more = switch (args[0]) {
             case "heap" -> () -> new long[100];
+            case "trickle" -> Exhaust::littleAfterMuchGarbage;
             case "classes" -> () -> new Loader().define(plugin);
             case "threads" -> Exhaust::startThread;
             case "buffers" -> () -> ByteBuffer.allocateDirect(100_000);

@@ -91,7 +91,8 @@ fn before_taking(t: &mut Thread, consumer: Consumer, size: Bytes) -> Throws<()> 
 }
 
 pub fn before_thread_start(t: &mut Thread) -> Throws<()> {
-    before_taking(t, Consumer::Threads, THREAD)
+    // A limit on commits charges the whole stack at once, so each thread needs a look.
+    before_taking(t, Consumer::Threads, if may_be_refused() { STEP } else { THREAD })
 }
 
 /// Before Java code allocates a direct buffer or another block outside the heap.
