@@ -82,10 +82,13 @@ public class JdbSession {
             answers = new InputStreamReader(jdb.getInputStream());
             commands = new PrintWriter(jdb.getOutputStream(), true);
             await(answers, "(main)\\[1\\] ");
+            String place = "(JdbSession\\$Target\\.\\w+\\(\\), line=\\d+)";
+            // Without a stop in the class, jdb may hear of it too late, and then defers a breakpoint for ever.
+            ask("stop in JdbSession$Target.main", "(Deferring)");
+            ask("cont", place);
             commands.println("cont");
             System.out.println(await(output, "(before.*hot)\n"));
 
-            String place = "(JdbSession\\$Target\\.\\w+\\(\\), line=\\d+)";
             ask("stop at JdbSession$Target:" + BREAKPOINT_LINE, place);
             ask("clear JdbSession$Target:" + BREAKPOINT_LINE, "(Removed)");
             ask("print factor", "(factor = \\d+)\n");
@@ -98,7 +101,9 @@ public class JdbSession {
             ask("set goesOn = false", "(= false = false)");
             ask("print JdbSession$Target.twice(factor + 1)", "(= \\d+)\n");
             ask("catch java.lang.IllegalStateException", "(?:Set|Deferring) (all)");
-            ask("cont", "(Exception occurred: [^\n]*line=\\d+) bci");
+            // Another thread of jdb may print a prompt between the handler's place and the thrower's.
+            ask("cont", "(Exception occurred: [^\n]*?line=\\d+).*line=\\d+");
+            ask("where", "(\\[1\\] Jdb[^\n]*)\n");
             ask("redefine JdbSession$Greeter Greeter.class", "()");
             commands.println("cont");
             System.out.println(await(answers, "(The application exited)"));
