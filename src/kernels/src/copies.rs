@@ -167,7 +167,7 @@ kernels! {
         let class = original.class();
         let size = match class.shape.kind() {
             Kind::PrimitiveArray | Kind::ReferenceArray => class.shape.array_size(original.raw().array_length()),
-            Kind::Instance if class.allocates_inline() && lang::Cloneable::CLASS.includes(class) => class.shape.instance_size(),
+            Kind::Instance if class.clones_inline() && lang::Cloneable::CLASS.includes(class) => class.shape.instance_size(),
             _ => return None,
         };
         // SAFETY: the clone has the original's class and size, and gets its length at once.

@@ -106,7 +106,10 @@ impl Builder<'_> {
             return Outcomes::new();
         }
         self.vm.use_class(method.holder());
-        if let Some(outcomes) = self.try_intrinsic(method, invocation).or_else(|| self.try_inline(method, invocation)) {
+        if (!method.is_root_constructor() || self.rule_out_finalizer(invocation.args[0]))
+            && let Some(outcomes) =
+                self.try_intrinsic(method, invocation).or_else(|| self.try_inline(method, invocation))
+        {
             return outcomes;
         }
         self.emit_call(Target::Direct(MethodId(method.address())), Some(method), invocation)

@@ -1,16 +1,17 @@
 //! Fields, allocation and constant objects.
 
 use cortado_classfile::{BasicType, FieldType, Opcode};
+use cortado_runtime::class::Traits;
 use cortado_runtime::code::services;
 use cortado_runtime::jdk::references::Reference;
 use cortado_runtime::linking::FieldAccess;
 use cortado_runtime::metadata::RootCell;
-use cortado_runtime::{ClassRef, FieldRef};
+use cortado_runtime::{Class, ClassRef, FieldRef};
 
 use super::Builder;
 use super::checks::service;
-use crate::ir::{Access, Barrier, Fence, Location, ObjectStamp, Op, Range, Type, Value};
-use crate::vm::{class_id, field_access};
+use crate::ir::{Access, Barrier, Binary, Cond, Fence, Location, MemType, ObjectStamp, Op, Range, Reason, Type, Value};
+use crate::vm::{class_id, class_of_id, field_access};
 
 /// An instruction that runs this much less often than an allocation is worth moving the allocation to.
 const COLDER: f32 = 0.5;
@@ -147,6 +148,21 @@ impl Builder<'_> {
             }
             None => self.unresolved(),
         }
+    }
+
+    /// Makes sure that an object needs no finalization, or tells that it cannot.
+    pub(super) fn rule_out_finalizer(&mut self, object: Value) -> bool {
+        if let Some(class) = self.s.exact_class(object) {
+            return !class_of_id(class).is_finalizable();
+        }
+        if !self.may_speculate(Reason::Intrinsic) {
+            return false;
+        }
+        let (class, zero) = (self.class_of(object), self.s.graph.int(0));
+        let traits = self.s.load(Access::new(MemType::U8, Class::TRAITS_OFFSET as i32, Location::Immutable), &[class]);
+        let finalizable = self.s.binary_const(Binary::And, traits, Traits::FINALIZABLE.bits().into());
+        self.guard(Cond::Eq, finalizable, zero, Reason::Intrinsic);
+        true
     }
 
     /// An instance of a concrete class, as the result of the current instruction.

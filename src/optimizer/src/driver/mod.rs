@@ -50,7 +50,9 @@ fn heat(data: &MethodData) -> u32 {
 
 fn is_wanted(data: &MethodData) -> bool {
     let is_current = data.method().code.successor().is_none();
+    // Only the lower tiers register finalizers.
     is_current
+        && !data.method().is_root_constructor()
         && !data.optimization.is_refused()
         && cortado_runtime::boot::has_reached(cortado_runtime::boot::Phase::CanThrow)
 }

@@ -389,7 +389,7 @@ pub enum Op {
     /// `object`: keeps it reachable up to here. No code.
     KeepAlive,
 
-    /// `class`: a zeroed instance of an initialized class that has no finalizer. Its state re-executes.
+    /// `class`: a zeroed instance of an initialized class. Its state re-executes.
     New,
     /// `array class, length`: a zeroed array; the length is not negative. Its state re-executes.
     NewArray,

@@ -190,6 +190,12 @@ impl Method {
         self.name() == b"<init>"
     }
 
+    /// Whether it is the constructor of `Object`, whose return makes an object due for finalization (JLS 12.6.1).
+    #[inline]
+    pub fn is_root_constructor(&self) -> bool {
+        self.holder().superclass().is_none() && self.is_constructor()
+    }
+
     /// Absent for methods of interfaces, and may be for those that cannot be overridden.
     #[inline]
     pub fn vtable_index(&self) -> Option<u32> {

@@ -99,6 +99,8 @@ impl Class {
     pub const STATE_OFFSET: usize = offset_of!(Class, state);
     /// A `u32`: see [`Class::display_offset`], or 0.
     pub const DISPLAY_OFFSET_OFFSET: usize = offset_of!(Class, display_offset);
+    /// A byte of [`Traits`].
+    pub const TRAITS_OFFSET: usize = offset_of!(Class, traits);
     /// A byte that holds a [`BasicType`].
     pub const BASIC_TYPE_OFFSET: usize = offset_of!(Class, basic_type);
     /// A `u16`: 0 until [`Class::modifiers`] is first called, then those and [`Class::MODIFIERS_KNOWN`].
@@ -181,7 +183,17 @@ impl Class {
     /// Whether generated code may make an instance by bumping a pointer, once the class is initialized.
     pub fn allocates_inline(&self) -> bool {
         let special = matches!(self.shape.kind(), cortado_heap::Kind::Special(_));
-        !(special || self.flags.is_abstract() || self.traits.contains(Traits::FINALIZABLE))
+        !(special || self.flags.is_abstract())
+    }
+
+    #[inline]
+    pub fn is_finalizable(&self) -> bool {
+        self.traits.contains(Traits::FINALIZABLE)
+    }
+
+    /// Whether it may also copy one. No constructor runs then, so the runtime registers the copy's finalizer.
+    pub fn clones_inline(&self) -> bool {
+        self.allocates_inline() && !self.is_finalizable()
     }
 
     #[inline]

@@ -140,7 +140,11 @@ impl MethodData {
     fn create(method: MethodRef) -> &'static MethodData {
         let code = method.bytecode().expect("a method with bytecode");
         let return_opcode = stream::return_opcode(method.result_type);
-        let returns = if method.flags.is_synchronized() { Quick::UnlockAndReturn.byte() } else { return_opcode };
+        let returns = match () {
+            _ if method.flags.is_synchronized() => Quick::UnlockAndReturn.byte(),
+            _ if method.is_root_constructor() => Quick::RegisterAndReturn.byte(),
+            _ => return_opcode,
+        };
         let (bytes, sites) = stream::translate(code, returns);
         let stream_offset = size_of::<MethodData>() + sites * size_of::<Site>();
         let block = Layout::from_size_align(stream_offset + bytes.len(), align_of::<MethodData>());

@@ -10,7 +10,7 @@ use super::tiering;
 use crate::frames::{BytecodeFrame, Frame, frames};
 use crate::jdk::errors;
 use crate::linking::Selector;
-use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, debugging, monitors, threads};
+use crate::{ClassRef, Handle, MethodRef, Ref, Thread, Throws, continuations, debugging, gc, monitors, threads};
 
 /// A reference that generated code has just read from a root.
 #[derive(Clone, Copy)]
@@ -90,6 +90,10 @@ pub extern "C" fn is_subtype(class: ClassRef, of: ClassRef) -> u64 {
 pub extern "C" fn new_instance(t: &mut Thread, class: ClassRef) -> u64 {
     let object = t.new_instance(class);
     returned(t, object)
+}
+
+pub extern "C" fn register_finalizer(t: &mut Thread, object: RawRef) {
+    _ = object.root(t).and_then(|object| gc::register_finalizer(t, &object));
 }
 
 pub extern "C" fn new_array(t: &mut Thread, class: ClassRef, length: i32) -> u64 {

@@ -100,10 +100,12 @@ pub enum Quick {
     NewArray,
     CheckCast,
     InstanceOf,
-    /// `ireturn` of a type narrower than `int`. Like the next, it has no site and is in the stream from the start.
+    /// `ireturn` of a type narrower than `int`. Like the next two, it has no site and is in the stream from the start.
     NarrowReturn(BasicType),
     /// Any return of a synchronized method.
     UnlockAndReturn,
+    /// The return of `Object`'s constructor.
+    RegisterAndReturn,
 }
 
 impl Quick {
@@ -123,7 +125,8 @@ impl Quick {
             Invoke(Appendix, 0), Invoke(Appendix, 1), Invoke(Appendix, 2),
             NearConstant(Reference), NearConstant(Int), Constant(Reference), Constant(Int), Constant(Long),
             New, NewArray, CheckCast, InstanceOf,
-            NarrowReturn(Boolean), NarrowReturn(Byte), NarrowReturn(Char), NarrowReturn(Short), UnlockAndReturn,
+            NarrowReturn(Boolean), NarrowReturn(Byte), NarrowReturn(Char), NarrowReturn(Short),
+            UnlockAndReturn, RegisterAndReturn,
         ]
     };
 
@@ -177,6 +180,7 @@ impl Quick {
             CheckCast => (10, 0),
             InstanceOf => (11, 0),
             UnlockAndReturn => (12, 0),
+            RegisterAndReturn => (13, 0),
         };
         variant << 4 | detail as usize
     }
@@ -216,8 +220,9 @@ pub(super) fn translate(code: Code<'_>, returns: u8) -> (Vec<u8>, usize) {
         let own = untyped(Opcode::from_byte(stream[at]).expect("the instruction was decoded"));
         stream[at] = own as u8;
         // Only 0 and 1 are fused with a return, and they need no narrowing.
-        let needs_unlock = opcode.is(OpcodeFlags::RETURNS) && returns == Quick::UnlockAndReturn.byte();
-        if let Some(pair) = fuse(previous.0, own).filter(|_| !needs_unlock) {
+        let does_more = opcode.is(OpcodeFlags::RETURNS)
+            && matches!(Quick::from_byte(returns), Some(Quick::UnlockAndReturn | Quick::RegisterAndReturn));
+        if let Some(pair) = fuse(previous.0, own).filter(|_| !does_more) {
             stream[previous.1] = pair as u8;
         }
         previous = (own, at);

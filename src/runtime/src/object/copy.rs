@@ -33,6 +33,9 @@ impl Thread {
         let (from, to) = (original.get(self), clone.get(self));
         // SAFETY: the clone is new, and has the original's class and length.
         unsafe { self.mutator.copy_object(from.raw(), to.raw(), gc::size_of(from).get()) };
+        if class.is_finalizable() {
+            gc::register_finalizer(self, &clone)?;
+        }
         Ok(clone)
     }
 }

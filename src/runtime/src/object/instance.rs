@@ -4,7 +4,6 @@ use cortado_heap::{Kind, Special};
 use smallvec::SmallVec;
 
 use super::{Arg, Handle, Value};
-use crate::class::Traits;
 use crate::jdk::errors;
 use crate::{ClassRef, MethodRef, Thread, Throws, frames, gc};
 
@@ -18,11 +17,7 @@ impl Thread {
             return Err(self.throw(&errors::IllegalAccessError, class));
         }
         // SAFETY: that is the size of an instance.
-        let object = unsafe { gc::allocate(self, class, class.shape.instance_size()) }?;
-        if class.traits.contains(Traits::FINALIZABLE) {
-            gc::register_finalizer(self, &object)?;
-        }
-        Ok(object)
+        unsafe { gc::allocate(self, class, class.shape.instance_size()) }
     }
 
     /// Initializes the class of `constructor`, makes an instance and runs the constructor on it.

@@ -139,6 +139,9 @@ impl Compiler {
         self.shuffle(usize::from(callee.argument_slots) - usize::from(has_receiver), &[]);
         match leaf {
             Leaf::Empty if !has_receiver => {}
+            Leaf::Empty if callee.is_root_constructor() => {
+                bytecodes::call_with_object(self, Stub::RegisterFinalizer.address())
+            }
             // The verifier has seen to it that the receiver of a constructor is not null.
             Leaf::Empty if callee.is_constructor() => self.shuffle(1, &[]),
             Leaf::Empty => {

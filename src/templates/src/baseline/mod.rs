@@ -90,7 +90,7 @@ pub fn compile(data: &'static MethodData) -> Option<&'static Blob> {
         link: None,
         pushed_arguments: 0,
     };
-    match leaves::Leaf::of(data) {
+    match leaves::Leaf::of(data).filter(|_| !data.method().is_root_constructor()) {
         Some(leaf) => leaf.emit_method(&mut compiler.masm),
         None => {
             compiler.prologue();
@@ -210,6 +210,10 @@ impl Compiler {
             Tableswitch | Lookupswitch => self.switch(),
             Ireturn | Lreturn | Freturn | Dreturn | Areturn | Return => {
                 self.call_with_lock(Stub::Unlock);
+                if self.data.method().is_root_constructor() {
+                    self.flush();
+                    bytecodes::register_receiver(self);
+                }
                 bytecodes::return_value(self, self.data.method().result_type);
             }
             Newarray => {

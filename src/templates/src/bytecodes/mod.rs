@@ -9,11 +9,12 @@ pub mod objects;
 use cortado_classfile::BasicType::{self, *};
 use cortado_classfile::Opcode::{self, *};
 use cortado_runtime::code::Quick;
+use cortado_runtime::frames::layout;
 use cortado_x64::{Alu, Cond, R11, RAX, RSI, Shift, Size, VecOp};
 
 pub use arrays::new_array_of;
 
-use crate::masm::{Input, size_of_value};
+use crate::masm::{Input, frame, size_of_value};
 use crate::stubs::{Service, Stub};
 use crate::tier::Tier;
 
@@ -127,7 +128,7 @@ pub fn emit_linked(t: &mut impl Tier, quick: Quick) {
         Quick::NewArray => new_array_of(t, |t| t.link().target),
         Quick::CheckCast => objects::check_cast(t),
         Quick::InstanceOf => objects::instance_of(t),
-        Quick::NarrowReturn(_) | Quick::UnlockAndReturn => panic!("a return has no site"),
+        Quick::NarrowReturn(_) | Quick::UnlockAndReturn | Quick::RegisterAndReturn => panic!("a return has no site"),
     }
 }
 
@@ -140,6 +141,12 @@ pub fn return_value(t: &mut impl Tier, result: BasicType) {
     m.narrow(result, RAX);
     m.leave();
     m.ret();
+}
+
+/// Comes before the return of `Object`'s constructor.
+pub fn register_receiver(t: &mut impl Tier) {
+    t.masm().mov(Size::S32, RSI, frame(layout::slot(0)));
+    t.call(Stub::RegisterFinalizer.address());
 }
 
 fn push_input(t: &mut impl Tier, held: BasicType, value: Input) {
@@ -167,7 +174,7 @@ fn compare_and_branch(t: &mut impl Tier, opcode: Opcode, right: Input) {
     t.branch(condition(opcode));
 }
 
-fn call_with_object(t: &mut impl Tier, address: u32) {
+pub fn call_with_object(t: &mut impl Tier, address: u32) {
     t.pop_to(Reference, RSI);
     t.call(address);
 }

@@ -7,7 +7,10 @@ use crate::stubs::Stub;
 
 fn is_return(byte: u8) -> bool {
     Opcode::from_byte(byte).is_some_and(|opcode| opcode.is(cortado_classfile::OpcodeFlags::RETURNS))
-        || matches!(Quick::from_byte(byte), Some(Quick::NarrowReturn(_) | Quick::UnlockAndReturn))
+        || matches!(
+            Quick::from_byte(byte),
+            Some(Quick::NarrowReturn(_) | Quick::UnlockAndReturn | Quick::RegisterAndReturn)
+        )
 }
 
 impl Generator {

@@ -255,6 +255,10 @@ impl Generator {
         match quick {
             Quick::NarrowReturn(result) => bytecodes::return_value(self, result),
             Quick::UnlockAndReturn => self.unlock_and_return(),
+            Quick::RegisterAndReturn => {
+                bytecodes::register_receiver(self);
+                bytecodes::return_value(self, BasicType::Void);
+            }
             _ => {
                 bytecodes::emit_linked(self, quick);
                 self.advance();

@@ -77,6 +77,8 @@ stubs! {
     NewInstance => objects::new_instance;
     /// Makes in `eax` an array of the class in `esi`, with the length in `edx`.
     NewArray => objects::new_array;
+    /// Has `esi` finalized in the end, if its class asks for that.
+    RegisterFinalizer => objects::register_finalizer;
     /// `monitorenter` of `esi`.
     Lock => objects::lock;
     /// `monitorexit` of `esi`.
@@ -127,6 +129,7 @@ services! {
     NewInstance => services::new_instance;
     NewArray => services::new_array;
     NewMultiArray => services::new_multi_array;
+    RegisterFinalizer => services::register_finalizer;
     Lock => services::lock;
     Unlock => services::unlock;
     Throw => services::throw;

@@ -1,8 +1,9 @@
 //! Stubs for allocation, barriers, locks and type checks.
 
 use cortado_heap::{Mutator, Shape};
-use cortado_runtime::Thread;
+use cortado_runtime::class::Traits;
 use cortado_runtime::code::services;
+use cortado_runtime::{Class, Thread};
 use cortado_x64::Size::*;
 use cortado_x64::*;
 
@@ -88,6 +89,17 @@ fn allocate_any_array(m: &mut Masm, slow: Label) {
 pub fn new_array(m: &mut Masm) {
     let slow = exit_to(m, Service::NewArray);
     allocate_any_array(m, slow);
+    m.ret();
+}
+
+pub fn register_finalizer(m: &mut Masm) {
+    let (slow, done) = (exit_to(m, Service::RegisterFinalizer), m.label());
+    // A frame that was optimized has dropped its receiver, having seen that it needs nothing.
+    m.jump_if_zero(RSI, done);
+    m.load_class(R11, RSI);
+    m.test_imm(S8, member(R11, Class::TRAITS_OFFSET), Traits::FINALIZABLE.bits().into());
+    m.jcc(Cond::NotEqual, slow);
+    m.bind(done);
     m.ret();
 }
 

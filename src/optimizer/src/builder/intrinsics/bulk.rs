@@ -139,7 +139,7 @@ fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {
 
 fn clone_instance(b: &mut Builder<'_>, object: Value) -> Option<Value> {
     let class = b.s.exact_class(object).map(class_of_id);
-    let class = class.filter(|class| class.shape.kind() == cortado_heap::Kind::Instance && class.allocates_inline())?;
+    let class = class.filter(|class| class.shape.kind() == cortado_heap::Kind::Instance && class.clones_inline())?;
     let fields =
         class.ancestry().flat_map(|holder| holder.fields_with_injected()).filter(|field| !field.flags.is_static());
     if !lang::Cloneable::CLASS.includes(class) || fields.clone().count() > MOST_CLONED_FIELDS {
