@@ -228,8 +228,12 @@ fn embedding(platform: &Platform) -> Result<()> {
         &[&format!("-L{vm}"), &format!("-Wl,-rpath,{vm}"), "-ljvm"],
     )?;
     // Cargo's own search path has the library too, but outside any JDK.
-    let outcome = run(tool(host).env_remove("LD_LIBRARY_PATH"))?.with_status(7)?;
-    holds(&outcome.stdout, &["refused -1\ncreated 0\nagain -5\nCortado\nexit hook 7\n"])
+    let embed = |arguments: &[&str]| run(tool(&host).env_remove("LD_LIBRARY_PATH").args(arguments));
+    let refusal = "error hook: Unrecognized option: -Xno-such-option\nrefused -1\n";
+    holds(&embed(&[])?.with_status(7)?.stdout, &[refusal, "created 0\nagain -5\nCortado\nexit hook 7\n"])?;
+    holds(&embed(&["twice"])?.with_status(8)?.stdout, &["Cortado\ndeath\nexit hook 8\n"])?;
+    let last_words = "output hook: FATAL ERROR in native method: 100% broken\nabort hook\n";
+    holds(&embed(&["fatal"])?.with_status(9)?.stdout, &[last_words])
 }
 
 /// The JDK's libraries bind eagerly, so one missing export keeps a whole library from loading.

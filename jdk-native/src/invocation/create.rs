@@ -1,15 +1,16 @@
 //! The beginning and the end of the VM.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::OnceLock;
+use std::io;
 
 use cortado_platform::Bytes;
 use cortado_runtime::boot::{self, BootError};
+use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::{self, Env, Host};
 use cortado_runtime::{Thread, options, threads};
 use parking_lot::Mutex;
 
-use super::{JAVA_VM, JavaVm, home};
+use super::{JAVA_VM, JavaVm, home, hooks};
 use crate::jni::{self, BAD_VERSION, ERROR, EXISTS, OK, table};
 use crate::{check, natives};
 
@@ -28,10 +29,6 @@ enum Stage {
 
 static STAGE: Mutex<Stage> = Mutex::new(Stage::Absent);
 
-/// The options `exit` and `abort`, by which a host asks to be told before the VM ends the process.
-static EXIT_HOOK: OnceLock<extern "C" fn(i32)> = OnceLock::new();
-static ABORT_HOOK: OnceLock<extern "C" fn(i32)> = OnceLock::new();
-
 /// `JavaVMInitArgs`.
 #[repr(C)]
 struct InitArguments {
@@ -41,11 +38,11 @@ struct InitArguments {
     ignore_unrecognized: u8,
 }
 
-/// `JavaVMOption`. The second field is read only for the hooks.
+/// `JavaVMOption`.
 #[repr(C)]
 struct InitOption {
     text: *const c_char,
-    hook: Option<extern "C" fn(i32)>,
+    extra: hooks::Extra,
 }
 
 /// The arguments of JNI 1.1, through which the launcher asks for the size of its stack.
@@ -102,7 +99,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
         }
         // SAFETY: the host passes that many options, each with a C string.
         if let Err(refusal) = configure(&unsafe { read_options(arguments) }, arguments.ignore_unrecognized != 0) {
-            eprintln!("{refusal}");
+            write_quietly(io::stderr(), &format!("{refusal}\n"));
             return ERROR;
         }
         *stage = Stage::Present;
@@ -115,7 +112,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
         }
         Err(BootError(cause)) => {
             if !cause.is_empty() {
-                println!("Error occurred during initialization of VM\n{cause}");
+                write_quietly(io::stdout(), &format!("Error occurred during initialization of VM\n{cause}\n"));
             }
             crate::tools::stop();
             *STAGE.lock() = Stage::Over;
@@ -125,21 +122,18 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
     }
 }
 
+/// Installs the hooks among the options, and returns the text of all.
+///
 /// # Safety
 /// `arguments` is as `jni.h` describes it.
 unsafe fn read_options(arguments: &InitArguments) -> Vec<String> {
-    let read = |index| {
-        // SAFETY: the caller's promise.
-        let (option, text) =
-            unsafe { (&*arguments.options.add(index), CStr::from_ptr((*arguments.options.add(index)).text)) };
-        match (text.to_bytes(), option.hook) {
-            (b"exit", Some(hook)) => _ = EXIT_HOOK.set(hook),
-            (b"abort", Some(hook)) => _ = ABORT_HOOK.set(hook),
-            _ => {}
-        }
-        text.to_string_lossy().into_owned()
-    };
-    (0..arguments.count.max(0) as usize).map(read).collect()
+    // SAFETY: the caller's promise.
+    unsafe {
+        let options = (0..arguments.count.max(0) as usize).map(|index| &*arguments.options.add(index));
+        let options = options.map(|option| (CStr::from_ptr(option.text).to_bytes(), &option.extra));
+        hooks::install(options.clone());
+        options.map(|(text, _)| String::from_utf8_lossy(text).into_owned()).collect()
+    }
 }
 
 fn configure(arguments: &[String], ignore_unrecognized: bool) -> Result<(), String> {
@@ -184,19 +178,8 @@ pub(super) extern "C" fn destroy(_vm: *const c_void) -> i32 {
     OK
 }
 
-/// Java code is about to end the process with `status`.
-pub fn before_exit(status: i32) {
+/// Java code is about to end the process.
+pub fn before_exit() {
     crate::tools::stop();
     check::finish();
-    if let Some(hook) = EXIT_HOOK.get() {
-        hook(status);
-    }
-}
-
-/// Ends the process for a fault of native code.
-pub fn abort() -> ! {
-    if let Some(hook) = ABORT_HOOK.get() {
-        hook(0);
-    }
-    std::process::abort()
 }

@@ -35,7 +35,9 @@ pub fn choose(arguments: &[String]) -> Result<(), String> {
     let (release, version) = read_release(&home)?;
     if let Some(file) = missing_since_upgrade(&home) {
         let (file, home) = (file.display(), home.display());
-        eprintln!("Cortado: the upgraded JDK has a new {file}. To refresh {home}, run `cortado link` on it again.");
+        let advice =
+            format!("Cortado: the upgraded JDK has a new {file}. To refresh {home}, run `cortado link` on it again.\n");
+        cortado_runtime::logging::write_quietly(std::io::stderr(), &advice);
     }
     VERSION.get_or_init(|| version);
     Jdk { home, release }.install();

@@ -2,13 +2,15 @@
 
 mod create;
 mod home;
+mod hooks;
 mod threads;
 
 use std::ffi::c_void;
 
 use cortado_runtime::native::Env;
-pub use create::{abort, before_exit};
+pub use create::before_exit;
 pub use home::full_version;
+pub use hooks::printer;
 use threads::AttachArguments;
 pub use threads::outside_java_frames;
 

@@ -1,10 +1,12 @@
 //! Throwing, and looking at the pending exception.
 
 use std::ffi::CStr;
+use std::io;
 
 use cortado_runtime::jdk::lang;
+use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::Env;
-use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, frames, stack, threads};
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, embedder, frames, stack, threads};
 
 use super::{ERROR, OK};
 use crate::abi::{self, Body};
@@ -81,15 +83,18 @@ pub fn clear(t: &Thread) {
 
 pub fn describe(t: &mut Thread) {
     let Some(exception) = t.exception.take(t).map(|exception| exception.root(t)) else { return };
-    eprint!("Exception in thread \"{}\" ", t.current_object().map(threads::object::name).unwrap_or_default());
+    let name = t.current_object().map(threads::object::name).unwrap_or_default();
+    write_quietly(io::stderr(), &format!("Exception in thread \"{name}\" "));
     if lang::Throwable::printStackTrace.call(t, &[(&exception).into()]).is_err() {
         clear(t);
-        eprintln!("{}, and another while printing it", exception.get(t).class());
+        write_quietly(io::stderr(), &format!("{}, and another while printing it\n", exception.get(t).class()));
     }
 }
 
 pub fn fatal_error(t: &mut Thread, message: Option<&CStr>) {
-    println!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
-    frames::java_frames(t).for_each(|frame| println!("\tat {}", stack::Location::from(frame)));
-    crate::invocation::abort()
+    let mut text = format!("FATAL ERROR in native method: {}\n", message.unwrap_or_default().to_string_lossy());
+    text.extend(frames::java_frames(t).map(|frame| format!("\tat {}\n", stack::Location::from(frame))));
+    write_quietly(io::stdout(), &text);
+    t.enter_native();
+    embedder::abort()
 }

@@ -8,7 +8,6 @@ use crate::abi::variadic::{VaList, forward_variadic};
 
 unsafe extern "C" {
     fn vsnprintf(buffer: *mut c_char, size: usize, format: *const c_char, list: *mut VaList) -> c_int;
-    fn vfprintf(stream: *mut c_void, format: *const c_char, list: *mut VaList) -> c_int;
 }
 
 /// `vsnprintf`, except that truncation gives -1.
@@ -31,7 +30,7 @@ unsafe extern "C" fn jio_vsnprintf(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn jio_vfprintf(stream: *mut c_void, format: *const c_char, list: *mut VaList) -> c_int {
     // SAFETY: the C caller has the duties of a caller of vfprintf.
-    unsafe { vfprintf(stream, format, list) }
+    unsafe { crate::invocation::printer()(stream, format, list) }
 }
 
 #[unsafe(no_mangle)]

@@ -40,6 +40,6 @@ fn JVM_BeforeHalt() {}
 
 #[apply(export_without_env)]
 fn JVM_Halt(t: &mut Thread, status: i32) {
-    crate::invocation::before_exit(status);
+    crate::invocation::before_exit();
     threads::halt(t, status)
 }

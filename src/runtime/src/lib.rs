@@ -8,6 +8,7 @@ pub mod code;
 pub mod compile_time;
 pub mod continuations;
 pub mod debugging;
+pub mod embedder;
 pub mod frames;
 pub mod gc;
 pub mod invoke;
@@ -40,6 +41,7 @@ pub use throw::{Thrown, Throws};
 /// Ends the process for a cause that is no bug of the VM, and that no Java exception can report.
 #[cold]
 pub fn fatal(cause: std::fmt::Arguments<'_>) -> ! {
-    eprintln!("Cortado cannot go on: {cause}");
+    logging::write_quietly(std::io::stderr(), &format!("Cortado cannot go on: {cause}\n"));
+    embedder::announce_exit(1);
     std::process::exit(1)
 }

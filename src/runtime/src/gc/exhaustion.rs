@@ -118,11 +118,12 @@ pub fn throw(t: &mut Thread, resource: Resource) -> Thrown {
     t.blocking(|| FIRST.call_once(|| tell_operator(message)));
     if options.crash_on_out_of_memory_error {
         logging::write_quietly(io::stdout(), &format!("Aborting due to java.lang.OutOfMemoryError: {message}\n"));
-        std::process::abort();
+        crate::embedder::abort();
     }
     // A heap that is never collected cannot recover.
     if options.exit_on_out_of_memory_error || options.use_epsilon_gc {
         logging::write_quietly(io::stdout(), &format!("Terminating due to java.lang.OutOfMemoryError: {message}\n"));
+        crate::embedder::announce_exit(EXIT_STATUS);
         process::exit_immediately(EXIT_STATUS);
     }
     let Resource::Heap(limit) = resource else { return t.throw(&errors::OutOfMemoryError, message) };

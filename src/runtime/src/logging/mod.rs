@@ -11,13 +11,13 @@ mod output;
 mod request;
 
 use std::fmt;
-use std::io::Write;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
+use crate::embedder::{Hooks, Standard};
 use crate::options::OptionError;
 use output::Output;
 pub use request::{Level, LogRequest};
@@ -94,7 +94,11 @@ pub fn write(level: Level, tags: &str, message: fmt::Arguments<'_>) {
     }
 }
 
-/// Writes at once. A closed or full stream must not stop the VM, as it would with `println!`.
-pub fn write_quietly(mut stream: impl Write, text: &str) {
-    _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+/// Writes at once, or gives the text to an embedder that has asked for it. A closed or full stream must not stop the
+/// VM, as it would with `println!`.
+pub fn write_quietly<S: Standard>(mut stream: S, text: &str) {
+    match Hooks::installed().print {
+        Some(print) => print(S::STREAM, text),
+        None => _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush()),
+    }
 }

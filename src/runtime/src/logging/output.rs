@@ -1,8 +1,9 @@
 //! One destination of log messages: a standard stream, or a file that is rotated by size.
 
 use std::fs::{self, File};
+use std::io::{self, Write};
+use std::process;
 use std::time::SystemTime;
-use std::{io, process};
 
 use cortado_platform::thread::OsThreadId;
 use cortado_platform::{clock, machine};
@@ -111,7 +112,8 @@ impl RotatingFile {
     }
 
     fn write(&mut self, line: &str) {
-        write_quietly(&self.file, line);
+        // A full disk must not stop the VM.
+        _ = self.file.write_all(line.as_bytes());
         self.written += line.len();
         if (1..=self.written).contains(&self.size_limit)
             && let Ok(file) = start_afresh(&self.path, self.count)

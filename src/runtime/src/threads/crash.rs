@@ -14,7 +14,7 @@ use cortado_platform::{Addr, Bytes, elf, memory, process};
 use super::{State, object};
 use crate::frames::{self, Frames};
 use crate::stack::Location;
-use crate::{Thread, code, jdk};
+use crate::{Thread, code, embedder, jdk};
 
 const MOST_FRAMES: usize = 64;
 
@@ -28,6 +28,7 @@ pub fn install() -> io::Result<()> {
                 describe_thread(t);
                 describe_java_frames(frames::frames(t));
             });
+            embedder::announce_abort();
         }
     }));
     signal::handle_faults(FaultHandlers { recover, report })
@@ -117,6 +118,7 @@ fn report(context: &FaultContext<'_>) {
         let callers = || unsafe { Frames::callers_of(context.get(Register::Rbp)) };
         describe_java_frames(if in_generated_code { callers() } else { frames::frames(t) });
     });
+    embedder::announce_abort();
 }
 
 fn describe_code(pc: Addr) -> String {

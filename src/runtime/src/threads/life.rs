@@ -317,7 +317,8 @@ pub(super) fn say_farewell(t: &mut Thread) {
         let _ = JavaThread::dispatchUncaughtException.call(t, &[(&thread).into(), (&uncaught).into()]);
         if let Some(second) = t.exception.take(t) {
             let (class, name) = (second.class(), object::name(thread.get(t)));
-            eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
+            let text = format!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"\n");
+            crate::logging::write_quietly(io::stderr(), &text);
         }
     }
     if JavaThread::exit.call(t, &[(&thread).into()]).is_err() {

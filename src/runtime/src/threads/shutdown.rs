@@ -36,6 +36,7 @@ pub unsafe fn shut_down(t: &mut Thread) {
 pub fn halt(t: &mut Thread, status: i32) -> ! {
     halt_others(t);
     t.enter_native();
+    crate::embedder::announce_exit(status);
     std::process::exit(status)
 }
 

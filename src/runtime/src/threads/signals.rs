@@ -1,6 +1,6 @@
 //! Signals that are not faults: `sun.misc.Signal`, and the thread dump on `SIGQUIT`.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::OnceLock;
 
 use cortado_platform::clock::Deadline;
@@ -9,6 +9,7 @@ use cortado_platform::{process, thread as os};
 
 use super::{Stack, life, thread_dump};
 use crate::jdk::threads::Signal as JavaSignal;
+use crate::logging::write_quietly;
 use crate::options;
 
 /// The signals that start the shutdown hooks.
@@ -68,22 +69,21 @@ fn dispatch() {
     let mut next_tick = ERRANDS.get().map_or(Deadline::Never, |errands| errands.first_tick);
     let mut signal = next_signal(&mut next_tick);
     let Ok(t) = life::attach_system(DISPATCHER) else {
-        eprintln!("Cortado: out of memory while handling SIG{}", signal.name());
+        write_quietly(io::stderr(), &format!("Cortado: out of memory while handling SIG{}\n", signal.name()));
         process::exit_immediately(128 + signal.number());
     };
     loop {
         if signal == Signal::QUIT {
-            let is_taken = ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit));
-            let dump =
-                if is_taken { String::new() } else { thread_dump(t, options::get().print_concurrent_locks.get()) };
-            // A closed standard output is no reason to end the program.
-            let _ = t.blocking(|| io::stdout().write_all(dump.as_bytes()));
-            if !is_taken {
+            if !ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit)) {
+                let dump = thread_dump(t, options::get().print_concurrent_locks.get());
+                t.blocking(|| write_quietly(io::stdout(), &dump));
                 crate::debugging::post(t, crate::debugging::Event::DataDumpRequest, &[]);
             }
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
             let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
-            eprintln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
+            let warning =
+                format!("Cortado: {class} while handling SIG{}; the VM may need to be killed\n", signal.name());
+            write_quietly(io::stderr(), &warning);
         }
         signal = t.blocking(|| next_signal(&mut next_tick));
     }
