@@ -63,9 +63,11 @@ pub(crate) fn start(main: &Thread) -> io::Result<()> {
 pub(crate) fn finish(t: &mut Thread) {
     if is_on() {
         sampler::sample(t);
-        emit(|| Event::End);
-        with_file(BufWriter::flush);
         IS_ON.store(false, Relaxed);
+        // Other threads still run. The file is taken from them, so that the end is its last line.
+        let end = |mut file: BufWriter<File>| stamped(Event::End).write_to(&mut file).and_then(|()| file.flush());
+        let file = FILE.lock().take();
+        file.map_or(Ok(()), end).unwrap_or_else(complain);
     }
 }
 
@@ -79,7 +81,11 @@ fn emit(event: impl FnOnce() -> Event) {
 #[inline(never)]
 fn write(event: Event) {
     // Reading the clock under the lock keeps the lines in order.
-    with_file(|file| Record { time_us: micros(logging::start_time().elapsed()), event }.write_to(file));
+    with_file(|file| stamped(event).write_to(file));
+}
+
+fn stamped(event: Event) -> Record {
+    Record { time_us: micros(logging::start_time().elapsed()), event }
 }
 
 /// The program goes on when its recording cannot.
@@ -88,8 +94,12 @@ fn with_file(work: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
     if let Some(Err(error)) = file.as_mut().map(work) {
         IS_ON.store(false, Relaxed);
         *file = None;
-        logging::write_quietly(io::stderr(), &format!("Cortado: the recording has stopped: {error}\n"));
+        complain(error);
     }
+}
+
+fn complain(error: io::Error) {
+    logging::write_quietly(io::stderr(), &format!("Cortado: the recording has stopped: {error}\n"));
 }
 
 fn micros(duration: Duration) -> u64 {
