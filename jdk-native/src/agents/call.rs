@@ -8,15 +8,16 @@
 use std::ffi::{CStr, c_char};
 use std::ptr::{self, NonNull};
 
-use cortado_runtime::debugging::{self, RawMonitor};
+use cortado_runtime::debugging::{self, RawMonitor, is_unloaded_field, is_unloaded_method};
 use cortado_runtime::jdk::threads::{JavaThread, ThreadGroup};
 use cortado_runtime::jdk::{JdkClass, lang};
 use cortado_runtime::native::{Env, JObject};
 use cortado_runtime::threads::State;
-use cortado_runtime::{ClassRef, Field, FieldRef, Handle, Method, MethodRef, Ref, Thread};
+use cortado_runtime::{ClassRef, FieldRef, Handle, MethodRef, Ref, Thread};
 
 use super::environment::Agent;
 use super::error::{Error, Status};
+use super::function::Function;
 use crate::check;
 
 /// The arguments that have not been taken yet. Invariant: they are those that the function declares.
@@ -24,13 +25,15 @@ pub struct Call {
     pub agent: Agent,
     words: std::array::IntoIter<u64, 5>,
     real: f64,
+    /// Keeps the class of a method or a field loaded. An ID does not.
+    pub holder: Option<Handle>,
 }
 
 impl Call {
     /// # Safety
     /// The invariant of the type.
     pub unsafe fn new(agent: Agent, words: [u64; 5], real: f64) -> Call {
-        Call { agent, words: words.into_iter(), real }
+        Call { agent, words: words.into_iter(), real, holder: None }
     }
 
     fn word(&mut self) -> u64 {
@@ -41,8 +44,18 @@ impl Call {
         NonNull::new(self.word() as *mut T).ok_or(if_null)
     }
 
-    fn member<T>(&mut self) -> *const T {
-        check::member_address(self.word()) as *const T
+    /// The method or field that an ID names, if its class is still loaded.
+    fn member<T>(
+        &mut self,
+        t: Option<&Thread>,
+        is_unloaded: fn(*const T) -> bool,
+        class_of: fn(&'static T) -> ClassRef,
+    ) -> Option<&'static T> {
+        let address = Some(check::member_address(self.word()) as *const T).filter(|&it| !is_unloaded(it))?;
+        // SAFETY: the agent passes null, or an ID that it was given.
+        let member = unsafe { address.as_ref() }?;
+        self.holder = t.and_then(|t| Some(Ref::load_weak(t, class_of(member).mirror_cell().slot())?.root(t)));
+        Some(member)
     }
 
     fn object<'t>(&mut self, t: Option<&'t Thread>) -> Option<Ref<'t>> {
@@ -100,10 +113,10 @@ parameters! {
     [T] for In<T>: |_, call| In(call.word() as *const T);
     for &'static CStr: |t, call| In::<c_char>::take(t, call)?.text()?;
     for Option<&'static CStr>: |t, call| <&CStr>::take(t, call).ok();
-    // SAFETY: the agent passes only the IDs of loaded classes.
-    for MethodRef: |_, call| unsafe { call.member::<Method>().as_ref() }.ok_or(Error::INVALID_METHODID)?;
-    // SAFETY: as above.
-    for FieldRef: |_, call| unsafe { call.member::<Field>().as_ref() }.ok_or(Error::INVALID_FIELDID)?;
+    for Option<Function>: |_, call| Function::at(call.word() as usize);
+    for Function: |_, call| Function::at(call.word() as usize).ok_or(Error::NULL_POINTER)?;
+    for MethodRef: |t, call| call.member(t, is_unloaded_method, |it| it.holder()).ok_or(Error::INVALID_METHODID)?;
+    for FieldRef: |t, call| call.member(t, is_unloaded_field, |it| it.holder()).ok_or(Error::INVALID_FIELDID)?;
     // SAFETY: the agent passes one that it has made and not destroyed.
     for &'static RawMonitor: |_, call| unsafe { call.pointer(Error::INVALID_MONITOR)?.as_ref() };
     for Option<Handle>: |t, call| call.object(t).zip(t).map(|(object, t)| object.root(t));
@@ -166,8 +179,13 @@ pub fn enter_vm<R>(work: impl FnOnce(Option<&mut Thread>) -> R) -> R {
     outcome
 }
 
-/// Runs an agent's C code, and drops the local references that it and `prepare` make.
-pub fn in_native<P, R>(t: &mut Thread, prepare: impl FnOnce(&Thread) -> P, call: impl FnOnce(Env, P) -> R) -> R {
+/// Runs an agent's C code, and drops the local references that it makes.
+pub fn in_native<R>(t: &mut Thread, call: impl FnOnce(Env) -> R) -> R {
+    in_native_with(t, |_| (), |env, ()| call(env))
+}
+
+/// The same, with arguments for which `prepare` makes local references too.
+pub fn in_native_with<P, R>(t: &mut Thread, prepare: impl FnOnce(&Thread) -> P, call: impl FnOnce(Env, P) -> R) -> R {
     let (env, outer) = (Env::of(t), t.jni.locals.enter());
     let (_frame, prepared) = (check::AgentFrame::enter(t), prepare(t));
     t.enter_native();

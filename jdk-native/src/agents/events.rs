@@ -1,6 +1,8 @@
 //! The phases of the VM, and calling agents back.
 
+use std::cell::Cell;
 use std::ffi::CStr;
+use std::iter;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
@@ -9,13 +11,14 @@ use cortado_runtime::debugging::{self, AgentId, Detail, Event, EventSet, Listene
 use cortado_runtime::native::JObject;
 use cortado_runtime::stack::Location;
 use cortado_runtime::{FieldRef, Loader, MethodRef, Thread, Value, loading};
-use parking_lot::Mutex;
+use parking_lot::ReentrantMutex;
 use smallvec::SmallVec;
 
-use super::call::{In, Out, as_thread, count, enter_vm, in_native, local};
+use super::call::{In, Out, as_thread, count, enter_vm, in_native, in_native_with, local};
 use super::capabilities::Can;
 use super::environment::{self, Agent};
 use super::error::{Error, Status};
+use super::function::Function;
 use super::{libraries, redefinition, tags};
 use crate::check::{self, Member};
 
@@ -55,9 +58,7 @@ impl Default for Subscriptions {
     }
 }
 
-/// All arguments of callbacks are words, and C functions ignore those that they have no parameter for.
-type Words = [u64; 10];
-type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64, u64, u64);
+type Words = SmallVec<[u64; 9]>;
 
 /// An agent's function for one event.
 #[derive(Clone, Copy)]
@@ -71,9 +72,7 @@ impl Callback {
     pub fn all(t: Option<&Thread>, event: Event) -> Vec<Callback> {
         let wanted = |agent: Agent| {
             let Subscriptions { callbacks, everywhere } = &agent.subscriptions;
-            // SAFETY: the agent has given a function, or null.
-            let function =
-                unsafe { std::mem::transmute::<usize, Option<Function>>(callbacks[event.position()].load(Relaxed)) }?;
+            let function = Function::at(callbacks[event.position()].load(Relaxed))?;
             let is_enabled = EventSet(everywhere.load(SeqCst)).has(event)
                 || t.is_some_and(|t| debugging::is_enabled_for_thread(t, agent.id(), event));
             is_enabled.then_some(Callback { agent, function })
@@ -88,25 +87,22 @@ impl Callback {
     /// # Safety
     /// These are the arguments of the event, after the environment.
     pub unsafe fn call(self, arguments: &[u64]) {
-        let mut words: Words = [self.agent.id().0 as u64; _];
-        words[1..].iter_mut().zip(arguments).for_each(|(word, &argument)| *word = argument);
-        let [a, b, c, d, e, f, g, h, i, j] = words;
         // SAFETY: the caller's promise.
-        unsafe { (self.function)(a, b, c, d, e, f, g, h, i, j) }
+        unsafe { self.function.call(iter::once(self.agent.id().0 as u64).chain(arguments.iter().copied())) };
     }
 
     /// Calls it in native code, with the `JNIEnv` first and local references to what `arguments` makes.
     ///
     /// # Safety
     /// As for [`Callback::call`].
-    pub unsafe fn call_with_jni(self, t: &mut Thread, arguments: impl FnOnce(&Thread, &mut SmallVec<Words>)) {
+    pub unsafe fn call_with_jni(self, t: &mut Thread, arguments: impl FnOnce(&Thread, &mut Words)) {
         let prepare = |t: &Thread| {
             let mut words = smallvec::smallvec![cortado_runtime::native::Env::of(t).address() as u64];
             arguments(t, &mut words);
             words
         };
         // SAFETY: the caller's promise.
-        in_native(t, prepare, |_, words| unsafe { self.call(&words) });
+        in_native_with(t, prepare, |_, words| unsafe { self.call(&words) });
         t.exception.set(None);
     }
 }
@@ -124,7 +120,7 @@ pub fn position(location: Location) -> i64 {
     if location.method.flags.is_native() { -1 } else { location.bci.0.into() }
 }
 
-fn append(t: &Thread, detail: Detail<'_>, words: &mut SmallVec<Words>) {
+fn append(t: &Thread, detail: Detail<'_>, words: &mut Words) {
     match detail {
         Detail::Number(number) => words.push(number as u64),
         Detail::Object(object) => words.push(local(t, object.map(|it| it.get(t))).0),
@@ -153,7 +149,7 @@ impl Listener for Agents {
         {
             if event == Event::DataDumpRequest {
                 // SAFETY: it has no arguments.
-                in_native(t, |_| (), |_, ()| unsafe { callback.call(&[]) });
+                in_native(t, |_| unsafe { callback.call(&[]) });
                 continue;
             }
             // SAFETY: the runtime lists the details as `jvmti.h` does.
@@ -180,12 +176,14 @@ impl Listener for Agents {
     }
 
     fn vm_ending(&self, t: &mut Thread) {
-        static ENDING: Mutex<()> = Mutex::new(());
-        // A thread that is second must not end the process under the first.
-        let _only = t.blocking(|| ENDING.lock());
+        static ENDING: ReentrantMutex<Cell<bool>> = ReentrantMutex::new(Cell::new(false));
+        // A thread that is second must not end the process under the first. The first may come again from a callback.
+        let has_begun = t.blocking(|| ENDING.lock());
         if Phase::Live.is_now() {
-            tags::report_dead_objects(t);
-            debugging::post(t, Event::VmDeath, &[]);
+            if !has_begun.replace(true) {
+                tags::report_for_the_last_time(t);
+                debugging::post(t, Event::VmDeath, &[]);
+            }
             Phase::Dead.enter();
             libraries::unload_all(t);
         }

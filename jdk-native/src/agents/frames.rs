@@ -80,9 +80,7 @@ pub fn listed_traces(t: &mut Thread, length: i32, list: In<JObject>, most: i32, 
 
 /// One block holds the threads' records, and then all their frames.
 fn traces(t: &mut Thread, threads: &[Handle], most: i32, out: Out<*mut StackInfo>) -> Status {
-    let most = count(most)?;
-    let look = |thread| (debugging::state(t, thread), debugging::trace(t, thread, most).unwrap_or_default());
-    let stacks: Vec<_> = threads.iter().map(look).collect();
+    let stacks = debugging::traces(t, threads, count(most)?);
     let frame_count: usize = stacks.iter().map(|stack| stack.1.len()).sum();
     let block = new_block(stacks.len() * size_of::<StackInfo>() + frame_count * size_of::<FrameInfo>())?;
     let records = block.cast::<StackInfo>();

@@ -13,6 +13,7 @@ use super::call::In;
 use super::environment::Agent;
 use super::error::{Error, Status};
 use super::events::{method_id, position};
+use super::function::Function;
 use super::references::{Edge, Kind, Verdict, fields_of, walk};
 
 /// The bits of a filter, each of which leaves objects out.
@@ -21,17 +22,14 @@ const UNTAGGED: i32 = 1 << 3;
 const CLASS_TAGGED: i32 = 1 << 4;
 const CLASS_UNTAGGED: i32 = 1 << 5;
 
-/// Any of the callbacks, or null. Their arguments are all words, and C ignores those that it has no parameter for.
-type Function = Option<unsafe extern "C" fn(i64, i64, i64, i64, i64, i64, i64, i64, i64) -> i32>;
-
 /// The start of `jvmtiHeapCallbacks`.
 #[repr(C)]
 pub struct Callbacks {
-    object: Function,
-    reference: Function,
-    primitive_field: Function,
-    primitive_array: Function,
-    string: Function,
+    object: Option<Function>,
+    reference: Option<Function>,
+    primitive_field: Option<Function>,
+    primitive_array: Option<Function>,
+    string: Option<Function>,
 }
 
 struct Visitor<'t> {
@@ -83,15 +81,13 @@ impl<'t> Visitor<'t> {
     }
 
     /// The agent's own word follows the arguments.
-    fn call(&self, function: Function, arguments: &[i64]) -> Option<i32> {
-        let mut words = [self.data as i64; 9];
-        words[..arguments.len()].copy_from_slice(arguments);
-        let [a, b, c, d, e, f, g, h, i] = words;
+    fn call(&self, function: Option<Function>, arguments: &[i64]) -> Option<i32> {
+        let words = arguments.iter().map(|&it| it as u64).chain([self.data as u64]);
         // SAFETY: the callers pass what `jvmti.h` declares for the function.
-        function.map(|function| unsafe { function(a, b, c, d, e, f, g, h, i) })
+        function.map(|function| unsafe { function.call(words) })
     }
 
-    fn ask(&self, function: Function, arguments: &[i64]) -> Verdict {
+    fn ask(&self, function: Option<Function>, arguments: &[i64]) -> Verdict {
         const VISIT_OBJECTS: i32 = 1 << 8;
         const VISIT_ABORT: i32 = 1 << 15;
         match self.call(function, arguments).unwrap_or(VISIT_OBJECTS) {
@@ -102,7 +98,7 @@ impl<'t> Visitor<'t> {
     }
 
     /// The same for the callbacks of JVMTI 1.0.
-    fn ask_old(&self, function: Function, arguments: &[i64]) -> Verdict {
+    fn ask_old(&self, function: Option<Function>, arguments: &[i64]) -> Verdict {
         match self.call(function, arguments) {
             Some(0) => Verdict::Abort,
             Some(2) => Verdict::Ignore,
@@ -117,7 +113,7 @@ impl<'t> Visitor<'t> {
         [self.tag_of(thread), object::id(thread), depth.into(), method, position(at), edge.index.into(), 0, 0]
     }
 
-    fn report_reference(&self, function: Function, edge: Edge<'t>) -> Verdict {
+    fn report_reference(&self, function: Option<Function>, edge: Edge<'t>) -> Verdict {
         let Some(to) = self.show_if_wanted(edge.to) else { return Verdict::Follow };
         let other = edge.from.filter(|&from| from != edge.to).map(|from| self.show(from));
         let from = edge.from.map(|_| other.as_ref().unwrap_or(&to));
@@ -144,7 +140,7 @@ impl<'t> Visitor<'t> {
             );
         }
         for (index, field) in fields_of(object).filter(|(_, field)| field.basic_type != BasicType::Reference) {
-            let (kind, mut value) = (if field.flags.is_static() { Kind::StaticField } else { Kind::Field }, 0_i64);
+            let (kind, mut value) = (Kind::of(field), 0_i64);
             // SAFETY: the object has this field, and it is no larger than the value.
             unsafe {
                 let place = object.raw().field::<u8>(field.offset as usize);
@@ -179,11 +175,6 @@ fn visit(
         work(world, &Visitor { t: world.stopper().expect("the caller is a Java thread"), agent, filter, class, data });
     });
     Ok(())
-}
-
-fn function(address: usize) -> Function {
-    // SAFETY: the agent passes a function, or null.
-    unsafe { std::mem::transmute::<usize, Function>(address) }
 }
 
 pub fn follow(
@@ -232,7 +223,7 @@ pub fn iterate(
 
 // The functions of JVMTI 1.0.
 
-pub fn iterate_all(t: &mut Thread, agent: Agent, filter: i32, callback: usize, data: usize) -> Status {
+pub fn iterate_all(t: &mut Thread, agent: Agent, filter: i32, callback: Function, data: usize) -> Status {
     iterate_instances(t, agent, lang::JavaObject::CLASS.get(), filter, callback, data)
 }
 
@@ -241,16 +232,15 @@ pub fn iterate_instances(
     agent: Agent,
     class: ClassRef,
     filter: i32,
-    callback: usize,
+    callback: Function,
     data: usize,
 ) -> Status {
     let filter = [UNTAGGED, TAGGED, 0].get((filter as usize).wrapping_sub(1)).ok_or(Error::ILLEGAL_ARGUMENT)?;
-    Error::NULL_POINTER.unless(callback != 0)?;
     visit(t, (agent, *filter, None, data), |world, it| {
         let report = |object: Ref<'_>| {
             let shown = object.is_instance_of(class).then(|| it.show_if_wanted(object)).flatten();
             shown.map_or(Verdict::Follow, |shown| {
-                it.ask_old(function(callback), &[shown.class_tag, shown.size, shown.tag_place()])
+                it.ask_old(Some(callback), &[shown.class_tag, shown.size, shown.tag_place()])
             })
         };
         walk(world, None, |_| Verdict::Follow, report);
@@ -260,24 +250,23 @@ pub fn iterate_instances(
 pub fn iterate_reachable(
     t: &mut Thread,
     agent: Agent,
-    roots: usize,
-    locals: usize,
-    others: usize,
+    roots: Option<Function>,
+    locals: Option<Function>,
+    others: Option<Function>,
     data: usize,
 ) -> Status {
-    follow_old(t, agent, None, [roots, locals, others].map(function), data)
+    follow_old(t, agent, None, [roots, locals, others], data)
 }
 
-pub fn iterate_from(t: &mut Thread, agent: Agent, start: Handle, callback: usize, data: usize) -> Status {
-    Error::NULL_POINTER.unless(callback != 0)?;
-    follow_old(t, agent, Some(start), [None, None, function(callback)], data)
+pub fn iterate_from(t: &mut Thread, agent: Agent, start: Handle, callback: Function, data: usize) -> Status {
+    follow_old(t, agent, Some(start), [None, None, Some(callback)], data)
 }
 
 fn follow_old(
     t: &mut Thread,
     agent: Agent,
     start: Option<Handle>,
-    [roots, locals, others]: [Function; 3],
+    [roots, locals, others]: [Option<Function>; 3],
     data: usize,
 ) -> Status {
     /// From the number of a root among all kinds to that among roots.

@@ -1,6 +1,6 @@
 //! Loading agents' libraries, at the start or into a running VM.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString};
 use std::path::{Path, PathBuf};
 use std::ptr;
 
@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 
 use super::call::in_native;
 use super::events::Phase;
-use crate::invocation::{JAVA_VM, JavaVm};
+use super::function::Function;
+use crate::invocation::JAVA_VM;
 
 static LOADED: Mutex<Vec<Library>> = Mutex::new(Vec::new());
 
@@ -34,11 +35,11 @@ fn open(name: &str, is_path: bool) -> Result<Library, String> {
 
 /// Calls one of an agent's entry points, if it has that one.
 fn enter(library: Library, entry: &CStr, options: Option<&str>) -> Option<i32> {
-    type Entry = unsafe extern "C" fn(*const JavaVm, *mut c_char, usize) -> i32;
+    let entry = Function::at(library.symbol(entry)?.get())?;
     // Agents may write to the text, and keep it.
     let options = options.and_then(|text| CString::new(text).ok()).map_or(ptr::null_mut(), CString::into_raw);
-    // SAFETY: that is the type of every entry point, but that some take fewer arguments.
-    library.symbol(entry).map(|entry| unsafe { std::mem::transmute::<Addr, Entry>(entry)(&JAVA_VM, options, 0) })
+    // SAFETY: every entry point takes these, or only the first.
+    Some(unsafe { entry.call([ptr::from_ref(&JAVA_VM) as u64, options as u64]) })
 }
 
 fn check_start(agent: &AgentOption, status: Option<i32>) -> Result<(), String> {
@@ -72,7 +73,7 @@ pub fn start_old_style(t: &mut Thread) -> Result<(), String> {
     let libraries = LOADED.lock().clone();
     let mut due = options::get().agents.iter().zip(libraries).filter(|&(agent, library)| is_old_style(agent, library));
     due.try_for_each(|(agent, library)| {
-        check_start(agent, in_native(t, |_| (), |_, ()| enter(library, c"JVM_OnLoad", agent.options.as_deref())))
+        check_start(agent, in_native(t, |_| enter(library, c"JVM_OnLoad", agent.options.as_deref())))
     })
 }
 
@@ -82,23 +83,19 @@ pub fn load_into_running_vm(t: &mut Thread, name: &str, is_path: bool, options: 
         let module = t.new_string("java.instrument").and_then(|it| Modules::loadModule.call(t, &[(&it).into()]));
         module.map_err(|_| t.take_exception()).map_err(|_| "Could not load the module java.instrument")?;
     }
-    let status = in_native(
-        t,
-        |_| (),
-        |_, ()| {
-            let library = open(name, is_path).map_err(|cause| format!("{name} was not loaded.\n{cause}"))?;
-            let status = enter(library, c"Agent_OnAttach", Some(options));
-            LOADED.lock().extend((status == Some(0)).then_some(library));
-            status.ok_or_else(|| format!("Agent_OnAttach is not available in {name}"))
-        },
-    );
+    let status = in_native(t, |_| {
+        let library = open(name, is_path).map_err(|cause| format!("{name} was not loaded.\n{cause}"))?;
+        let status = enter(library, c"Agent_OnAttach", Some(options));
+        LOADED.lock().extend((status == Some(0)).then_some(library));
+        status.ok_or_else(|| format!("Agent_OnAttach is not available in {name}"))
+    });
     t.exception.set(None);
     status
 }
 
 pub fn unload_all(t: &mut Thread) {
     let libraries = LOADED.lock().clone();
-    in_native(t, |_| (), |_, ()| libraries.into_iter().for_each(|library| _ = enter(library, c"Agent_OnUnload", None)));
+    in_native(t, |_| libraries.into_iter().for_each(|library| _ = enter(library, c"Agent_OnUnload", None)));
 }
 
 /// Native methods may be in an agent's library.

@@ -11,6 +11,7 @@ mod environment;
 mod error;
 mod events;
 mod frames;
+mod function;
 mod heap;
 mod libraries;
 mod members;

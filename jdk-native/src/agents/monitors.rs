@@ -33,7 +33,10 @@ fn activity(t: &mut Thread, thread: &Handle) -> Result<(Doing, Activity), Error>
 
 /// Each monitor once, with the depth of the newest frame that has entered it, or -1 if JNI has.
 fn owned_by(t: &mut Thread, thread: &Handle) -> Result<Vec<Owned>, Error> {
-    let (locked, trace) = (activity(t, thread)?.1.locked, debugging::trace(t, thread, usize::MAX)?);
+    // Only a snapshot has the monitors that no frame accounts for, and there is none of a virtual thread.
+    let snapshot = inspect::snapshots(t, Some(std::slice::from_ref(thread)), usize::MAX).pop().flatten();
+    let locked = snapshot.map_or_else(|| activity(t, thread).map(|it| it.1), |it| Ok(it.activity))?.locked;
+    let trace = debugging::trace(t, thread, usize::MAX)?;
     let shown: Vec<_> = (0..).zip(trace).filter(|(_, frame)| frame.is_shown()).map(|(depth, _)| depth).collect();
     let mut seen = rustc_hash::FxHashSet::default();
     let held = locked.iter().filter(|it| it.is_held && seen.insert(it.object.get(t).raw()));

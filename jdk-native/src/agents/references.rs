@@ -30,6 +30,12 @@ pub enum Kind {
     Other = 27,
 }
 
+impl Kind {
+    pub fn of(field: FieldRef) -> Kind {
+        if field.flags.is_static() { Kind::StaticField } else { Kind::Field }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Edge<'t> {
     pub kind: Kind,
@@ -64,18 +70,17 @@ pub fn walk<'t>(
     mut open: impl FnMut(Ref<'t>) -> Verdict,
 ) {
     let t = world.stopper().expect("the caller is a Java thread");
-    let (mut edges, mut pending) = (if start.is_none() { roots(t, world) } else { Vec::new() }, Vec::from_iter(start));
+    let mut pending = Vec::from_iter(start);
     let mut seen: FxHashSet<ObjRef> = start.iter().map(|object| object.raw()).collect();
-    loop {
-        for edge in edges.drain(..) {
-            match visit(edge) {
-                Verdict::Abort => return,
-                Verdict::Follow if seen.insert(edge.to.raw()) => pending.push(edge.to),
-                _ => {}
-            }
-        }
-        let Some(object) = pending.pop().filter(|&object| open(object) != Verdict::Abort) else { return };
-        references_of(t, object, &mut edges);
+    let mut goes_on_after = |edge: Edge<'t>, pending: &mut Vec<Ref<'t>>| {
+        let verdict = visit(edge);
+        pending.extend((verdict == Verdict::Follow && seen.insert(edge.to.raw())).then_some(edge.to));
+        verdict != Verdict::Abort
+    };
+    let mut goes_on = start.is_some() || roots(t, world).into_iter().all(|edge| goes_on_after(edge, &mut pending));
+    while goes_on && let Some(object) = pending.pop() {
+        goes_on =
+            open(object) != Verdict::Abort && references_of(t, object).all(|edge| goes_on_after(edge, &mut pending));
     }
 }
 
@@ -106,11 +111,14 @@ fn roots<'t>(t: &'t Thread, world: &World<'t>) -> Vec<Edge<'t>> {
     edges
 }
 
-/// The declared fields of a class and its superclasses, with the numbers that JVMTI gives them.
-pub fn numbered_fields(class: ClassRef) -> impl Iterator<Item = (i32, FieldRef)> {
-    let first: usize = class.all_interfaces().map(|interface| interface.fields().len()).sum();
-    let lineage: Vec<_> = class.ancestry().collect();
-    (first as i32..).zip(lineage.into_iter().rev().flat_map(|class| class.fields()))
+/// The declared fields of a class and its superclasses, with the numbers that JVMTI gives them: after those of all
+/// interfaces, from `Object` down.
+fn numbered_fields(class: ClassRef) -> impl Iterator<Item = (i32, FieldRef)> {
+    let mut end: usize = class.all_interfaces().chain(class.ancestry()).map(|it| it.fields().len()).sum();
+    class.ancestry().flat_map(move |class| {
+        end -= class.fields().len();
+        (end as i32..).zip(class.fields())
+    })
 }
 
 /// The fields that hold the state of `object`: for a class, its static ones.
@@ -122,43 +130,44 @@ pub fn fields_of(object: Ref<'_>) -> impl Iterator<Item = (i32, FieldRef)> {
     numbered_fields(mirrored.unwrap_or(object.class())).filter(move |&(_, field)| belongs(field))
 }
 
-fn references_of<'t>(t: &'t Thread, object: Ref<'t>, edges: &mut Vec<Edge<'t>>) {
-    let mut add = |kind, index, to: Option<Ref<'t>>| {
-        edges.extend(to.map(|to| Edge {
-            from: (kind != Kind::Other).then_some(object),
-            index,
-            ..Edge::root(kind, to)
-        }));
+/// They are found as they are asked for, since an array may have a billion.
+fn references_of<'t>(t: &'t Thread, object: Ref<'t>) -> impl Iterator<Item = Edge<'t>> {
+    let (class, mirrored) = (object.class(), object.as_class());
+    let own_class = mirrored.is_none().then(|| (Kind::Class, Some(class.mirror(t))));
+    let relatives = mirrored.into_iter().flat_map(move |mirrored| relatives_of(t, mirrored));
+    let unnumbered = own_class.into_iter().chain(relatives).map(|(kind, to)| (kind, -1, to));
+
+    let has_elements = class.component().is_some_and(|component| !component.is_primitive());
+    let elements = (0..).zip(has_elements.then(|| object.references()).into_iter().flatten());
+    let elements = elements.map(|(index, to)| (Kind::Element, index, to));
+    let fields = fields_of(object).filter(|(_, field)| field.basic_type.is_reference());
+    let fields = fields.map(move |(index, field)| (Kind::of(field), index, object.read_ref(field)));
+
+    let seen = unnumbered.chain(elements).chain(fields);
+    let seen =
+        seen.filter_map(move |(kind, index, to)| Some(Edge { from: Some(object), index, ..Edge::root(kind, to?) }));
+    seen.chain(unseen_references_of(t, object).map(|to| Edge::root(Kind::Other, to)))
+}
+
+fn relatives_of(t: &Thread, class: ClassRef) -> impl Iterator<Item = (Kind, Option<Ref<'_>>)> {
+    let mirror = class.mirror(t);
+    let single = [
+        (Kind::Superclass, class.superclass().filter(|it| it.superclass().is_some()).map(|it| it.mirror(t))),
+        (Kind::Loader, class.loader().object(t)),
+        (Kind::ProtectionDomain, mirror.read_ref(&lang::Class::protectionDomain)),
+        (Kind::Signers, mirror.read_ref(&lang::Class::signers)),
+    ];
+    single.into_iter().chain(class.interfaces().map(|interface| (Kind::Interface, Some(interface.mirror(t)))))
+}
+
+/// Those that JVMTI has no kind for: the fields of a mirror, those that the VM has added, and a loader's constants.
+fn unseen_references_of<'t>(t: &'t Thread, object: Ref<'t>) -> impl Iterator<Item = Ref<'t>> {
+    let (class, is_mirror) = (object.class(), object.as_class().is_some());
+    let is_unseen = move |field: &FieldRef| {
+        field.basic_type.is_reference() && !field.flags.is_static() && (is_mirror || field.info().is_none())
     };
-    let class = object.class();
-    match object.as_class() {
-        None => add(Kind::Class, -1, Some(class.mirror(t))),
-        Some(mirrored) => {
-            add(
-                Kind::Superclass,
-                -1,
-                mirrored.superclass().filter(|it| it.superclass().is_some()).map(|it| it.mirror(t)),
-            );
-            add(Kind::Loader, -1, mirrored.loader().object(t));
-            add(Kind::ProtectionDomain, -1, object.read_ref(&lang::Class::protectionDomain));
-            add(Kind::Signers, -1, object.read_ref(&lang::Class::signers));
-            mirrored.interfaces().for_each(|interface| add(Kind::Interface, -1, Some(interface.mirror(t))));
-        }
-    }
-    if class.component().is_some_and(|component| !component.is_primitive()) {
-        (0..).zip(object.references()).for_each(|(index, element)| add(Kind::Element, index, element));
-    }
-    for (index, field) in fields_of(object).filter(|(_, field)| field.basic_type.is_reference()) {
-        add(if field.flags.is_static() { Kind::StaticField } else { Kind::Field }, index, object.read_ref(field));
-    }
-    let is_unseen =
-        |field: &FieldRef| !field.flags.is_static() && (object.as_class().is_some() || field.info().is_none());
-    for field in class.ancestry().flat_map(|it| it.fields_with_injected()).filter(is_unseen) {
-        add(Kind::Other, -1, field.basic_type.is_reference().then(|| object.read_ref(field)).flatten());
-    }
+    let fields = class.ancestry().flat_map(|it| it.fields_with_injected()).filter(is_unseen);
     let loader = lang::ClassLoader::CLASS.includes(class).then(|| Loader::existing(object.raw())).flatten();
-    loader
-        .into_iter()
-        .flat_map(|loader| loader.domain.cells())
-        .for_each(|cell| add(Kind::Other, -1, Ref::load(t, cell)));
+    let constants = loader.into_iter().flat_map(|loader| loader.domain.cells()).filter_map(|cell| Ref::load(t, cell));
+    fields.filter_map(move |field| object.read_ref(field)).chain(constants)
 }

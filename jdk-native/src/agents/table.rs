@@ -36,23 +36,33 @@ fn plain<P>(function: impl Plain<P>, call: &mut Call) -> Status {
     function.run(call)
 }
 
+/// For a function that reads a method or a field. No class is unloaded while the thread is in the VM.
+fn on_member<P>(function: impl Plain<P>, call: &mut Call) -> Status {
+    enter_vm(|_| function.run(call))
+}
+
 fn in_vm<P>(function: impl InVm<P>, call: &mut Call) -> Status {
     Error::WRONG_PHASE.unless(!(Phase::OnLoad.is_now() || Phase::Primordial.is_now() || Phase::Dead.is_now()))?;
-    enter_vm(|t| function.run(t.ok_or(Error::UNATTACHED_THREAD)?, call))
+    enter_vm(|t| {
+        let status = function.run(t.ok_or(Error::UNATTACHED_THREAD)?, call);
+        // A handle must not be dropped in native code.
+        call.holder = None;
+        status
+    })
 }
 
 extern "C" fn not_offered(_: Option<Agent>, _: u64, _: u64, _: u64, _: u64, _: u64, _: f64) -> u32 {
     Error::MUST_POSSESS_CAPABILITY.0
 }
 
-/// A row has the function's number in `jvmti.h`, how it is called, the function, and the capability that it needs.
+/// A row has the function's number in `jvmti.h`, how it is called, the function, and the capabilities that it needs.
 macro_rules! functions {
-    ($($number:literal $kind:ident $function:expr $(, $needs:ident)?;)*) => {{
+    ($($number:literal $kind:ident $function:expr $(, $needs:ident)*;)*) => {{
         let mut table: Functions = [not_offered; _];
         $({
             unsafe extern "C" fn entry(agent: Option<Agent>, a: u64, b: u64, c: u64, d: u64, e: u64, real: f64) -> u32 {
                 // SAFETY: the agent passes what `jvmti.h` declares, and so does the function.
-                unsafe { dispatch(agent, Can::empty() $(| Can::$needs)?, [a, b, c, d, e], real, |call| $kind($function, call)) }
+                unsafe { dispatch(agent, Can::empty() $(| Can::$needs)*, [a, b, c, d, e], real, |call| $kind($function, call)) }
             }
             table[$number - 1] = entry;
         })*
@@ -124,24 +134,24 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         57 in_vm classes::loader;
         58 in_vm tags::hash;
         59 in_vm monitors::usage, MONITOR_USAGE;
-        60 plain members::field_name;
+        60 on_member members::field_name;
         61 in_vm members::field_class;
-        62 plain members::field_modifiers;
-        63 plain members::field_is_synthetic, SYNTHETIC;
-        64 plain members::method_name;
+        62 on_member members::field_modifiers;
+        63 on_member members::field_is_synthetic, SYNTHETIC;
+        64 on_member members::method_name;
         65 in_vm members::method_class;
-        66 plain members::method_modifiers;
+        66 on_member members::method_modifiers;
         67 in_vm frames::forget_pops, FRAME_POPS;
-        68 plain members::max_locals;
-        69 plain members::argument_slots;
-        70 plain members::lines, LINES;
-        71 plain members::extent;
-        72 plain members::variables, LOCALS;
+        68 on_member members::max_locals;
+        69 on_member members::argument_slots;
+        70 on_member members::lines, LINES;
+        71 on_member members::extent;
+        72 on_member members::variables, LOCALS;
         73 plain redefinition::set_prefix, PREFIXES;
         74 plain redefinition::set_prefixes, PREFIXES;
-        75 plain members::bytecodes, BYTECODES;
-        76 plain members::is_native;
-        77 plain members::method_is_synthetic, SYNTHETIC;
+        75 on_member members::bytecodes, BYTECODES;
+        76 on_member members::is_native;
+        77 on_member members::method_is_synthetic, SYNTHETIC;
         78 in_vm classes::all;
         79 in_vm classes::initiated_by;
         80 in_vm frames::pop, POP_FRAME;
@@ -155,7 +165,7 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         88 plain system::version_number;
         89 plain capabilities::held;
         90 in_vm classes::debug_extension, DEBUG_EXTENSION;
-        91 plain members::is_obsolete;
+        91 on_member members::is_obsolete;
         92 in_vm threads::set_each_suspended::<true>, SUSPEND;
         93 in_vm threads::set_each_suspended::<false>, SUSPEND;
         94 in_vm modules::add_reads;
@@ -179,8 +189,8 @@ static FUNCTIONS: LazyLock<Functions> = LazyLock::new(|| {
         114 in_vm tags::objects_with, TAG;
         115 in_vm heap::follow, TAG;
         116 in_vm heap::iterate, TAG;
-        118 in_vm threads::set_virtual_suspended::<true>, SUSPEND;
-        119 in_vm threads::set_virtual_suspended::<false>, SUSPEND;
+        118 in_vm threads::set_virtual_suspended::<true>, SUSPEND, VIRTUAL_THREADS;
+        119 in_vm threads::set_virtual_suspended::<false>, SUSPEND, VIRTUAL_THREADS;
         120 plain system::set_jni_functions;
         121 plain system::jni_functions;
         122 plain events::set_callbacks;

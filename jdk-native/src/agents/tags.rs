@@ -123,6 +123,8 @@ pub fn collect(t: &mut Thread) -> Status {
 
 /// Whether there has been a collection since the reporting thread last looked.
 static HAS_COLLECTED: (Mutex<bool>, Condvar) = (Mutex::new(false), Condvar::new());
+/// Held by that thread while it reports.
+static WANTS_REPORTS: Mutex<bool> = Mutex::new(true);
 
 /// A collection has ended, and the world is still stopped. A thread of its own tells the agents.
 pub fn objects_may_be_dead() {
@@ -138,11 +140,20 @@ pub fn objects_may_be_dead() {
 fn keep_reporting(t: &mut Thread) {
     loop {
         t.blocking(|| HAS_COLLECTED.1.wait_while(&mut HAS_COLLECTED.0.lock(), |has| !std::mem::take(has)));
-        report_dead_objects(t);
+        let is_wanted = t.blocking(|| WANTS_REPORTS.lock());
+        if *is_wanted {
+            report_dead_objects(t);
+        }
     }
 }
 
-pub fn report_dead_objects(t: &mut Thread) {
+/// The VM is about to end. No report may come after that event, or when the agent has been unloaded.
+pub fn report_for_the_last_time(t: &mut Thread) {
+    t.blocking(|| *WANTS_REPORTS.lock() = false);
+    report_dead_objects(t);
+}
+
+fn report_dead_objects(t: &mut Thread) {
     for callback in Callback::all(None, Event::ObjectFree) {
         let dead = {
             let mut tags = callback.agent.tags.lock();
@@ -150,6 +161,6 @@ pub fn report_dead_objects(t: &mut Thread) {
             std::mem::take(&mut tags.dead)
         };
         // SAFETY: the event's argument is the tag.
-        in_native(t, |_| (), |_, ()| dead.into_iter().for_each(|tag| unsafe { callback.call(&[tag as u64]) }));
+        in_native(t, |_| dead.into_iter().for_each(|tag| unsafe { callback.call(&[tag as u64]) }));
     }
 }

@@ -11,6 +11,7 @@ use cortado_runtime::{Handle, Ref, Thread};
 use super::call::{Group, In, Out, ThreadOrSelf, as_thread, in_native, local, locals, new_text};
 use super::environment::Agent;
 use super::error::{Error, Status};
+use super::function::Function;
 
 /// `jvmtiThreadInfo`.
 #[repr(C)]
@@ -109,20 +110,18 @@ pub fn run_agent(
     t: &mut Thread,
     agent: Agent,
     thread: Option<Handle>,
-    start: usize,
+    start: Function,
     data: usize,
     priority: i32,
 ) -> Status {
-    type Start = unsafe extern "C" fn(Agent, Env, usize);
     let thread = as_thread(t, thread.as_ref().map(|it| it.get(t)))?;
-    // SAFETY: the agent passes such a function, or null.
-    let start = unsafe { std::mem::transmute::<usize, Option<Start>>(start) }.ok_or(Error::NULL_POINTER)?;
     Error::UNSUPPORTED_OPERATION.unless(!object::is_virtual(thread.get(t)))?;
     Error::INVALID_PRIORITY.unless((1..=10).contains(&priority))?;
     object::set_priority(thread.get(t), priority);
     object::set_daemon(thread.get(t), true);
-    // SAFETY: the function gets what it has asked for.
-    let body = move |t: &mut Thread, _: &Handle| in_native(t, |_| (), |env, ()| unsafe { start(agent, env, data) });
+    // SAFETY: these are the arguments of a `jvmtiStartFunction`.
+    let run = move |env: Env| _ = unsafe { start.call([agent.id().0, env.address(), data].map(|it| it as u64)) };
+    let body = move |t: &mut Thread, _: &Handle| in_native(t, run);
     threads::start_with(t, &thread, body).map_err(|_| Error::OUT_OF_MEMORY)
 }
 

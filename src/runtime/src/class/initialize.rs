@@ -67,9 +67,9 @@ impl Class {
         linking::verify(t, self)?;
         linking::constrain_overrides(t, self)?;
         crate::speculation::add_to_hierarchy(t, self);
-        if self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire).is_ok() {
-            crate::debugging::class_linked(t, self);
-        }
+        crate::debugging::prepare_class(t, self, || {
+            self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire).is_ok()
+        });
         self.pool().inspect(|pool| pool.begin_plan());
         Ok(())
     }
@@ -94,6 +94,7 @@ impl Class {
     #[cold]
     fn initialize_now(&'static self, t: &mut Thread, nesting: u32) -> Throws<()> {
         self.link(t)?;
+        crate::debugging::await_preparation(t, self);
         // An overflow in a supertype fails its subtypes for good, even those with no initializer. So only a very deep
         // hierarchy checks again.
         if nesting.is_multiple_of(UNCHECKED_NESTING) {

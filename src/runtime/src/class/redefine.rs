@@ -80,7 +80,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
             transform::set_starting_point(class, starting_point);
             added.iter().for_each(|method| class.domain.add_successor(method));
             class.set_latest(pool, &added);
-            debugging::clear_breakpoints(world, class);
+            debugging::class_redefined(world, class);
             let mirror = class.mirror(t);
             mirror.write(&lang::Class::classRedefinedCount, mirror.read(&lang::Class::classRedefinedCount) + 1);
             log!(Info, "redefine,class,load", "redefined name={class}");

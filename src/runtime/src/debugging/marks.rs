@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use cortado_classfile::{Bci, Instruction, Opcode};
 use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{AgentId, Denial, Detail, Event, Kept, is_debuggable, post};
+use super::{AgentId, Denial, Kept, is_debuggable};
 use crate::class::State;
 use crate::code::{MethodData, generator, stubs, tiering};
 use crate::metadata::for_each_domain;
@@ -31,7 +32,31 @@ struct Request {
     _mirror: Kept,
 }
 
-static REQUESTS: Mutex<Vec<Request>> = Mutex::new(Vec::new());
+struct Requests {
+    /// By class, since a tool that measures coverage sets one on every line.
+    breakpoints: FxHashMap<ClassRef, Vec<Request>>,
+    watches: Vec<Request>,
+}
+
+static REQUESTS: Mutex<Requests> =
+    Mutex::new(Requests { breakpoints: FxHashMap::with_hasher(FxBuildHasher), watches: Vec::new() });
+
+impl Requests {
+    /// Those that may mark a method of the class.
+    fn affecting(&self, class: ClassRef) -> impl Iterator<Item = &Request> {
+        self.breakpoints.get(class).into_iter().flatten().chain(&self.watches)
+    }
+
+    /// Changes the list that has the requests for this point.
+    fn edit<R>(&mut self, point: Point, edit: impl FnOnce(&mut Vec<Request>) -> R) -> R {
+        let Point::Break(..) = point else { return edit(&mut self.watches) };
+        let mut list = self.breakpoints.remove(point.class()).unwrap_or_default();
+        let outcome = edit(&mut list);
+        // Only a request keeps the class loaded.
+        self.breakpoints.extend((!list.is_empty()).then(|| (point.class(), list)));
+        outcome
+    }
+}
 
 /// The marks of one body of a method.
 #[derive(Default)]
@@ -100,35 +125,46 @@ pub fn remove_point(t: &mut Thread, agent: AgentId, point: Point) -> Result<(), 
 }
 
 pub(super) fn remove_all(t: &mut Thread, agent: AgentId) {
-    let points: Vec<_> = REQUESTS.lock().iter().filter(|it| it.agent == agent).map(|it| it.point).collect();
-    points.into_iter().for_each(|point| _ = remove_point(t, agent, point));
+    if !is_debuggable() {
+        return;
+    }
+    stop_the_world(Some(t), |world| {
+        let mut requests = REQUESTS.lock();
+        let Requests { breakpoints, watches } = &mut *requests;
+        breakpoints.values_mut().chain([watches]).for_each(|list| list.retain(|it| it.agent != agent));
+        breakpoints.retain(|_, list| !list.is_empty());
+        drop(requests);
+        mark_again(world, linked_methods().into_iter().filter(|it| has_marks(it)).collect());
+    });
 }
 
-fn change<R>(t: &mut Thread, point: Point, edit: impl FnOnce(&Thread, &mut Vec<Request>) -> R) -> R {
+type Outcome = Result<(), Denial>;
+
+fn change(t: &mut Thread, point: Point, edit: impl FnOnce(&Thread, &mut Vec<Request>) -> Outcome) -> Outcome {
     stop_the_world(Some(t), |world| {
-        let outcome = edit(world.stopper().expect("the caller is a Java thread"), &mut REQUESTS.lock());
-        let mut methods = Vec::new();
-        match point {
-            Point::Break(method, _) => methods = bodies(method.holder()),
-            _ => for_each_domain(|domain| {
-                methods.extend(domain.methods().filter(|it| it.holder().state() >= State::Linked))
-            }),
-        }
+        let t = world.stopper().expect("the caller is a Java thread");
+        REQUESTS.lock().edit(point, |list| edit(t, list))?;
+        let methods = match point {
+            Point::Break(id, _) => id.holder().bodies().filter(|body| body.id() == id).collect(),
+            _ => linked_methods(),
+        };
         mark_again(world, methods);
-        outcome
+        Ok(())
     })
 }
 
-/// A class that is redefined loses its breakpoints.
-pub(crate) fn clear_breakpoints(world: &World<'_>, class: ClassRef) {
-    if is_debuggable() {
-        REQUESTS.lock().retain(|it| !matches!(it.point, Point::Break(method, _) if method.holder() == class));
-        mark_again(world, bodies(class));
-    }
+fn linked_methods() -> Vec<MethodRef> {
+    let mut methods = Vec::new();
+    for_each_domain(|domain| methods.extend(domain.methods().filter(|it| it.holder().state() >= State::Linked)));
+    methods
 }
 
-fn bodies(class: ClassRef) -> Vec<MethodRef> {
-    class.methods().iter().chain(class.domain.successors().into_iter().filter(|it| it.holder() == class)).collect()
+/// A class that is redefined loses its breakpoints.
+pub(super) fn clear_breakpoints(world: &World<'_>, class: ClassRef) {
+    if is_debuggable() {
+        REQUESTS.lock().breakpoints.remove(class);
+        mark_again(world, class.bodies().collect());
+    }
 }
 
 fn mark_again(world: &World<'_>, mut methods: Vec<MethodRef>) {
@@ -138,29 +174,27 @@ fn mark_again(world: &World<'_>, mut methods: Vec<MethodRef>) {
     speculation::bodies_changed(world, &methods, "a debugger watches an instruction");
 }
 
-/// The class has been verified, and none of its code has run.
-#[inline]
-pub(crate) fn class_linked(t: &mut Thread, class: ClassRef) {
-    if is_debuggable() {
-        let requests = REQUESTS.lock();
-        class.methods().iter().for_each(|method| _ = mark(method, &requests));
-    }
-    post(t, Event::ClassPrepare, &[Detail::Class(class)]);
+/// None of the class's code has run.
+pub(super) fn class_linked(class: ClassRef) {
+    let requests = REQUESTS.lock();
+    class.methods().iter().for_each(|method| _ = mark(method, &requests));
+}
+
+fn has_marks(method: MethodRef) -> bool {
+    method.code.data().is_some_and(|data| data.optimization.marks.any())
 }
 
 /// Returns whether the method has any marks.
-fn mark(method: MethodRef, requests: &[Request]) -> bool {
+fn mark(method: MethodRef, requests: &Requests) -> bool {
     let Some(code) = method.bytecode() else { return false };
     let mut wanted = Vec::new();
-    for &Request { point, .. } in requests {
+    for &Request { point, .. } in requests.affecting(method.holder()) {
         match point {
-            Point::Break(id, bci) => {
-                wanted.extend((id.holder() == method.holder() && id == method.id()).then_some(bci))
-            }
+            Point::Break(id, bci) => wanted.extend((id == method.id()).then_some(bci)),
             _ => wanted.extend(code.instructions().filter(|it| point.may_be_hit_by(method, it)).map(|it| it.bci)),
         }
     }
-    if wanted.is_empty() && !method.code.data().is_some_and(|data| data.optimization.marks.any()) {
+    if wanted.is_empty() && !has_marks(method) {
         return false;
     }
     let data = MethodData::of(method);
@@ -198,5 +232,5 @@ pub(super) fn is_marked(data: &MethodData, bci: Bci) -> bool {
 
 /// The agents that have asked for this point.
 pub(super) fn agents_at(point: Point) -> Vec<AgentId> {
-    REQUESTS.lock().iter().filter(|it| it.point == point).map(|it| it.agent).collect()
+    REQUESTS.lock().affecting(point.class()).filter(|it| it.point == point).map(|it| it.agent).collect()
 }

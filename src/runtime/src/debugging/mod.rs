@@ -1,7 +1,7 @@
 //! What agents and debuggers need of the runtime: events, and control over threads and their frames.
 //!
 //! Only the interpreter reports what a thread does. So a method is interpreted while it has a breakpoint or touches a
-//! watched field ([`marks`]), and a thread is while it steps or its calls are followed ([`subjects`]). All other code
+//! watched field ([`marks`]), and a thread is while it steps or its calls are followed ([`records`]). All other code
 //! stays compiled. For that to be possible, code is generated a little differently in a [debuggable](is_debuggable) VM:
 //!
 //! | tier | difference |
@@ -10,31 +10,41 @@
 //! | baseline | looks for the same after each call and jump, and leaves its frame to the interpreter |
 //! | optimizer | keeps the variables that are in scope, records what it inlines, and looks for a listener at `athrow` |
 
+mod attention;
+mod classes;
 mod events;
 mod kept;
+mod lives;
 mod marks;
 mod raw_monitor;
+mod records;
+mod settings;
 mod stacks;
 mod subjects;
+mod suspension;
 mod tracing;
 mod versions;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+pub use attention::{Attention, DebugState, identity};
+pub(crate) use classes::{await_preparation, class_redefined, domains_unloaded, prepare_class};
+pub use classes::{is_unloaded_field, is_unloaded_method};
 pub use events::{AgentId, Detail, Event, EventSet, Listener, listen, post, wants};
 pub(crate) use events::{listener, post_exhaustion, post_in_pause, post_monitor};
 pub(crate) use kept::Kept;
+pub use lives::thread_started;
+pub(crate) use lives::{passenger_boarded, passenger_gone, passenger_leaving, thawed, thread_ended};
 pub use marks::{Marks, Point, add_point, remove_point};
-pub(crate) use marks::{class_linked, clear_breakpoints};
 pub use raw_monitor::{RawMonitor, RawMonitorError};
-pub use stacks::{force_return, forget_frame_pops, local, notify_frame_pop, pop_frame, receiver, set_local, trace};
-pub use subjects::{
-    Attention, DebugState, enable_everywhere, enable_for_thread, forget_agent, identity, is_alive,
-    is_enabled_for_thread, set_storage, set_suspended, set_virtual_threads_suspended, state, stop, storage,
-    thread_started,
+pub use settings::{enable_everywhere, enable_for_thread, forget_agent, is_enabled_for_thread, set_storage, storage};
+pub(crate) use stacks::take_amendment;
+pub use stacks::{
+    force_return, forget_frame_pops, local, notify_frame_pop, pop_frame, receiver, set_local, trace, traces,
 };
-pub(crate) use subjects::{passenger_boarded, passenger_gone, passenger_leaving, take_amendment, thawed, thread_ended};
+pub use subjects::is_alive;
+pub use suspension::{StateFlags, set_suspended, set_virtual_threads_suspended, state, stop};
 pub use tracing::{before_instruction, call_native, field_touched, traced_entry};
 pub(crate) use tracing::{cut_short, exception_caught, exception_thrown, frame_threw, must_interpret, without_steps};
 

@@ -124,20 +124,16 @@ impl RawMonitor {
         let deadline = limit.map_or(Deadline::Never, Deadline::after);
         let is_waiting = || self.state.lock().waiting.iter().any(|it| it.0 == caller());
         let is_interrupted =
-            || native_thread().is_some_and(|t| !threads::has_halted() && in_vm(t, threads::take_interrupt));
-        let mut outcome = Ok(());
-        while is_waiting() {
-            if is_interrupted() {
-                outcome = Err(RawMonitorError::Interrupted);
-                break;
-            }
-            if !is_waiting() || !bell.event().take(deadline) {
-                break;
-            }
-        }
-        self.state.lock().waiting.retain(|it| it.0 != caller());
+            |look: fn(&Thread) -> bool| native_thread().is_some_and(|t| !threads::has_halted() && in_vm(t, look));
+        while is_waiting() && !is_interrupted(Thread::is_interrupted) && bell.event().take(deadline) {}
+        let was_notified = {
+            let waiting = &mut self.state.lock().waiting;
+            waiting.iter().position(|it| it.0 == caller()).and_then(|position| waiting.remove(position)).is_none()
+        };
+        // A thread that has taken a notification leaves an interrupt for later, or the notification would be lost.
+        let ends_by_interrupt = !was_notified && is_interrupted(threads::take_interrupt);
         self.enter_times(entries);
-        outcome
+        if ends_by_interrupt { Err(RawMonitorError::Interrupted) } else { Ok(()) }
     }
 
     /// Wakes up to `count` waiting threads.

@@ -2,18 +2,36 @@
 
 use cortado_classfile::{BasicType, FieldType, Liveness, LocalTypes, MethodDescriptor, OpcodeFlags, StackEffect};
 
-use super::subjects::{FramePop, Height, Subject, examine};
+use super::records::{FramePop, Height, edit_own};
+use super::subjects::{Subject, examine};
+use super::suspension::lifeless_state;
 use super::tracing::Action;
-use super::{AgentId, Denial, Kept};
+use super::{AgentId, Attention, Denial, Kept};
 use crate::code::BlobKind;
-use crate::frames::{Frames, JavaFrame};
+use crate::frames::{Frames, JavaFrame, java_frames};
 use crate::optimized::{Amendment, Draft};
 use crate::stack::Location;
+use crate::threads::stop_the_world;
 use crate::{ClassRef, Handle, Thread, Value};
 
 /// Newest first.
 pub fn trace(t: &mut Thread, thread: &Handle, most: usize) -> Result<Vec<Location>, Denial> {
-    examine(t, thread, |subject| Ok(subject.newest_frames(most).into_iter().map(Location::from).collect()))
+    examine(t, thread, |subject| Ok(locations(subject, most)))
+}
+
+/// The [state](super::state) and the trace of each thread, all at one moment.
+pub fn traces(t: &mut Thread, threads: &[Handle], most: usize) -> Vec<(i32, Vec<Location>)> {
+    stop_the_world(Some(t), |world| {
+        let look = |thread: &Handle| match Subject::find(world, thread) {
+            Some(subject) => (subject.state(), locations(&subject, most)),
+            None => (lifeless_state(thread.get(world.stopper().expect("the caller is a Java thread"))), Vec::new()),
+        };
+        threads.iter().map(look).collect()
+    })
+}
+
+fn locations(subject: &Subject<'_>, most: usize) -> Vec<Location> {
+    subject.newest_frames(most).into_iter().map(Location::from).collect()
 }
 
 /// One frame of a stack.
@@ -71,6 +89,13 @@ impl Place {
         // SAFETY: the thread stands still. The frames of an unmounted one are a copy, and it sees to its own.
         unsafe { self.frame.frame.redirect() };
     }
+}
+
+/// What debuggers have done to the newest frame, which is being deoptimized.
+pub(crate) fn take_amendment(t: &Thread) -> Option<Amendment> {
+    let own = t.debug.attends(Attention::AMENDED).then(|| java_frames(t).count())?;
+    let due = edit_own(t, |record| record.amendments.extract_if(.., |it| it.0 >= own).collect::<Vec<_>>())?;
+    due.into_iter().find(|it| it.0 == own).map(|it| it.1)
 }
 
 /// The value of a local variable, whose type is as on the operand stack.

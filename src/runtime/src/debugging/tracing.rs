@@ -4,8 +4,8 @@ use cortado_classfile::{BasicType, Bci, Instruction, MethodDescriptor, Opcode, O
 use cortado_platform::Addr;
 
 use super::events::post_to;
-use super::subjects::{Height, edit_own};
-use super::{Attention, Detail, Event, Kept, Point, marks, post};
+use super::records::{Height, Record, edit_own};
+use super::{AgentId, Attention, Detail, Event, Kept, Point, marks, post};
 use crate::code::{BlobKind, MethodData, blob_at, generator, stubs};
 use crate::frames::{self, BytecodeFrame, Frame, Link, Resume, frames, java_frames, layout};
 use crate::jdk::threads::Continuation;
@@ -175,8 +175,8 @@ fn report_exit(t: &mut Thread, method: MethodRef, result: Option<&Value>) {
 }
 
 /// Takes the requests to hear of the end of the newest frame, which runs `method`.
-fn take_frame_pops(t: &Thread, method: MethodRef) -> Vec<super::AgentId> {
-    let take = |record: &mut super::subjects::Record| {
+fn take_frame_pops(t: &Thread, method: MethodRef) -> Vec<AgentId> {
+    let take = |record: &mut Record| {
         let height = record.frame_pops.iter().any(|it| it.method == method).then(|| java_frames(t).count())?;
         Some(record.frame_pops.extract_if(.., |it| it.height >= height).map(|it| it.agent).collect())
     };

@@ -6,7 +6,14 @@
 use cortado_classfile::{ConstantPool, CpIndex, Instruction, Opcode, Tag};
 
 use crate::code::has_site;
-use crate::{Method, MethodRef};
+use crate::{Class, Method, MethodRef};
+
+impl Class {
+    /// Its methods, and every body that has replaced one.
+    pub(super) fn bodies(&'static self) -> impl Iterator<Item = MethodRef> {
+        self.methods().iter().chain(self.domain.successors().into_iter().filter(move |it| it.holder() == self))
+    }
+}
 
 impl Method {
     /// The method as its class lists it.
@@ -46,6 +53,7 @@ impl Method {
             twin.code.set_successor(self);
             twin.code.set_entry(crate::code::stubs().forward);
             domain.add_successor(twin);
+            super::classes::methods_made([twin]);
             twin
         })
     }

@@ -30,6 +30,7 @@ pub(super) fn count_loaded_class() {
 pub(crate) fn forget_domains(dead: &[&'static Domain]) {
     let addresses: FxHashSet<usize> = dead.iter().map(|&domain| std::ptr::from_ref(domain) as usize).collect();
     constraints::forget(|domain| addresses.contains(&domain));
+    crate::debugging::domains_unloaded(dead);
 
     let mut keys = FxHashSet::default();
     for class in dead.iter().flat_map(|domain| domain.classes()) {

@@ -125,10 +125,7 @@ pub fn between_pauses<R>(look: impl FnOnce(Counts) -> R) -> R {
 
 impl Thread {
     /// Runs `look(self, threads)` while no thread starts or ends, and no pause goes on. The threads are not stopped.
-    pub(crate) fn with_all_threads<R>(
-        &mut self,
-        look: impl FnOnce(&Thread, &mut dyn Iterator<Item = &Thread>) -> R,
-    ) -> R {
+    pub fn with_all_threads<R>(&mut self, look: impl FnOnce(&Thread, &mut dyn Iterator<Item = &Thread>) -> R) -> R {
         let registry = lock(Some(self));
         look(self, &mut registry.threads())
     }
