@@ -62,6 +62,11 @@ public class ManagementBeans {
             for (int i = 0; i < 100; i++) kept = new byte[100_000];
             return (THREADS.getCurrentThreadAllocatedBytes() - before) / 1_000_000;
         });
+        check("of others", () -> {
+            long[] ids = {holder.getId(), 1L << 40, holder.getId()};
+            long[] sizes = THREADS.getThreadAllocatedBytes(ids), times = THREADS.getThreadCpuTime(ids);
+            return List.of(sizes[0] == THREADS.getThreadAllocatedBytes(ids[0]), sizes[1], sizes[2] > 0, times[0] > 0, times[1], times[2] > 0);
+        });
         check("peak", () -> { THREADS.resetPeakThreadCount(); return THREADS.getPeakThreadCount() == THREADS.getThreadCount(); });
     }
 
@@ -132,9 +137,42 @@ public class ManagementBeans {
         });
     }
 
+    static String command(String operation, String... arguments) throws JMException {
+        ObjectName bean = new ObjectName("com.sun.management:type=DiagnosticCommand");
+        MBeanServer server = ManagementFactory.getPlatformMBeanServer();
+        if (arguments.length == 0) return (String) server.invoke(bean, operation, null, null);
+        return (String) server.invoke(bean, operation, new Object[] {arguments}, new String[] {String[].class.getName()});
+    }
+
+    static void commands() throws Exception {
+        ObjectName bean = new ObjectName("com.sun.management:type=DiagnosticCommand");
+        Map<String, MBeanOperationInfo> operations = new HashMap<>();
+        for (MBeanOperationInfo it : ManagementFactory.getPlatformMBeanServer().getMBeanInfo(bean).getOperations()) operations.put(it.getName(), it);
+        for (String name : List.of("gcRun", "gcHeapInfo", "gcClassHistogram", "gcHeapDump", "threadPrint", "vmFlags",
+                "vmNativeMemory", "vmSetFlag", "vmSystemProperties", "vmUptime", "vmVersion", "managementagentStartLocal", "help")) {
+            check(name, () -> operations.containsKey(name) ? operations.get(name).getSignature().length + " parameters" : "absent");
+        }
+        for (String[] place : new String[][] {{"threadPrint", "-l"}, {"vmSetFlag", "flag name", "name"}}) {
+            Descriptor all = (Descriptor) operations.get(place[0]).getDescriptor().getFieldValue("dcmd.arguments");
+            Descriptor one = (Descriptor) Arrays.stream(place).map(all::getFieldValue).filter(Objects::nonNull).findFirst().get();
+            check(place[0], () -> Arrays.toString(one.getFieldValues("dcmd.arg.type", "dcmd.arg.isOption", "dcmd.arg.isMandatory", "dcmd.arg.position")));
+        }
+        check("threads", () -> command("threadPrint", "-l").contains("ManagementBeans.commands"));
+        check("properties", () -> command("vmSystemProperties").contains("marker=1"));
+        check("collection", () -> { long before = collections(); return command("gcRun") + (collections() > before); });
+        check("unknown argument", () -> {
+            try {
+                return command("threadPrint", "-nonsense");
+            } catch (RuntimeMBeanException e) {
+                return e.getCause().getClass();
+            }
+        });
+    }
+
     public static void main(String[] args) throws Exception {
         threads();
         others();
+        commands();
         memory();
     }
 }

@@ -41,9 +41,9 @@ mod figure {
     pub const EXTRA_COLLECTION_FIGURES: i32 = 401;
 }
 
-/// All of the first eight features, from memory thresholds to allocation counts. The ninth is diagnostic commands.
+/// All nine features, from memory thresholds to diagnostic commands.
 pub fn optional_support(_: &Thread, support: CArray<'_, u32>) {
-    support.write(0, &[0xff]);
+    support.write(0, &[0x1ff]);
 }
 
 pub fn millis(time: Duration) -> i64 {

@@ -114,10 +114,7 @@ impl Pool {
             }
             Pool::Eden => (heap.eden, heap.eden_committed, None),
             Pool::Survivors => (heap.survivors, heap.survivors_committed, None),
-            Pool::Old => {
-                let young = heap.eden_committed + heap.survivors_committed;
-                (heap.old, heap.committed.saturating_sub(young), Some(gc::heap().max_size()))
-            }
+            Pool::Old => (heap.old, heap.old_committed(), Some(gc::heap().max_size())),
         };
         if !self.is_heap() {
             SEEN_PEAKS[self as usize].fetch_max(used.get(), Relaxed);

@@ -1,6 +1,7 @@
 //! The VM's side of the management beans: the table of functions that `libmanagement` asks for.
 
 mod attributes;
+mod commands;
 mod flags;
 mod memory;
 mod notices;
@@ -67,8 +68,12 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         total_allocated,
         entry!(threads::dump(ids, with_monitors, with_synchronizers, depth)),
         entry!(notices::announce_collections(collector, is_wanted)),
+        entry!(commands::names()),
+        entry!(commands::describe(names, records)),
+        entry!(commands::describe_parameters(name, records)),
+        entry!(commands::run(line)),
+        entry!(commands::announce_changes()),
     ];
-    table.extend([entry!(diagnostic_command()); 5]);
     // JDK 17 got this function late, in a spare slot. Later releases have it among its relatives.
     if jdk::release() > 17 {
         table.insert(9, total_allocated);
@@ -93,10 +98,6 @@ fn dump_heap(t: &mut Thread, path: &Handle, collect: bool) -> Throws<i32> {
     let path = PathBuf::from(path.get(t).to_text());
     let outcome = observe::dump_heap(t, &path, DumpOptions { collect, ..DumpOptions::default() });
     outcome.map(|_| 0).map_err(|cause| t.throw(&errors::IOException, cause))
-}
-
-fn diagnostic_command(t: &mut Thread) -> Throws<()> {
-    Err(t.throw(&errors::UnsupportedOperationException, "Cortado's diagnostic commands are served to jcmd only"))
 }
 
 /// Starts the JDK's own JMX server, if the user has asked for it.

@@ -1,10 +1,11 @@
 //! Threads, as `ThreadMXBean` asks about them: by their Java ids, with 0 for the caller.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use cortado_platform::thread::CpuTime;
+use cortado_platform::thread::{CpuTime, OsThreadId};
+use cortado_runtime::debugging::StateFlags;
 use cortado_runtime::jdk::management::ThreadInfo;
 use cortado_runtime::jdk::threads::JavaThread;
 use cortado_runtime::jdk::{errors, lang};
@@ -12,6 +13,7 @@ use cortado_runtime::threads::inspect::{self, Snapshot};
 use cortado_runtime::threads::{self, object, stop_the_world};
 use cortado_runtime::{Arg, Handle, Thread, Throws, gc};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::attributes::{SHOWS_CONTENTION, UNKNOWN, millis};
 
@@ -29,61 +31,79 @@ struct Detail {
     synchronizers: bool,
 }
 
-/// One figure for each id, and [`UNKNOWN`] where no such thread is alive.
-fn measure(t: &mut Thread, ids: &[i64], figure: impl Fn(&Thread) -> Option<i64>) -> Vec<i64> {
-    stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
-        let with_id = world.threads().filter_map(|thread| Some((object::id(thread.carrier_object()?), thread)));
-        let by_id: HashMap<_, _> = with_id.chain([(CALLER, t)]).collect();
-        ids.iter().map(|id| by_id.get(id).and_then(|thread| figure(thread)).unwrap_or(UNKNOWN)).collect()
-    })
+fn id_of(thread: &Thread) -> Option<i64> {
+    thread.carrier_object().map(object::id)
 }
 
-/// Programs measure themselves often, so that stops nobody.
-fn measure_one(t: &mut Thread, id: i64, figure: impl Fn(&Thread) -> Option<i64>) -> i64 {
-    let is_caller = id == CALLER || t.carrier_object().is_some_and(|own| object::id(own) == id);
-    if is_caller { figure(t).unwrap_or(UNKNOWN) } else { measure(t, &[id], figure)[0] }
+fn is_caller(t: &Thread, id: i64) -> bool {
+    id == CALLER || id_of(t) == Some(id)
 }
 
-fn measure_into(t: &mut Thread, ids: &Handle, results: &Handle, figure: impl Fn(&Thread) -> Option<i64>) {
-    let ids = ids.get(t).elements::<i64>().to_vec();
-    let figures = measure(t, &ids, figure);
-    results.get(t).write_elements(0, &figures);
+/// What `look` finds in the thread of each id, if that is alive.
+fn look_up<'a, R: Copy>(
+    threads: impl Iterator<Item = &'a Thread>,
+    ids: &[i64],
+    look: impl Fn(&Thread) -> Option<R>,
+) -> Vec<Option<R>> {
+    let mut found: FxHashMap<_, _> = ids.iter().map(|&id| (id, None)).collect();
+    for thread in threads {
+        if let Some(place) = id_of(thread).and_then(|id| found.get_mut(&id)) {
+            *place = look(thread);
+        }
+    }
+    ids.iter().map(|id| found[id]).collect()
 }
 
-fn bytes_allocated(thread: &Thread) -> Option<i64> {
-    Some(thread.mutator.allocated().get() as i64)
+fn bytes_allocated(thread: &Thread) -> i64 {
+    thread.mutator.allocated().get() as i64
 }
 
-fn nanos_used(with_kernel: bool) -> impl Fn(&Thread) -> Option<i64> {
-    let kind = if with_kernel { CpuTime::Total } else { CpuTime::User };
-    move |thread| thread.os_id().and_then(|id| id.cpu_time(kind)).map(|time| time.as_nanos() as i64)
-}
-
+/// Monitoring tools ask for each thread in turn, so this stops only that one.
 pub fn allocated(t: &mut Thread, id: i64) -> i64 {
-    measure_one(t, id, bytes_allocated)
+    if is_caller(t, id) {
+        return bytes_allocated(t);
+    }
+    let thread = t.with_all_threads(|t, all| {
+        all.filter_map(Thread::carrier_object).find(|&it| object::id(it) == id).map(|it| it.root(t))
+    });
+    thread.and_then(|thread| threads::handshake(t, &thread, |_, target| bytes_allocated(target))).unwrap_or(UNKNOWN)
 }
 
 pub fn fill_allocated(t: &mut Thread, ids: &Handle, sizes: &Handle) {
-    measure_into(t, ids, sizes, bytes_allocated);
+    let ids = ids.get(t).elements::<i64>().to_vec();
+    let found = stop_the_world(Some(t), |world| look_up(world.threads(), &ids, |it| Some(bytes_allocated(it))));
+    sizes.get(t).write_elements(0, &found.into_iter().map(|size| size.unwrap_or(UNKNOWN)).collect::<Vec<_>>());
 }
 
 pub fn total_allocated(t: &mut Thread) -> i64 {
     stop_the_world(Some(t), |world| {
-        world.threads().filter_map(bytes_allocated).sum::<i64>() + gc::allocated_by_departed().get() as i64
+        world.threads().map(bytes_allocated).sum::<i64>() + gc::allocated_by_departed().get() as i64
     })
 }
 
+fn nanos_used(thread: Option<OsThreadId>, with_kernel: bool) -> i64 {
+    let kind = if with_kernel { CpuTime::Total } else { CpuTime::User };
+    thread.and_then(|id| id.cpu_time(kind)).map_or(UNKNOWN, |time| time.as_nanos() as i64)
+}
+
+/// The kernel keeps these, so no thread is stopped for them.
+fn times(t: &mut Thread, ids: &[i64], with_kernel: bool) -> Vec<i64> {
+    let threads = t.with_all_threads(|_, all| look_up(all, ids, Thread::os_id));
+    t.blocking(|| threads.into_iter().map(|thread| nanos_used(thread, with_kernel)).collect())
+}
+
 pub fn time(t: &mut Thread, id: i64, with_kernel: bool) -> i64 {
-    measure_one(t, id, nanos_used(with_kernel))
+    if is_caller(t, id) { nanos_used(t.os_id(), with_kernel) } else { times(t, &[id], with_kernel)[0] }
 }
 
 pub fn total_time(t: &mut Thread, id: i64) -> i64 {
     time(t, id, true)
 }
 
-pub fn fill_times(t: &mut Thread, ids: &Handle, times: &Handle, with_kernel: bool) {
-    measure_into(t, ids, times, nanos_used(with_kernel));
+pub fn fill_times(t: &mut Thread, ids: &Handle, results: &Handle, with_kernel: bool) {
+    let ids = ids.get(t).elements::<i64>().to_vec();
+    let found = times(t, &ids, with_kernel);
+    results.get(t).write_elements(0, &found);
 }
 
 pub fn internal_times(t: &mut Thread) -> Throws<()> {
@@ -127,7 +147,7 @@ fn describe(t: &mut Thread, ids: Option<&Handle>, detail: Detail) -> Throws<Hand
     let snapshots = match ids {
         None => inspect::snapshots(t, None, frames),
         Some(ids) => {
-            let live: HashMap<_, _> = threads::all(t).into_iter().map(|it| (object::id(it.get(t)), it)).collect();
+            let live: FxHashMap<_, _> = threads::all(t).into_iter().map(|it| (object::id(it.get(t)), it)).collect();
             let wanted: Vec<_> = ids.get(t).elements::<i64>().iter().map(|id| live.get(id)).collect();
             let found: Vec<_> = wanted.iter().flatten().map(|thread| thread.duplicate(t)).collect();
             let mut taken = inspect::snapshots(t, Some(&found), frames).into_iter();
@@ -143,11 +163,10 @@ fn describe(t: &mut Thread, ids: Option<&Handle>, detail: Detail) -> Throws<Hand
 }
 
 fn thread_info(t: &mut Thread, snapshot: &Snapshot, detail: Detail, synchronizers: &[Handle]) -> Throws<Handle> {
-    const SUSPENDED: i32 = 0x0010_0000;
-    const IN_NATIVE: i32 = 0x0040_0000;
-    let flag = |is_set, bit| if is_set { bit } else { 0 };
-    let state =
-        snapshot.status as i32 | flag(snapshot.is_suspended, SUSPENDED) | flag(snapshot.is_in_native, IN_NATIVE);
+    let mut flags = StateFlags::empty();
+    flags.set(StateFlags::SUSPENDED, snapshot.is_suspended);
+    flags.set(StateFlags::IN_NATIVE, snapshot.is_in_native);
+    let state = snapshot.status as i32 | flags.bits();
 
     let earlier = EARLIER_TIMES.lock().get(&object::id(snapshot.thread.get(t))).copied().unwrap_or_default();
     let [[blocks, blocked_time], [waits, waited_time]] =

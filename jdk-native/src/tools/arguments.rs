@@ -3,6 +3,38 @@
 /// Names with their values. An empty value counts as none.
 pub struct Arguments(Vec<(String, String)>);
 
+/// How an argument is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// `-all`, which is short for `-all=true`.
+    Switch,
+    /// `-gz=LEVEL`.
+    Named,
+    /// `<filename>`, which needs no name.
+    Bare,
+}
+
+pub struct Parameter<'a> {
+    /// Its part of the command's syntax.
+    pub syntax: &'a str,
+    pub name: &'a str,
+    pub form: Form,
+    pub is_required: bool,
+}
+
+/// The parts of a syntax such as `[-all] [-gz=LEVEL] <filename>`.
+pub fn parameters(syntax: &str) -> impl Iterator<Item = Parameter<'_>> {
+    syntax.split_whitespace().map(|item| {
+        let syntax = item.trim_matches(['[', ']']);
+        let (name, form) = match syntax.split_once('=') {
+            Some((name, _)) => (name, Form::Named),
+            None if syntax.starts_with('<') => (syntax.trim_matches(['<', '>']), Form::Bare),
+            None => (syntax, Form::Switch),
+        };
+        Parameter { syntax, name, form, is_required: syntax == item }
+    })
+}
+
 /// Splits a line at the spaces that are outside quotes, and drops the quotes.
 pub fn words(line: &str) -> Result<Vec<String>, String> {
     let (mut words, mut quote) = (vec![String::new()], None);
@@ -23,19 +55,16 @@ impl Arguments {
         Arguments(pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect())
     }
 
-    /// Reads `words` by a syntax such as `[-all] [-gz=LEVEL] <filename>`. A bare value goes to the next `<name>`.
+    /// Reads `words` by a [syntax](parameters). A bare value goes to the next `<name>`.
     pub fn parse(syntax: &str, words: &[String]) -> Result<Arguments, String> {
-        let items = || syntax.split_whitespace().map(|item| item.trim_matches(['[', ']']));
-        let mut places = items().filter_map(|item| item.strip_prefix('<')?.strip_suffix('>'));
-        let is_known = |name: &str| items().any(|item| item.trim_matches(['<', '>']).split('=').next() == Some(name));
-        let read = |word: &String| match word.split_once('=').unwrap_or((word, "true")) {
-            (name, value) if is_known(name) && (name != word || items().any(|item| item == name)) => {
-                Ok((name.to_owned(), value.to_owned()))
-            }
-            _ => match places.next().filter(|_| !word.starts_with('-')) {
-                Some(name) => Ok((name.to_owned(), word.clone())),
-                None => Err(format!("Unknown argument '{word}'")),
-            },
+        let mut places = parameters(syntax).filter(|it| it.form == Form::Bare);
+        let read = |word: &String| {
+            let (name, value) = word.split_once('=').map_or((&**word, None), |(name, value)| (name, Some(value)));
+            let named = parameters(syntax).find(|it| it.name == name && (value.is_some() || it.form == Form::Switch));
+            let named = named.map(|it| (it.name, value.unwrap_or("true")));
+            let found = named.or_else(|| places.next().filter(|_| !word.starts_with('-')).map(|it| (it.name, &**word)));
+            let (name, value) = found.ok_or_else(|| format!("Unknown argument '{word}'"))?;
+            Ok((name.to_owned(), value.to_owned()))
         };
         words.iter().map(read).collect::<Result<_, _>>().map(Arguments)
     }

@@ -1,4 +1,5 @@
 //! The commands of `jcmd`, with HotSpot's names, and the two that `cortado maps` and `cortado stacks` use.
+//! The `DiagnosticCommand` bean is made from the same table.
 
 use std::path::Path;
 
@@ -16,47 +17,74 @@ use super::arguments::{Arguments, words};
 use super::{Reply, native_memory, take_exception};
 use crate::invocation::full_version;
 
-struct Command {
-    name: &'static str,
-    syntax: &'static str,
-    help: &'static str,
+pub struct Command {
+    pub name: &'static str,
+    pub syntax: &'static str,
+    pub access: Access,
+    /// How much it disturbs the program, in the words of the `DiagnosticCommand` bean.
+    pub impact: &'static str,
+    pub help: &'static str,
     run: fn(&mut Thread, &Arguments) -> Reply,
 }
 
+/// Who may run a command, besides an attached tool.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// A client of the `DiagnosticCommand` bean that has the permission to monitor the VM.
+    Monitor,
+    /// One that has the permission to control it.
+    Control,
+    /// One that may read all system properties.
+    Properties,
+    /// Nobody.
+    Local,
+}
+
 macro_rules! commands {
-    ($($name:literal $syntax:literal => $run:expr, $help:literal;)*) => {
-        static COMMANDS: &[Command] = &[$(Command { name: $name, syntax: $syntax, help: $help, run: $run }),*];
+    ($($name:literal $syntax:literal $access:ident $impact:ident => $run:expr, $help:literal;)*) => {
+        pub static COMMANDS: &[Command] = &[$(Command {
+            name: $name,
+            syntax: $syntax,
+            access: Access::$access,
+            impact: stringify!($impact),
+            help: $help,
+            run: $run,
+        }),*];
     };
 }
 
 commands! {
-    "Compiler.perfmap" "" => perf_map, "Name the generated code for perf, in /tmp/perf-PID.map.";
-    "Cortado.claims" "" => claims, "List whom each address serves, as JSON, for `cortado maps`.";
-    "Cortado.stacks" "" => stacks, "Print the bounds, zones, high-water mark and frames of each thread's stack.";
-    "GC.class_histogram" "[-all] [-parallel=N]" => class_histogram,
+    "Compiler.perfmap" "" Control Low => perf_map, "Name the generated code for perf, in /tmp/perf-PID.map.";
+    "Cortado.claims" "" Local Low => claims, "List whom each address serves, as JSON, for `cortado maps`.";
+    "Cortado.stacks" "" Monitor Medium => stacks,
+        "Print the bounds, zones, high-water mark and frames of each thread's stack.";
+    "GC.class_histogram" "[-all] [-parallel=N]" Monitor High => class_histogram,
         "Count the reachable objects by class, after a full collection unless -all is given.";
-    "GC.heap_dump" "[-all] [-gz=LEVEL] [-overwrite] [-parallel=N] <filename>" => heap_dump,
+    "GC.heap_dump" "[-all] [-gz=LEVEL] [-overwrite] [-parallel=N] <filename>" Local High => heap_dump,
         "Write the reachable objects to an HPROF file, after a full collection unless -all is given.";
-    "GC.heap_info" "" => heap_info, "Print the sizes of the heap's spaces and of class metadata.";
-    "GC.run" "" => collect, "Run a full collection.";
-    "GC.run_finalization" "" => |t, _| text_from(t, &Finalization::runFinalization, &[]), "Run pending finalizers.";
-    "ManagementAgent.start_local" "" => start_local_management, "Start the JMX server for tools of this user.";
-    "Thread.dump_to_file" "[-overwrite] [-format=plain|json] <filepath>" => dump_threads_to_file,
+    "GC.heap_info" "" Monitor Low => heap_info, "Print the sizes of the heap's spaces and of class metadata.";
+    "GC.run" "" Control High => collect, "Run a full collection.";
+    "GC.run_finalization" "" Control Medium => |t, _| text_from(t, &Finalization::runFinalization, &[]),
+        "Run pending finalizers.";
+    "ManagementAgent.start_local" "" Local Low => start_local_management,
+        "Start the JMX server for tools of this user.";
+    "Thread.dump_to_file" "[-overwrite] [-format=plain|json] <filepath>" Control Medium => dump_threads_to_file,
         "Write the stacks of platform and virtual threads to a file, on JDK 21 and later.";
-    "Thread.print" "[-l] [-e]" => print_threads,
+    "Thread.print" "[-l] [-e]" Monitor Medium => print_threads,
         "Print the threads' stacks and deadlocks; with -l, also the java.util.concurrent locks that they hold.";
-    "VM.command_line" "" => command_line, "Print the options and the command that the VM was started with.";
-    "VM.flags" "[-all]" => flags, "Print the flags that were set or chosen, or all of them.";
-    "VM.log" "[what=SELECTORS] [output=FILE] [decorators=NAMES] [output_options=OPTIONS] [disable]" => log,
+    "VM.command_line" "" Monitor Low => command_line, "Print the options and the command that the VM was started with.";
+    "VM.flags" "[-all]" Monitor Low => flags, "Print the flags that were set or chosen, or all of them.";
+    "VM.log" "[what=SELECTORS] [output=FILE] [decorators=NAMES] [output_options=OPTIONS] [disable]" Control Low => log,
         "Change what is logged, as one more -Xlog option would.";
-    "VM.native_memory" "[summary] [detail] [baseline] [summary.diff] [scale=KB|MB|GB]" => native_memory::report,
-        "Print the memory of the whole process by owner. It needs no option at the start.";
-    "VM.set_flag" "<name> [<value>]" => set_flag, "Change one of the flags that VM.flags -all marks as manageable.";
-    "VM.system_properties" "" => |t, _| text_from(t, &Support::serializePropertiesToByteArray, &[]),
+    "VM.native_memory" "[summary] [detail] [baseline] [summary.diff] [scale=KB|MB|GB]" Monitor Medium
+        => native_memory::report, "Print the memory of the whole process by owner. It needs no option at the start.";
+    "VM.set_flag" "<name> [<value>]" Control Low => set_flag,
+        "Change one of the flags that VM.flags -all marks as manageable.";
+    "VM.system_properties" "" Properties Low => |t, _| text_from(t, &Support::serializePropertiesToByteArray, &[]),
         "Print the system properties.";
-    "VM.uptime" "[-date]" => uptime, "Print the time since the VM started.";
-    "VM.version" "" => version, "Print the versions of the VM and the JDK.";
-    "help" "[-all] [<command>]" => help, "List the commands, or explain one.";
+    "VM.uptime" "[-date]" Monitor Low => uptime, "Print the time since the VM started.";
+    "VM.version" "" Monitor Low => version, "Print the versions of the VM and the JDK.";
+    "help" "[-all] [<command>]" Monitor Low => help, "List the commands, or explain one.";
 }
 
 fn find(name: &str) -> Result<&'static Command, String> {
@@ -154,14 +182,13 @@ pub fn heap_dump(t: &mut Thread, arguments: &Arguments) -> Reply {
 
 fn heap_info(_: &mut Thread, _: &Arguments) -> Reply {
     let (heap, metadata, kib) = (gc::heap().usage(), metadata::usage(), |size: Bytes| size / Bytes::kib(1));
-    let old = heap.committed.saturating_sub(heap.eden_committed + heap.survivors_committed);
     let line = |name: &str, total, used| format!(" {name:<14} total {}K, used {}K\n", kib(total), kib(used));
     let [used, committed, reserved] = [metadata.used, metadata.committed, metadata.reserved].map(kib);
     Ok([
         line("Cortado heap", heap.committed, heap.used()),
         line(" eden", heap.eden_committed, heap.eden),
         line(" survivors", heap.survivors_committed, heap.survivors),
-        line(" old", old, heap.old),
+        line(" old", heap.old_committed(), heap.old),
         format!("  limit         {}K\n", kib(gc::heap().max_size())),
         format!(" Metaspace      used {used}K, committed {committed}K, reserved {reserved}K\n"),
     ]

@@ -4,8 +4,8 @@
 //! None of it is set up on the way to `main`. The signal dispatcher publishes the [`counters`] once the VM has run
 //! for a moment, and starts the [`listener`] when a tool first knocks.
 
-mod arguments;
-mod commands;
+pub mod arguments;
+pub mod commands;
 pub mod counters;
 mod listener;
 mod native_memory;

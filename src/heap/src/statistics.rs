@@ -61,6 +61,11 @@ impl Usage {
         self.eden + self.survivors + self.old
     }
 
+    /// The part of `committed` that the young spaces do not have.
+    pub fn old_committed(&self) -> Bytes {
+        self.committed.saturating_sub(self.eden_committed + self.survivors_committed).max(self.old)
+    }
+
     fn max(self, other: Usage) -> Usage {
         Usage {
             eden: self.eden.max(other.eden),

@@ -70,8 +70,7 @@ pub fn of_the_vm(threads: Counts) -> Contents {
 fn spaces(out: &mut Contents) {
     let (heap, metadata, limit, none) = (gc::heap().usage(), metadata::usage(), gc::heap().max_size(), Bytes::ZERO);
     let young = heap.eden_committed + heap.survivors_committed;
-    let (old, young_limit) =
-        (heap.committed.saturating_sub(young).max(heap.old), gc::heap().config().max_young.unwrap_or(limit));
+    let (old, young_limit) = (heap.old_committed(), gc::heap().config().max_young.unwrap_or(limit));
     let metadata_limit = options::get().max_metaspace_size.unwrap_or(metadata.reserved);
     let spaces = [
         ("generation.0", heap.eden + heap.survivors, young, young_limit),
