@@ -15,6 +15,8 @@ pub const CHECKS: &[Check] = &[
     ("finds_the_jdk_in_order", |_| finds_the_jdk_in_order()),
     ("links_again_and_keeps_foreign_files", |_| links_again_and_keeps_foreign_files()),
     ("refuses_in_one_line", |_| refuses_in_one_line()),
+    ("a_closed_pipe_is_no_failure", |_| a_closed_pipe_is_no_failure()),
+    ("bash_leaves_files_to_the_shell", |_| bash_leaves_files_to_the_shell()),
     ("a_linked_folder_runs_cortado", a_linked_folder_runs_cortado),
     ("java_needs_no_home_folder", java_needs_no_home_folder),
 ];
@@ -48,7 +50,8 @@ fn finds_the_jdk_in_order() -> Result<()> {
         Ok(fs::read_to_string(folder.join("linked/lib/modules"))?)
     };
     let link = || cortado(folder, &["link", "linked"]);
-    ensure!(chosen(link().arg("--jdk").arg(named).env("JAVA_HOME", &at_home))? == "17");
+    ensure!(chosen(link().arg("--jdk").arg(&named).env("JAVA_HOME", &at_home))? == "17");
+    ensure!(chosen(link().arg("--jdk").arg(named.join("bin/java")))? == "17", "a launcher stands for its JDK");
     ensure!(chosen(link().env("JAVA_HOME", &at_home))? == "21");
     ensure!(chosen(link().env("JAVA_HOME", "linked"))? == "21", "a linked folder stands for its stock JDK");
     ensure!(chosen(&mut link())? == "25");
@@ -90,6 +93,8 @@ fn refuses_in_one_line() -> Result<()> {
         ("link --jkd 17 out", "unexpected argument '--jkd'"),
         ("link", "<DIR>"),
         ("lnik", "'link'"),
+        ("-jar app.jar", "after 'cortado java'"),
+        ("maps one", "see 'cortado help maps'"),
     ];
     for (line, complaint) in cases {
         let outcome = run(&mut cortado(folder, &line.split(' ').collect::<Vec<_>>()))?;
@@ -97,6 +102,27 @@ fn refuses_in_one_line() -> Result<()> {
         ensure!(is_clear && !outcome.status.success(), "cortado {line}: {outcome:?}");
     }
     ensure!(!folder.join("out").exists() && !stock.join("new").exists(), "a refused link left a folder");
+    Ok(())
+}
+
+fn a_closed_pipe_is_no_failure() -> Result<()> {
+    let temporary = tempfile::tempdir()?;
+    for arguments in [["cache", "show"], ["completions", "zsh"]] {
+        let (_, writer) = std::io::pipe()?;
+        let mut command = cortado(temporary.path(), &arguments);
+        let outcome = command.env("CORTADO_CACHE_DIR", temporary.path()).stdout(writer).output()?;
+        ensure!(outcome.status.success() && outcome.stderr.is_empty(), "{outcome:?}");
+    }
+    Ok(())
+}
+
+fn bash_leaves_files_to_the_shell() -> Result<()> {
+    let script = r#"
+        source <("$0" completions bash)
+        offers() { COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _cortado_or_files "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}"; }
+        offers cortado li; offers cortado java -jar ''; offers cortado maps --s"#;
+    let offers = run(Command::new("bash").args(["-c", script]).arg(build_folder().join("cortado")))?.stdout;
+    ensure!(offers == "link\n\n--summary\n", "{offers}");
     Ok(())
 }
 

@@ -16,6 +16,9 @@ pub const CHECKS: &[Check] = &[
     ("an_upgraded_jdk_asks_for_a_new_link", an_upgraded_jdk_asks_for_a_new_link),
 ];
 
+/// These depend on how the launcher of each release searches.
+pub const LAUNCHER_CHECKS: &[Check] = &[("says_what_has_moved", says_what_has_moved)];
+
 fn script(name: &str) -> Command {
     tool(tests_folder().join("../scripts").join(name))
 }
@@ -76,4 +79,32 @@ fn an_upgraded_jdk_asks_for_a_new_link(platform: &Platform) -> Result<()> {
     link(&cortado, &linked, &linked)?;
     ensure!(complaint()?.is_empty());
     Ok(())
+}
+
+fn says_what_has_moved(platform: &Platform) -> Result<()> {
+    let temporary = tempfile::tempdir()?;
+    let folder = temporary.path().canonicalize()?;
+    let [stock, new_stock, prefix, new_prefix, linked] =
+        ["jdk-1", "jdk-2", "here", "there", "my jdk"].map(|name| folder.join(name));
+    run(tool("cp").arg("-rs").args([&platform.jdk.home, &stock]))?.with_status(0)?;
+    run(script("install").arg(build_folder()).arg(&prefix))?.with_status(0)?;
+    link(&prefix.join("bin/cortado"), &stock, &linked)?;
+    let complains = |command: &mut Command, about: &Path, advice: &str| -> Result<()> {
+        let outcome = run(command)?.with_status(1)?;
+        let said = outcome.stdout + &outcome.stderr;
+        ensure!(said.contains(&format!("{}, which has gone", about.display())) && said.contains(advice), "{said}");
+        Ok(())
+    };
+
+    fs::rename(&stock, &new_stock)?;
+    complains(&mut tool(linked.join("bin/javac")), &stock, &format!("link --jdk NEW_JDK '{}'", linked.display()))?;
+    complains(tool(prefix.join("bin/cortado")).args(["java", "--jdk"]).arg(&linked), &stock, "with --jdk")?;
+    link(&prefix.join("bin/cortado"), &new_stock, &linked)?;
+    runs_cortado(&mut tool(linked.join("bin/java")))?;
+
+    fs::rename(&prefix, &new_prefix)?;
+    let advice = format!("cortado link '{}'", linked.display());
+    complains(tool(linked.join("bin/java")).arg("--version"), &prefix.join("lib/cortado"), &advice)?;
+    link(&new_prefix.join("bin/cortado"), &linked, &linked)?;
+    runs_cortado(&mut tool(linked.join("bin/java"))).map(drop)
 }

@@ -49,6 +49,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(checks("attached", attached::CHECKS, platform));
         trials.extend(checks("attached", attached::VIRTUAL_CHECKS, platform).filter(|_| platform.jdk.release >= 21));
         trials.extend(checks("launch", launch::CHECKS, platform));
+        trials.extend(checks("install", install::LAUNCHER_CHECKS, platform));
         trials.extend(checks("cache", cache::CHECKS, platform));
         trials.extend(checks("tools", jdk_tools::CHECKS, platform));
         trials.extend(checks("jni", jni::CHECKS, platform));

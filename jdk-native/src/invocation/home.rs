@@ -32,6 +32,9 @@ pub fn choose(arguments: &[String]) -> Result<(), String> {
         .iter()
         .find_map(|find| find().filter(|home| home.join("lib/libjava.so").exists())?.canonicalize().ok());
     let home = home.ok_or("Cortado cannot find its JDK: use a folder made by `cortado link`, or set JAVA_HOME")?;
+    if let Some(linked) = home.parent().filter(|_| home.ends_with(".cortado-spare")) {
+        return Err(how_to_refresh(linked));
+    }
     let (release, version) = read_release(&home)?;
     if let Some(file) = missing_since_upgrade(&home) {
         let (file, home) = (file.display(), home.display());
@@ -42,6 +45,20 @@ pub fn choose(arguments: &[String]) -> Result<(), String> {
     VERSION.get_or_init(|| version);
     Jdk { home, release }.install();
     Ok(())
+}
+
+/// A launcher turns to the spare home of a linked folder when the stock JDK or Cortado has gone.
+fn how_to_refresh(linked: &Path) -> String {
+    let target = |entry| fs::read_link(linked.join(entry)).unwrap_or_default();
+    let (release, folder) = (target("release"), linked.display());
+    let (lost, file, option) = match release.exists() {
+        true => ("Cortado", target("lib/server/libjvm.so"), ""),
+        false => ("the JDK", release, " --jdk NEW_JDK"),
+    };
+    let (place, quoted) = (file.parent().unwrap_or(&file).display(), folder.to_string().replace('\'', r"'\''"));
+    format!(
+        "{folder} was linked to {lost} at {place}, which has gone.\nTo refresh it, run: cortado link{option} '{quoted}'"
+    )
 }
 
 /// A library of the stock JDK that a linked folder has no link to.

@@ -136,12 +136,3 @@ impl Vm {
         Ok(knock)
     }
 }
-
-/// Prints a report. A reader that has seen enough, such as `head`, is no failure.
-pub fn print(report: impl std::fmt::Display) -> Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    match write!(out, "{report}").and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.context("cannot write the report"),
-    }
-}

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use cortado_cache::{DEFAULT_LIMIT, Store};
+
+use crate::output::print_line;
+use crate::program::Program;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -23,20 +26,19 @@ pub enum Action {
     },
 }
 
-pub fn run(action: Option<Action>, find_launcher: impl FnOnce() -> Result<PathBuf>) -> Result<()> {
+pub fn run(action: Option<Action>, jdk: Option<PathBuf>) -> Result<()> {
     let store = Store::of_user(DEFAULT_LIMIT).context("there is no home folder: set CORTADO_CACHE_DIR")?;
     let folder = store.folder().display();
     match action.unwrap_or(Action::Show) {
         Action::Show => {}
         Action::Clear => store.clear().with_context(|| format!("cannot clear {folder}"))?,
         Action::Prebuild { arguments } => {
-            let mut java = Command::new(find_launcher()?);
-            java.arg("-XX:-WriteCacheInBackground");
-            match arguments.is_empty() {
-                true => java.arg("--version").stdout(Stdio::null()),
-                false => java.args(arguments),
+            let (arguments, output) = match arguments.is_empty() {
+                true => (vec!["--version".into()], Stdio::null()),
+                false => (arguments, Stdio::inherit()),
             };
-            let status = java.status().context("cannot run java")?;
+            let mut java = Program::new(jdk, arguments)?.command(["-XX:-WriteCacheInBackground"]);
+            let status = java.stdout(output).status().context("cannot run java")?;
             ensure!(status.success(), "the program failed ({status})");
             ensure!(
                 store.list().is_ok_and(|items| !items.is_empty()),
@@ -49,7 +51,8 @@ pub fn run(action: Option<Action>, find_launcher: impl FnOnce() -> Result<PathBu
         let (count, size) = kinds.entry(item.kind).or_default();
         (*count, *size) = (*count + 1, *size + item.size.get());
     }
-    println!("{folder}{}", if kinds.is_empty() { " is empty" } else { "" });
-    kinds.iter().for_each(|(kind, (count, size))| println!("  {kind:10}{count:5} items{:9} KiB", size.div_ceil(1024)));
-    Ok(())
+    print_line(format_args!("{folder}{}", if kinds.is_empty() { " is empty" } else { "" }))?;
+    kinds.iter().try_for_each(|(kind, (count, size))| {
+        print_line(format_args!("  {kind:12}{count:5} items{:9} KiB", size.div_ceil(1024)))
+    })
 }

@@ -19,10 +19,10 @@ pub struct Jdk {
 }
 
 impl Jdk {
-    /// The JDK that the user has named, else that of `JAVA_HOME`, else the one whose `java` is on `PATH`.
+    /// The JDK that the user has named by its folder or its launcher, else that of `JAVA_HOME`, else the one whose `java` is on `PATH`.
     pub fn find(named: Option<PathBuf>) -> Result<Self> {
         if let Some(home) = named {
-            return Self::at(&home);
+            return if home.is_file() { Self::of_launcher(&home) } else { Self::at(&home) };
         }
         if let Some(home) = env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
             return Self::at(Path::new(&home)).context("JAVA_HOME");
@@ -43,7 +43,15 @@ impl Jdk {
     /// The JDK in this folder. A linked folder stands for the stock JDK behind it.
     pub fn at(folder: &Path) -> Result<Self> {
         let not_a_jdk = || format!("{} is not a JDK", folder.display());
-        let home = Record::read(folder).map_or_else(|| folder.to_owned(), |record| record.stock);
+        let home = match Record::read(folder) {
+            Some(Record { stock, .. }) if !stock.join("release").exists() => bail!(
+                "{} was linked to the JDK at {}, which has gone: name another with --jdk",
+                folder.display(),
+                stock.display()
+            ),
+            Some(record) => record.stock,
+            None => folder.to_owned(),
+        };
         let home = home.canonicalize().with_context(not_a_jdk)?;
         let facts = fs::read_to_string(home.join("release")).ok();
         let release = facts.as_deref().and_then(feature_release);

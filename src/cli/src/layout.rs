@@ -6,12 +6,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::attach::print;
+use crate::output::print;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folders and jars that hold the class and its supertypes, as for `java`; also written -cp
-    #[arg(long, alias = "classpath", value_name = "PATH")]
+    #[arg(long, alias = "classpath", value_name = "CLASSPATH")]
     class_path: Option<OsString>,
     /// Such as java.lang.String, java.util.HashMap.Node or 'long[]'
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]

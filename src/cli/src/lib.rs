@@ -2,6 +2,7 @@
 
 mod jdk;
 mod link;
+mod spare;
 mod store;
 mod vm;
 

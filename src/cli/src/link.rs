@@ -5,6 +5,7 @@
 //! lib/server/libjvm.so   a link to Cortado, or a copy if it is built into the command
 //! everything else        a link to the stock JDK's entry
 //! .cortado-link          the record: proof that we made this folder, and what we put in it
+//! .cortado-spare         what it takes to say that the JDK or Cortado has gone: see `spare.rs`
 //! ```
 //!
 //! Each entry is replaced by a rename, so programs that run from the folder never see one missing. Linking again
@@ -21,12 +22,21 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Jdk, Vm};
+use crate::{Jdk, Vm, spare};
 
 const RECORD: &str = ".cortado-link";
-const VM: &str = "lib/server/libjvm.so";
-/// Parents come first.
+pub(crate) const VM: &str = "lib/server/libjvm.so";
+/// The folders of the JDK that are not links. Parents come first.
 const REAL_FOLDERS: [&str; 3] = ["bin", "lib", "lib/server"];
+
+/// What an entry of a linked folder is made from.
+pub(crate) enum Source {
+    Link(PathBuf),
+    Copy(PathBuf),
+    Bytes(&'static [u8]),
+}
+
+pub(crate) type Plan = BTreeMap<PathBuf, Source>;
 
 /// What a linked folder says about itself, as fields that end in a zero byte.
 pub(crate) struct Record {
@@ -54,6 +64,17 @@ impl Record {
 
 /// Makes `folder` a JDK that has the classes and tools of `jdk`, and `vm` as its VM.
 pub fn link(jdk: &Jdk, vm: &Vm, folder: &Path) -> Result<()> {
+    let mut plan = plan(jdk, vm)?;
+    spare::add(&mut plan, jdk, vm)?;
+    make(jdk, vm, folder, &plan)
+}
+
+/// The same without a spare, for a folder that is checked with [`is_current`] before each use.
+pub(crate) fn link_bare(jdk: &Jdk, vm: &Vm, folder: &Path) -> Result<()> {
+    make(jdk, vm, folder, &plan(jdk, vm)?)
+}
+
+fn make(jdk: &Jdk, vm: &Vm, folder: &Path, plan: &Plan) -> Result<()> {
     let cannot_link = || format!("cannot link {}", folder.display());
     let place = resolve(folder).with_context(cannot_link)?;
     ensure!(!place.starts_with(&jdk.home), "{}: it is inside the stock JDK", cannot_link());
@@ -64,7 +85,8 @@ pub fn link(jdk: &Jdk, vm: &Vm, folder: &Path) -> Result<()> {
     let earlier = Record::read(&place);
     let is_empty = fs::read_dir(&place).with_context(cannot_link)?.next().is_none();
     ensure!(earlier.is_some() || is_empty, "{}: it is not empty, and cortado did not make it", cannot_link());
-    fill(jdk, vm, &place, earlier.map(|record| record.entries).unwrap_or_default()).with_context(cannot_link)
+    let earlier = earlier.map(|record| record.entries).unwrap_or_default();
+    fill(jdk, vm, &place, plan, earlier).with_context(cannot_link)
 }
 
 /// Whether `folder` is a finished link of this JDK, as it is now, with this VM.
@@ -85,30 +107,30 @@ pub(crate) fn digest(value: impl Hash) -> String {
     format!("{:016x}", hasher.finish())
 }
 
-fn fill(jdk: &Jdk, vm: &Vm, folder: &Path, earlier: Vec<PathBuf>) -> io::Result<()> {
-    let sources = plan(jdk, vm)?;
+fn fill(jdk: &Jdk, vm: &Vm, folder: &Path, plan: &Plan, earlier: Vec<PathBuf>) -> io::Result<()> {
+    let real_folders = || REAL_FOLDERS.into_iter().chain(spare::FOLDERS);
     let is_ours = |entry: &Path| {
         entry.file_name().is_some()
-            && entry.parent().is_some_and(|parent| parent == "" || REAL_FOLDERS.iter().any(|real| parent == *real))
+            && entry.parent().is_some_and(|parent| parent == "" || real_folders().any(|real| parent == real))
     };
-    let stale: Vec<_> = earlier.into_iter().filter(|entry| is_ours(entry) && !sources.contains_key(entry)).collect();
-    let entries = sources.keys().chain(&stale).cloned().collect();
+    let stale: Vec<_> = earlier.into_iter().filter(|entry| is_ours(entry) && !plan.contains_key(entry)).collect();
+    let entries = plan.keys().chain(&stale).cloned().collect();
     let mut record = Record { stock: jdk.home.clone(), stamp: String::new(), entries };
     record.write(folder)?;
 
-    for real in REAL_FOLDERS.map(|real| folder.join(real)) {
+    for real in real_folders().filter(|real| record.entries.iter().any(|entry| entry.starts_with(real))) {
+        let real = folder.join(real);
         // Writing through a link could change the stock JDK.
         if real.is_symlink() {
             fs::remove_file(&real)?;
         }
         fs::create_dir_all(real)?;
     }
-    for (entry, source) in &sources {
-        let is_launcher = entry.starts_with("bin") && source.is_file();
-        replace(&folder.join(entry), |new| match vm {
-            Vm::Embedded { bytes, .. } if entry == Path::new(VM) => fs::write(new, bytes),
-            _ if is_launcher => fs::copy(source, new).map(drop),
-            _ => symlink(source, new),
+    for (entry, source) in plan {
+        replace(&folder.join(entry), |new| match source {
+            Source::Link(file) => symlink(file, new),
+            Source::Copy(file) => fs::copy(file, new).map(drop),
+            Source::Bytes(bytes) => fs::write(new, bytes),
         })?;
     }
     for entry in stale {
@@ -116,25 +138,31 @@ fn fill(jdk: &Jdk, vm: &Vm, folder: &Path, earlier: Vec<PathBuf>) -> io::Result<
         _ = fs::remove_file(folder.join(entry));
     }
 
-    record.entries.truncate(sources.len());
+    record.entries.truncate(plan.len());
     record.stamp = stamp(jdk, vm);
     record.write(folder)
 }
 
-/// Each entry of the linked folder, with the file that it stands for.
-fn plan(jdk: &Jdk, vm: &Vm) -> io::Result<BTreeMap<PathBuf, PathBuf>> {
-    let mut sources = BTreeMap::new();
+fn plan(jdk: &Jdk, vm: &Vm) -> Result<Plan> {
+    let mut plan = Plan::new();
     for parent in [""].into_iter().chain(REAL_FOLDERS).filter(|parent| jdk.home.join(parent).is_dir()) {
-        for found in fs::read_dir(jdk.home.join(parent))? {
-            let entry = Path::new(parent).join(found?.file_name());
+        let stock = jdk.home.join(parent);
+        for found in fs::read_dir(&stock).with_context(|| format!("cannot read {}", stock.display()))? {
+            let found = found?;
+            let (entry, file) = (Path::new(parent).join(found.file_name()), found.path());
             let is_hotspot_archive = entry.extension().is_some_and(|extension| extension == "jsa");
             if !is_hotspot_archive && !REAL_FOLDERS.iter().any(|real| entry == Path::new(real)) {
-                sources.insert(entry.clone(), jdk.home.join(entry));
+                let is_launcher = parent == "bin" && file.is_file();
+                plan.insert(entry, if is_launcher { Source::Copy(file) } else { Source::Link(file) });
             }
         }
     }
-    sources.insert(VM.into(), vm.origin().canonicalize()?);
-    Ok(sources)
+    let library = match vm {
+        Vm::File(file) => Source::Link(file.canonicalize()?),
+        Vm::Embedded { bytes, .. } => Source::Bytes(bytes),
+    };
+    plan.insert(VM.into(), library);
+    Ok(plan)
 }
 
 /// Puts what `make` creates at `path` in one step.

@@ -8,6 +8,7 @@ mod jni_sweep;
 mod layout;
 mod manual;
 mod maps;
+mod output;
 mod program;
 mod record;
 mod report;
@@ -18,20 +19,30 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use cortado::{Jdk, Vm, link};
-use program::Program;
+use output::print_line;
+use program::{Program, launcher};
+
+const EXAMPLES: &str = "\
+Examples:
+  cortado java -jar app.jar
+  cortado link ~/jdks/cortado && JAVA_HOME=~/jdks/cortado mvn package
+  cortado java -XX:+Help    # lists the options of the VM
+
+Environment:
+  JAVA_HOME            The stock JDK
+  CORTADO_CACHE_DIR    The start-up cache [default: ~/.cache/cortado]";
 
 /// Runs Java programs on Cortado, a virtual machine for a stock JDK 17, 21 or 25.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 struct Arguments {
-    /// The stock JDK [default: JAVA_HOME, then the `java` on PATH]
-    #[arg(long, global = true, value_name = "STOCK")]
+    /// The stock JDK, for commands that need one [default: JAVA_HOME, then the `java` on PATH]
+    #[arg(long, global = true, value_name = "STOCK", display_order = 100)]
     jdk: Option<PathBuf>,
     #[command(subcommand)]
     command: Command,
@@ -48,6 +59,7 @@ enum Command {
     /// Run a class, a jar, a module or a source file, with the arguments of `java`
     #[command(disable_help_flag = true)]
     Java {
+        /// Such as -jar app.jar. `cortado java --help` lists them
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
         arguments: Vec<OsString>,
     },
@@ -60,34 +72,15 @@ enum Command {
     Maps(maps::Arguments),
     /// Show the stacks of a running Cortado: bounds, zones, high-water marks and frames
     Stacks {
-        /// A running Cortado
+        /// The process id of a running Cortado, as `jps` lists it
         pid: u32,
     },
     /// Show where the header and the fields lie in the instances of a class
     Layout(layout::Arguments),
     /// Check, without running anything, that native methods and JNI libraries fit together
-    JniLint {
-        /// The folders and jars that hold the classes, as for `java`; also written -cp
-        #[arg(long, alias = "classpath", value_name = "CLASSPATH", default_value = ".")]
-        class_path: OsString,
-        /// Also list the methods that are left to RegisterNatives
-        #[arg(short, long)]
-        verbose: bool,
-        #[arg(required = true, value_name = "LIB.so")]
-        libraries: Vec<PathBuf>,
-    },
+    JniLint(jni_lint::Arguments),
     /// Run a program once for each allocation that its JNI libraries make, with that allocation failing
-    JniSweep {
-        /// Stop after this many allocations
-        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
-        max: u32,
-        /// Count a run as hung after this many seconds
-        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-        timeout: u32,
-        /// The arguments of `java`
-        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARGS")]
-        arguments: Vec<OsString>,
-    },
+    JniSweep(jni_sweep::Arguments),
     /// Run a program, and write its memory, collections, threads and compilations to a file
     Record {
         /// The file to write [default: cortado-PID.jsonl]
@@ -99,7 +92,7 @@ enum Command {
     },
     /// Turn a recording into one HTML page
     Report {
-        /// [default: the newest cortado-*.jsonl in this folder]
+        /// A file from `cortado record` [default: the newest cortado-*.jsonl in this folder]
         recording: Option<PathBuf>,
         /// The page to write [default: the recording's name with .html]
         #[arg(short, long, value_name = "FILE")]
@@ -108,7 +101,10 @@ enum Command {
     /// Run a program under several sets of options, and compare time, pauses, faults and memory
     Compare(compare::Arguments),
     /// Print the script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
     /// Write the manual pages
     Manual {
         /// A folder such as ~/.local/share/man/man1
@@ -119,7 +115,8 @@ enum Command {
 
 fn main() -> ExitCode {
     const USAGE_ERROR: u8 = 2;
-    match Arguments::try_parse_from(command_line()).map(run) {
+    let words = command_line();
+    match Arguments::try_parse_from(&words).map(run) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             eprintln!("cortado: {error:#}");
@@ -129,7 +126,7 @@ fn main() -> ExitCode {
             error.exit()
         }
         Err(error) => {
-            eprintln!("cortado: {} (see 'cortado --help')", in_one_line(&error));
+            eprintln!("cortado: {} ({})", in_one_line(&error), advice(&words));
             ExitCode::from(USAGE_ERROR)
         }
     }
@@ -138,8 +135,9 @@ fn main() -> ExitCode {
 /// `jni-lint` and `layout` take `-cp` as the JDK's tools do, which clap would read as two short options.
 fn command_line() -> Vec<OsString> {
     let mut words: Vec<_> = std::env::args_os().collect();
-    let subcommand = words.iter().position(|word| word.to_str().is_some_and(Command::has_subcommand));
-    if let Some(start) = subcommand.filter(|&index| words[index] == "jni-lint" || words[index] == "layout") {
+    if let Some(start) =
+        subcommand_index(&words).filter(|&index| words[index] == "jni-lint" || words[index] == "layout")
+    {
         words[start..]
             .iter_mut()
             .filter(|word| *word == "-cp" || *word == "-classpath")
@@ -148,33 +146,42 @@ fn command_line() -> Vec<OsString> {
     words
 }
 
+fn subcommand_index(words: &[OsString]) -> Option<usize> {
+    words.iter().position(|word| word.to_str().is_some_and(Command::has_subcommand))
+}
+
+/// Where to turn after a usage error.
+fn advice(words: &[OsString]) -> String {
+    match subcommand_index(words) {
+        Some(index) => format!("see 'cortado help {}'", words[index].display()),
+        None => "the arguments of java go after 'cortado java'; see 'cortado --help'".to_owned(),
+    }
+}
+
 fn run(arguments: Arguments) -> Result<ExitCode> {
     let jdk = arguments.jdk;
-    let find_launcher = || program::launcher(jdk.clone());
     match arguments.command {
+        Command::Java { arguments } => return become_java(process::Command::new(launcher(jdk)?).args(arguments)),
+        Command::Record { output, arguments } => {
+            return become_java(&mut record::command(&Program::new(jdk, arguments)?, output)?);
+        }
+        Command::JniLint(arguments) => return jni_lint::run(arguments),
+        Command::JniSweep(arguments) => return jni_sweep::run(jdk, arguments),
+        Command::Compare(arguments) => return compare::run(jdk, arguments),
         Command::Link { folder } => {
             let jdk = Jdk::find(jdk)?;
             link(&jdk, &Vm::own()?, &folder)?;
-            println!("Linked {} to JDK {} at {}", folder.display(), jdk.release, jdk.home.display());
-            Ok(ExitCode::SUCCESS)
+            print_line(format_args!("Linked {} to JDK {} at {}", folder.display(), jdk.release, jdk.home.display()))?;
         }
-        Command::Java { arguments } => become_java(process::Command::new(find_launcher()?).args(arguments)),
-        Command::Cache { action } => cache::run(action, find_launcher).map(|()| ExitCode::SUCCESS),
-        Command::Maps(arguments) => maps::run(arguments).map(|()| ExitCode::SUCCESS),
-        Command::Stacks { pid } => stacks::run(pid).map(|()| ExitCode::SUCCESS),
-        Command::Layout(arguments) => layout::run(&find_launcher()?, arguments).map(|()| ExitCode::SUCCESS),
-        Command::JniLint { class_path, verbose, libraries } => jni_lint::run(&class_path, &libraries, verbose),
-        Command::JniSweep { max, timeout, arguments } => {
-            jni_sweep::run(&find_launcher()?, &arguments, max, Duration::from_secs(timeout.into()))
-        }
-        Command::Record { output, arguments } => {
-            become_java(&mut record::command(&Program::new(jdk, arguments)?, output)?)
-        }
-        Command::Report { recording, output } => report::run(recording, output).map(|()| ExitCode::SUCCESS),
-        Command::Compare(arguments) => compare::run(jdk, arguments),
-        Command::Completions { shell } => manual::completions(Arguments::command(), shell).map(|()| ExitCode::SUCCESS),
-        Command::Manual { folder } => manual::write(Arguments::command(), &folder).map(|()| ExitCode::SUCCESS),
+        Command::Cache { action } => cache::run(action, jdk)?,
+        Command::Maps(arguments) => maps::run(arguments)?,
+        Command::Stacks { pid } => stacks::run(pid)?,
+        Command::Layout(arguments) => layout::run(&launcher(jdk)?, arguments)?,
+        Command::Report { recording, output } => report::run(recording, output)?,
+        Command::Completions { shell } => manual::completions(Arguments::command(), shell)?,
+        Command::Manual { folder } => manual::write(Arguments::command(), &folder)?,
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The program keeps this process's id, so signals and its exit status need no relay.

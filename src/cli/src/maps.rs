@@ -7,7 +7,8 @@ use cortado_platform::thread::OsThreadId;
 use cortado_platform::{Addr, Bytes};
 use serde_json::{Value, json};
 
-use crate::attach::{Vm, print};
+use crate::attach::Vm;
+use crate::output::{print, print_line};
 
 const JSON_VERSION: u32 = 1;
 
@@ -19,7 +20,7 @@ pub struct Arguments {
     /// Print only the sums by owner
     #[arg(long, conflicts_with = "json")]
     summary: bool,
-    /// A running Cortado
+    /// The process id of a running Cortado, as `jps` lists it
     pid: u32,
 }
 
@@ -28,7 +29,7 @@ pub fn run(Arguments { json, summary, pid }: Arguments) -> Result<()> {
     let claims = read_claims(&vm.command("Cortado.claims")?).context("cannot understand the VM's answer")?;
     let survey = vm.explained(Survey::take(pid, &claims).with_context(|| format!("cannot read /proc/{pid}")))?;
     match (json, summary) {
-        (true, _) => print(format_args!("{}\n", as_json(&survey))),
+        (true, _) => print_line(as_json(&survey)),
         (_, true) => print(survey.summary()),
         _ => print(&survey),
     }

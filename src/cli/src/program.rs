@@ -1,6 +1,8 @@
 //! The Java program that a subcommand runs, as the user has typed it.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -39,4 +41,12 @@ impl Program {
         command.args(options.into_iter().map(Into::into)).args(&self.arguments);
         command
     }
+}
+
+/// The first bytes that a program has written to `log`, up to `limit`.
+pub fn read_log(mut log: File, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    log.rewind()?;
+    log.take(limit).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::link::{digest, is_current, link};
+use crate::link::{digest, is_current, link_bare};
 use crate::{Jdk, Vm};
 
 /// A linked folder for this JDK and VM. Only the first call, and the first after an update of either, writes.
@@ -17,7 +17,7 @@ pub fn stored_link(jdk: &Jdk, vm: &Vm) -> Result<PathBuf> {
     let link_in = |store: PathBuf| {
         let folder = store.join(format!("jdk-{}-{}", jdk.release, digest((&jdk.home, vm.origin()))));
         if !is_current(jdk, vm, &folder) {
-            link(jdk, vm, &folder)?;
+            link_bare(jdk, vm, &folder)?;
         }
         Ok(folder)
     };

@@ -7,11 +7,12 @@ mod dependencies;
 mod diagnosis;
 mod library;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
 use cortado_classfile::jni_name;
+use diagnosis::{NearMiss, Suspects};
 pub use library::Library;
 
 /// How the checker starts the line that tells `cortado jni-sweep` which allocation it has made fail.
@@ -105,14 +106,16 @@ pub fn lint(methods: &[NativeMethod], paths: &[PathBuf]) -> Vec<Finding> {
         }
     }
 
-    let mut explained = Vec::new();
+    let suspects = Suspects::new(&libraries, |symbol| owners.contains_key(symbol));
+    let registrars = registrars(&unlinked, &libraries);
+    let mut explained = HashSet::new();
     for method in unlinked {
-        let miss = diagnosis::near_miss(method, &libraries, |symbol| owners.contains_key(symbol));
+        let miss = suspects.near_miss(method);
         explained.extend(miss.as_ref().map(|miss| miss.symbol));
-        findings.push(judge(method, &libraries, miss));
+        findings.push(judge(method, &registrars, miss));
     }
     for library in &libraries {
-        for symbol in library.exported.iter().filter(|s| !owners.contains_key(*s) && !explained.contains(&s.as_str())) {
+        for symbol in library.exported.iter().filter(|s| !owners.contains_key(*s) && !explained.contains(s.as_str())) {
             match diagnosis::cxx_function_name(symbol) {
                 Some(name @ ("JNI_OnLoad" | "JNI_OnUnload")) => {
                     let cause = format!("{name} has C++ linkage, so it is never called: declare it extern \"C\"");
@@ -129,17 +132,26 @@ pub fn lint(methods: &[NativeMethod], paths: &[PathBuf]) -> Vec<Finding> {
     findings
 }
 
-/// The verdict on a method that has no symbol. A library that registers it holds its name and descriptor as strings.
-fn judge(method: &NativeMethod, libraries: &[Library], miss: Option<diagnosis::NearMiss>) -> Finding {
-    let mut registrars = libraries.iter().filter(|library| library.has_entry_point() && library.mentions(&method.name));
-    if let Some(library) = registrars.clone().find(|library| library.mentions(&method.descriptor)) {
+/// A library whose code the VM would run, and the names and descriptors that it could give to `RegisterNatives`.
+type Registrar<'a> = (&'a Library, HashSet<&'a [u8]>);
+
+fn registrars<'a>(methods: &[&'a NativeMethod], libraries: &'a [Library]) -> Vec<Registrar<'a>> {
+    let texts: HashSet<&[u8]> = methods.iter().flat_map(|method| [&*method.name, &*method.descriptor]).collect();
+    let running = libraries.iter().filter(|library| library.exports_any("JNI_OnLoad") || library.exports_any("Java_"));
+    running.filter(|_| !texts.is_empty()).map(|library| (library, library.mentioned(&texts))).collect()
+}
+
+/// The verdict on a method that has no symbol.
+fn judge(method: &NativeMethod, registrars: &[Registrar], miss: Option<NearMiss>) -> Finding {
+    let mut registrars = registrars.iter().filter(|(_, texts)| texts.contains(&*method.name));
+    if let Some((library, _)) = registrars.clone().find(|(_, texts)| texts.contains(&*method.descriptor)) {
         let message = format!("no symbol, but {} can bind it with RegisterNatives", library.path.display());
         return Finding { severity: Severity::Note, ..Finding::error(method, message) };
     }
     // A library that is meant to be shaded puts the class names into its descriptors at run time.
     let names_classes = method.descriptor.contains(&b';');
-    match registrars.find(|library| miss.is_none() && library.exported.iter().any(|s| s.starts_with("JNI_OnLoad"))) {
-        Some(library) => {
+    match registrars.find(|(library, _)| miss.is_none() && library.exports_any("JNI_OnLoad")) {
+        Some((library, _)) => {
             let message = format!(
                 "no symbol; {} holds its name for RegisterNatives, but not its descriptor",
                 library.path.display()
@@ -155,7 +167,7 @@ pub fn explain(method: &NativeMethod, libraries: &[Library]) -> String {
     let symbols = method.symbols().unwrap_or_default();
     match libraries.iter().find(|library| symbols.iter().any(|symbol| library.exported.contains(symbol))) {
         Some(library) => format!("{} has its symbol, but another class loader has loaded that", library.path.display()),
-        None => no_symbol(method, diagnosis::near_miss(method, libraries, |_| false)),
+        None => no_symbol(method, Suspects::new(libraries, |_| false).near_miss(method)),
     }
 }
 
@@ -165,7 +177,7 @@ pub fn explain_load(path: PathBuf) -> Vec<String> {
     errors.map(|finding| format!("{}: {}", finding.subject, finding.message)).collect()
 }
 
-fn no_symbol(method: &NativeMethod, miss: Option<diagnosis::NearMiss>) -> String {
+fn no_symbol(method: &NativeMethod, miss: Option<NearMiss>) -> String {
     let Some([short, long]) = method.symbols() else {
         return "its name cannot be written as a symbol, so only RegisterNatives can bind it".into();
     };

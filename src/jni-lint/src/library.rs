@@ -1,11 +1,12 @@
 //! What a shared library's file says about it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use goblin::elf::{Elf, Sym, header, section_header, sym};
 
 /// A shared library that this machine could load.
+#[derive(Default)]
 pub struct Library {
     pub path: PathBuf,
     pub(crate) soname: Option<String>,
@@ -17,7 +18,7 @@ pub struct Library {
     pub(crate) needed: Vec<String>,
     pub(crate) search_path: Vec<PathBuf>,
     /// Its constants and variables, where the names given to `RegisterNatives` are.
-    data: Vec<u8>,
+    pub(crate) data: Vec<u8>,
 }
 
 impl Library {
@@ -76,14 +77,18 @@ impl Library {
         self.needed.iter().filter(|_| self.search_path.is_empty()).filter_map(find).collect()
     }
 
-    /// Whether its data holds `text` as a C string. Linkers merge strings, so it may be the end of a longer one.
-    pub(crate) fn mentions(&self, text: &[u8]) -> bool {
-        memchr::memmem::find(&self.data, &[text, b"\0"].concat()).is_some()
+    /// Those of `texts` that its data holds as C strings. Linkers merge strings, so one may be the end of another.
+    pub(crate) fn mentioned<'t>(&self, texts: &HashSet<&'t [u8]>) -> HashSet<&'t [u8]> {
+        let lengths: BTreeSet<_> = texts.iter().map(|text| text.len()).collect();
+        let strings = self.data.split_inclusive(|&byte| byte == 0).filter_map(|string| string.strip_suffix(b"\0"));
+        let endings = strings.flat_map(|string| {
+            lengths.iter().map_while(move |&length| Some(&string[string.len().checked_sub(length)?..]))
+        });
+        endings.filter_map(|ending| texts.get(ending).copied()).collect()
     }
 
-    /// Whether the VM would ever run code of this library, which could then register natives.
-    pub(crate) fn has_entry_point(&self) -> bool {
-        self.exported.iter().any(|name| name.starts_with("JNI_OnLoad") || name.starts_with("Java_"))
+    pub(crate) fn exports_any(&self, prefix: &str) -> bool {
+        self.exported.range(prefix.to_owned()..).next().is_some_and(|name| name.starts_with(prefix))
     }
 }
 
@@ -94,4 +99,16 @@ fn data_sections(elf: &Elf, bytes: &[u8]) -> Vec<u8> {
     let sections = elf.section_headers.iter();
     let data = sections.filter(|s| s.sh_type == section_header::SHT_PROGBITS && s.is_alloc() && !s.is_executable());
     data.filter_map(|section| bytes.get(section.file_range()?)).collect::<Vec<_>>().concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_mentioned_if_it_ends_a_string() {
+        let library = Library { data: b"\0\0isOpen\0(I)V\0closed\0last".into(), ..Library::default() };
+        let texts = ["isOpen", "Open", "(I)V", "close", "last"].map(str::as_bytes);
+        assert_eq!(library.mentioned(&texts.into()), texts[..3].iter().copied().collect());
+    }
 }

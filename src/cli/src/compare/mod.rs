@@ -4,7 +4,6 @@ mod settings;
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::process::{ExitCode, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -15,7 +14,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use settings::{Setting, Subject};
 use wait4::{ResUse, Wait4};
 
-use crate::program::Program;
+use crate::output::print_line;
+use crate::program::{Program, read_log};
 use crate::record;
 use crate::report::Summary;
 use crate::units::{millis, size};
@@ -70,7 +70,7 @@ pub fn run(jdk: Option<PathBuf>, arguments: Arguments) -> Result<ExitCode> {
     }
     bar.finish_and_clear();
     let results: Vec<_> = settings.iter().zip(runs.into_iter().map(representative)).collect();
-    println!("{}", if arguments.json { json(&results) } else { table(&results) });
+    print_line(if arguments.json { json(&results) } else { table(&results) })?;
     Ok(if results[0].1.status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -102,13 +102,7 @@ fn measure(program: &Program, setting: &Setting) -> Result<Run> {
 /// Why the VM did not start, or else the first line of the errors that names an exception, or else their first.
 fn complaint(stdout: File, stderr: File) -> Result<String> {
     const ENOUGH: u64 = 1 << 20;
-    let beginning = |mut file: File| -> Result<String> {
-        let mut bytes = Vec::new();
-        file.rewind()?;
-        file.take(ENOUGH).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    };
-    let (output, errors) = (beginning(stdout)?, beginning(stderr)?);
+    let (output, errors) = (read_log(stdout, ENOUGH)?, read_log(stderr, ENOUGH)?);
     let refusal = output.strip_prefix("Error occurred during initialization of VM\n");
     let exception = errors.lines().find(|line| line.contains("Exception in") || line.contains("java.lang."));
     Ok(refusal.or(exception).unwrap_or(errors.trim_start()).lines().next().unwrap_or_default().to_owned())

@@ -5,12 +5,19 @@ use anyhow::{Context, Result};
 /// A subject with ready-made sets of options.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Subject {
+    /// Small and large thread stacks
     Stack,
+    /// Three sizes of the young generation
     Generations,
+    /// The serial and the parallel collector
     Collector,
+    /// Huge pages for all of the heap, and for none
     HugePages,
+    /// A large initial heap, untouched and touched
     PreTouch,
+    /// Keeping free memory
     Uncommit,
+    /// Three limits on committed memory
     CommitLimit,
 }
 

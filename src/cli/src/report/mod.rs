@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 pub use summary::Summary;
 
+use crate::output::print_line;
 use crate::record;
 
 pub fn run(recording: Option<PathBuf>, output: Option<PathBuf>) -> Result<()> {
@@ -20,6 +21,5 @@ pub fn run(recording: Option<PathBuf>, output: Option<PathBuf>) -> Result<()> {
     ensure!(!is_the_recording, "the page would replace the recording: choose another name with --output");
     fs::write(&output, page::render(&summary)?).with_context(|| format!("cannot write {}", output.display()))?;
     summary.caveats().iter().for_each(|caveat| eprintln!("cortado: {caveat}"));
-    println!("Wrote {}", output.display());
-    Ok(())
+    print_line(format_args!("Wrote {}", output.display()))
 }
