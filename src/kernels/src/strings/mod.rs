@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice};
 use cortado_runtime::jdk;
 
 use self::ending::Ending;
-use self::widths::{narrow, widen};
+use self::widths::{mismatch_across, narrow, widen};
 use crate::argument::{Array, kernels};
 use crate::hash::hash;
 use crate::search::{find, first_negative, mismatch, position};
@@ -70,7 +70,7 @@ kernels! {
 
     fn compare_latin1_to_utf16(a: Array<u8>, b: Array<u16>) -> i32 {
         let (a, b) = (a.all()?, b.all()?);
-        Some(difference(a, b, a.iter().zip(b).position(|(&a, &b)| u16::from(a) != b)))
+        Some(difference(a, b, mismatch_across(a, b)))
     }
 
     fn index_of_byte(text: Array<u8>, wanted: i32, from: i32, end: i32) -> i32 {
