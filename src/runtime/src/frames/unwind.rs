@@ -23,13 +23,17 @@ pub extern "C" fn unwind(t: &mut Thread, resume: &mut Resume) {
     // A loop may consist of nothing but a throw and its handler.
     t.safepoint();
     debugging::exception_thrown(t);
+    // Frames that stand at one place pass an exception on alike, and a deep recursion has very many.
+    let mut passed = 0;
     *resume = loop {
         let frame = frames(t).next().expect("Java code runs above an entry frame");
         let caught = match frame.blob.kind {
             BlobKind::Entry => break Resume { pc: frame.pc, fp: frame.fp, sp: frame.sp, rax: 0 },
             BlobKind::Stub(_) | BlobKind::Native | BlobKind::Redirect => None,
+            BlobKind::Optimized(_) if std::mem::replace(&mut passed, frame.pc) == frame.pc => None,
             BlobKind::Optimized(_) => frame.optimized().and_then(|it| it.catch(t)),
             BlobKind::Interpreter | BlobKind::Baseline(_) => {
+                passed = 0;
                 frame.bytecode().and_then(|it| catch_or_leave(t, frame, it))
             }
         };
