@@ -1,6 +1,7 @@
 import java.io.ByteArrayOutputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
@@ -8,12 +9,14 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.FutureTask;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 
-/** Each job at a usual size and at ten times that. The second time should be about ten times the first. */
+/** Each job at a usual size and at ten times that. The second should cost at most ten times the first. */
 public class Scale {
     interface Job {
         long run(int size) throws Exception;
@@ -21,24 +24,40 @@ public class Scale {
 
     static volatile Object sink;
 
-    public static void main(String[] only) throws Exception {
-        System.loadLibrary("Scale");
-        time(only, "classes", 10_000, Scale::classes);
-        time(only, "loaders", 10_000, Scale::loaders);
-        time(only, "threads", 1_000, Scale::threads);
-        time(only, "jars", 100, Scale::jars);
-        time(only, "globals", 100_000, Scale::globals);
-        time(only, "interned", 100_000, Scale::interned);
-        time(only, "frames", 10_000, Scale::frames);
+    record Sized(int usual, Job job) {}
+
+    static final Map<String, Sized> JOBS = new TreeMap<>(Map.of(
+            "classes", new Sized(10_000, Scale::classes),
+            "loaders", new Sized(10_000, Scale::loaders),
+            "threads", new Sized(1_000, Scale::threads),
+            "jars", new Sized(100, Scale::jars),
+            "globals", new Sized(100_000, Scale::globals),
+            "interned", new Sized(100_000, Scale::interned),
+            "frames", new Sized(10_000, Scale::frames)));
+
+    /** With no arguments, it starts a VM for each job and size, so that each has a peak of memory of its own. */
+    public static void main(String[] args) throws Exception {
+        if (args.length == 2) {
+            measure(args[0], Integer.parseInt(args[1]));
+            return;
+        }
+        for (var job : JOBS.entrySet()) {
+            for (int size : new int[] {job.getValue().usual, job.getValue().usual * 10}) {
+                List<String> command = new ArrayList<>(List.of(System.getProperty("java.home") + "/bin/java"));
+                command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+                command.addAll(List.of("-cp", System.getProperty("java.class.path"), "Scale", job.getKey(), "" + size));
+                if (new ProcessBuilder(command).inheritIO().start().waitFor() != 0) System.exit(1);
+            }
+        }
     }
 
-    static void time(String[] only, String name, int usual, Job job) throws Exception {
-        if (only.length > 0 && !Arrays.asList(only).contains(name)) return;
-        for (int size : new int[] {usual, usual * 10}) {
-            long start = System.nanoTime();
-            System.out.println(name + " " + job.run(size));
-            System.err.printf("metric %s_%d %.1f%n", name, size, (System.nanoTime() - start) / 1e6);
-        }
+    static void measure(String name, int size) throws Exception {
+        System.loadLibrary("Scale");
+        long start = System.nanoTime();
+        System.out.println(name + " " + JOBS.get(name).job.run(size));
+        System.err.printf("metric %s_%d_ms %.1f%n", name, size, (System.nanoTime() - start) / 1e6);
+        String peak = Files.readString(Path.of("/proc/self/status")).replaceAll("(?s).*VmHWM:\\s*(\\d+).*", "$1");
+        System.err.printf("metric %s_%d_peak_mb %.1f%n", name, size, Long.parseLong(peak) / 1024.0);
     }
 
     /** Garbage in proportion to the job, so that a collection which visits all of the job shows as quadratic. */
