@@ -129,16 +129,16 @@ fn write_to_string(record: &Record<'_>, code: &mut CodeWriter<'_>) {
     code.with_class(Opcode::LdcW, record.class);
     code.invoke(Opcode::Invokevirtual, b"java/lang/Class", b"getSimpleName", b"()Ljava/lang/String;");
     code.invoke(Opcode::Invokespecial, BUILDER, b"<init>", b"(Ljava/lang/String;)V");
-    append_text(code, b"[");
-    for (position, (&component, &label)) in record.components.iter().zip(&record.labels).enumerate() {
-        append_text(code, &[if position == 0 { &b""[..] } else { b", " }, label, b"="].concat());
+    let mut opening = &b"["[..];
+    for (&component, &label) in record.components.iter().zip(&record.labels) {
+        append_text(code, &[std::mem::replace(&mut opening, b", "), label, b"="].concat());
         match push(code, THIS, component) {
             BasicType::Reference => append(code, b"Ljava/lang/Object;"),
             BasicType::Byte | BasicType::Short => append(code, b"I"),
             _ => append(code, component.descriptor),
         }
     }
-    append_text(code, b"]");
+    append_text(code, if record.components.is_empty() { b"[]" } else { b"]" });
     code.invoke(Opcode::Invokevirtual, BUILDER, b"toString", b"()Ljava/lang/String;");
     code.return_(BasicType::Reference);
 }
