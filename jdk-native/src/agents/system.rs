@@ -55,9 +55,7 @@ pub fn location_format(out: Out<i32>) -> Status {
 }
 
 pub fn processors(out: Out<i32>) -> Status {
-    out.set(
-        options::get().active_processor_count.filter(|&it| it > 0).map_or(machine::processors() as i32, |it| it as i32),
-    )
+    out.set(options::get().processors() as i32)
 }
 
 /// The properties that the class library starts with.

@@ -132,7 +132,7 @@ fn save(findings: &[Finding]) {
 
 fn write_json(findings: &[Finding]) -> io::Result<()> {
     let Some(path) = &options::get().jni_report else { return Ok(()) };
-    let path = path.to_string_lossy().replace("%p", &std::process::id().to_string());
+    let path = options::with_process_id(&path.to_string_lossy());
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     let all: Vec<_> = findings.iter().map(Finding::json).collect();
     let report = json!({ "errors": errors, "warnings": findings.len() - errors, "findings": all });

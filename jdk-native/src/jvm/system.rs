@@ -71,7 +71,7 @@ fn JVM_GetVmArguments(t: &mut Thread) -> Throws<Handle> {
 
 #[apply(export)]
 fn JVM_InitAgentProperties(t: &mut Thread, properties: &Handle) -> Throws<Handle> {
-    let command = options::get().properties.get("sun.java.command").unwrap_or_default();
+    let command = options::get().command().unwrap_or_default();
     let arguments = options::get().arguments.join(" ");
     for (key, value) in [("sun.java.command", command), ("sun.jvm.flags", ""), ("sun.jvm.args", &arguments)] {
         let (key, value) = (t.new_string(key)?, t.new_string(value)?);
@@ -122,9 +122,7 @@ fn JVM_IsFinalizationEnabled() -> bool {
 
 #[apply(export_leaf)]
 fn JVM_ActiveProcessorCount() -> i32 {
-    let options = options::get();
-    let available = || if options.use_container_support { machine::processors() } else { machine::host_processors() };
-    options.active_processor_count.filter(|&count| count > 0).map_or_else(|| available() as i32, |count| count as i32)
+    options::get().processors() as i32
 }
 
 #[apply(export_leaf)]

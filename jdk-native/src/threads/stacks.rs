@@ -8,14 +8,10 @@ use cortado_runtime::{Handle, Thread, Throws, options};
 
 use crate::abi::{Unused, apply, export};
 
-fn most_frames() -> usize {
-    std::num::NonZero::new(options::get().max_java_stack_trace_depth as usize).map_or(usize::MAX, usize::from)
-}
-
 /// Null for a thread that is not alive, or is virtual and not mounted.
 #[apply(export)]
 fn JVM_GetStackTrace(t: &mut Thread, thread: &Handle) -> Throws<Option<Handle>> {
-    inspect::trace(t, thread, most_frames()).map(|trace| trace.elements(t)).transpose()
+    inspect::trace(t, thread, options::get().most_trace_frames()).map(|trace| trace.elements(t)).transpose()
 }
 
 #[apply(export)]

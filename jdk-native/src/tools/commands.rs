@@ -163,7 +163,7 @@ pub fn class_histogram(t: &mut Thread, arguments: &Arguments) -> Reply {
 }
 
 fn file_name(arguments: &Arguments, name: &str) -> Result<String, String> {
-    Ok(arguments.required(name)?.replace("%p", &std::process::id().to_string()))
+    Ok(options::with_process_id(arguments.required(name)?))
 }
 
 pub fn heap_dump(t: &mut Thread, arguments: &Arguments) -> Reply {

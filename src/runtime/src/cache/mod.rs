@@ -34,8 +34,7 @@ struct Cache {
 
 /// The main class, or the name of the jar or of the host. It only decides what is kept together, and is not trusted.
 fn program() -> impl Hash {
-    let command = options::get().properties.get("sun.java.command").and_then(|command| command.split(' ').next());
-    let path = command.map(Into::into).or_else(|| std::env::current_exe().ok());
+    let path = options::get().program().map(Into::into).or_else(|| std::env::current_exe().ok());
     path.and_then(|path| path.file_name().map(ToOwned::to_owned))
 }
 

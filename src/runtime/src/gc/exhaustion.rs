@@ -99,7 +99,7 @@ fn tell_operator(message: &str) {
     let say =
         |text: &str| logging::write_quietly(io::stdout(), &format!("java.lang.OutOfMemoryError: {message}\n{text}\n"));
     if let Some(command) = &options.on_out_of_memory_error {
-        let command = command.replace("%p", &std::process::id().to_string());
+        let command = options::with_process_id(command);
         say(&format!("Executing /bin/sh -c \"{command}\""));
         if let Err(error) = std::process::Command::new("/bin/sh").args(["-c", &command]).status() {
             say(&format!("The command could not be started: {error}"));

@@ -55,7 +55,7 @@ fn workers() -> usize {
     /// Beyond this many, memory is the limit, and only every second processor adds a worker.
     const ONE_FOR_EACH: usize = 8;
     let options = options::get();
-    let processors = options.active_processor_count.map_or_else(machine::processors, |count| count as usize);
+    let processors = options.processors();
     match options.parallel_gc_threads {
         _ if options.use_serial_gc => 1,
         Some(threads @ 1..) => threads as usize,

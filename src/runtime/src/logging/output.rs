@@ -10,7 +10,7 @@ use cortado_platform::{clock, machine};
 
 use super::request::{Decorator, Level, Selection, Selector};
 use super::{date, start_time, write_quietly};
-use crate::options::OptionError;
+use crate::options::{self, OptionError};
 
 pub(super) struct Output {
     pub name: String,
@@ -103,7 +103,7 @@ impl RotatingFile {
     fn create(selection: &Selection) -> io::Result<Self> {
         let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let now = now.trim_end_matches('Z').replace('T', "_").replace(':', "-");
-        let path = selection.output.replace("%p", &process::id().to_string()).replace("%t", &now);
+        let path = options::with_process_id(&selection.output).replace("%t", &now);
         // A device or a pipe is never moved.
         let is_special = fs::metadata(&path).is_ok_and(|existing| !existing.is_file()) || path.starts_with("/dev/");
         let count = if is_special { 0 } else { selection.file_count };

@@ -79,6 +79,9 @@ impl Selector {
     }
 }
 
+/// Each rotation looks at all the files that may be kept.
+const MOST_FILES: usize = 1000;
+
 /// What to send to one output.
 #[derive(Debug)]
 pub struct Selection {
@@ -125,7 +128,7 @@ impl LogRequest {
         let mut selection = Selection { selectors, output, decorators, file_count: 5, file_size: 20 << 20 };
         for option in part("").split_terminator(',') {
             match option.split_once('=')? {
-                ("filecount", count) => selection.file_count = count.parse().ok()?,
+                ("filecount", count) => selection.file_count = count.parse().ok().filter(|&it| it <= MOST_FILES)?,
                 ("filesize", size) => selection.file_size = parse_size(size)?,
                 ("foldmultilines", _) => {}
                 _ => return None,

@@ -47,8 +47,8 @@ pub fn out_of_memory(t: &mut Thread, message: &str) {
 }
 
 fn heap_dump_path() -> PathBuf {
-    let (options, process) = (options::get(), std::process::id().to_string());
-    let path = PathBuf::from(options.heap_dump_path.get().unwrap_or_default().replace("%p", &process));
+    let (options, process) = (options::get(), std::process::id());
+    let path = PathBuf::from(options::with_process_id(&options.heap_dump_path.get().unwrap_or_default()));
     let suffix = if options.heap_dump_gzip_level.get() > 0 { ".gz" } else { "" };
     if path.as_os_str().is_empty() || path.is_dir() {
         path.join(format!("java_pid{process}.hprof{suffix}"))

@@ -37,6 +37,10 @@ impl<T: Value> Value for Live<T> {
         self.0.lock().0.kind()
     }
 
+    fn expected(&self) -> &'static str {
+        self.0.lock().0.expected()
+    }
+
     fn assign(&mut self, text: &str) -> Option<()> {
         self.0.get_mut().0.assign(text)
     }

@@ -29,6 +29,12 @@ impl Properties {
     pub(super) fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
         self.0.push((key.into(), value.into()));
     }
+
+    /// Sets the next of `FAMILY.0`, `FAMILY.1` and so on.
+    pub(super) fn add_numbered(&mut self, family: &str, value: &str) {
+        let number = self.keys().filter(|key| key.starts_with(family)).count();
+        self.set(format!("{family}.{number}"), value);
+    }
 }
 
 impl Options {
@@ -76,11 +82,6 @@ impl Options {
         all.0.sort_by(|a, b| a.0.cmp(&b.0));
         all.0.dedup_by(|a, b| a.0 == b.0);
         all.0
-    }
-
-    /// Whether the JDK's JMX server is to be started.
-    pub fn wants_management_agent(&self) -> bool {
-        self.properties.keys().any(|key| key.starts_with("com.sun.management"))
     }
 
     /// The property `java.vm.info`.

@@ -1,15 +1,15 @@
-//! The table of options. A flag's type decides how it is parsed; an `Option` is `None` while the VM may adapt.
+//! The table of `-XX` flags. A flag's type decides how it is parsed; an `Option` is `None` while the VM may adapt.
 
 use std::path::PathBuf;
 
 use cortado_platform::Bytes;
 
 use super::assertions::Assertions;
-use super::jni::{JniBuffers, JniErrors};
+
 use super::listing::Origin;
 use super::live::Live;
 use super::properties::Properties;
-use super::value::{Mode, Value, Verification};
+use super::value::{JniBuffers, JniErrors, Mode, Value, Verification};
 use crate::logging::LogRequest;
 
 /// One `-XX` flag.
@@ -119,13 +119,13 @@ options! {
         "ShowCodeDetailsInExceptionMessages" helpful_null_pointers: bool = true, "Say what was null";
         "ReduceSignalUsage" reduce_signal_usage: bool = false, "Leave HUP, INT, TERM and QUIT to the host (-Xrs)";
         "MaxFDLimit" max_fd_limit: bool = true, "Raise the limit of open files to the hard one";
-
-        // The JNI checker. Each of these turns it on.
         "LinkCallSitesDirectly" link_directly: bool = true, "Write lambdas, concatenations and record methods in the VM";
         "DisableAttachMechanism" disable_attach: bool = false, "Do not let tools such as jstack attach";
         "AllowRedefinitionToAddDeleteMethods" redefinition_adds_methods: bool = false,
             "Let an agent add and remove private methods that are static or final";
         "EnableDynamicAgentLoading" enable_dynamic_agent_loading: bool = true, "Let an attached tool load a Java agent";
+
+        // The JNI checker. Each of these turns it on.
         "CheckJNICalls" check_jni: bool = false, "Check the use of JNI (-Xcheck:jni)";
         "JNIErrors" jni_errors: Option<JniErrors> = None, "What a JNI error does: stop (the default), continue or throw";
         "JNIReport" jni_report: Option<PathBuf> = None, "File to write the checker's findings to, as JSON";
@@ -185,35 +185,5 @@ options! {
         "PrintCommandLineFlags" print_command_line_flags: bool = false, "List the flags that were set";
         "Help" help: bool = false, "List every flag with its meaning";
         "IgnoreUnrecognizedVMOptions" ignore_unrecognized: bool = false, "Skip unknown options";
-    }
-}
-
-impl Options {
-    /// The stack size of a Java thread that asks for none.
-    pub fn thread_stack_size(&self) -> Bytes {
-        match self.thread_stack_kib {
-            0 => Bytes::mib(1),
-            kib => Bytes::kib(kib as usize),
-        }
-    }
-
-    /// The limit of the heap on a machine, or in a container, with this much memory.
-    pub fn heap_limit(&self, memory: Bytes) -> Bytes {
-        // Below this, a quarter of memory is too little to be useful.
-        const SMALL_HEAP: Bytes = Bytes::mib(128);
-        self.max_heap_size.unwrap_or_else(|| {
-            let small = self.share_of(memory, self.min_ram_percentage).min(SMALL_HEAP);
-            let asked = [self.initial_heap(memory), self.min_heap_size].into_iter().flatten();
-            asked.fold(self.share_of(memory, self.max_ram_percentage).max(small), Bytes::max)
-        })
-    }
-
-    /// The size of the heap at the start, if the user has chosen one.
-    pub fn initial_heap(&self, memory: Bytes) -> Option<Bytes> {
-        self.initial_heap_size.or(self.initial_ram_percentage.map(|percent| self.share_of(memory, percent)))
-    }
-
-    fn share_of(&self, memory: Bytes, percent: f64) -> Bytes {
-        Bytes::new((self.max_ram.unwrap_or(memory).get() as f64 * percent / 100.0) as usize)
     }
 }

@@ -64,6 +64,10 @@ fn refusals_say_what_is_wrong() {
     assert!(refusal("-XX:+NewRatio").contains("a value"));
     assert!(refusal("-XX:LoopUnrollLimit=deep").contains("a number"));
     assert!(refusal("-Xms2g -Xmx1g").contains("larger value"));
+    assert!(refusal("-XX:JNIErrors=ignore").ends_with(r#"expected one of "stop", "continue", "throw""#));
+    assert!(refusal("-XX:ActiveProcessorCount=3g").contains("fit an int"));
+    assert!(refusal("-XX:MaxDirectMemorySize=0x8000000000000000").contains("fit a long"));
+    assert!(refusal("-Xlog:gc:file=log::filecount=99999999999").starts_with("Invalid -Xlog option"));
     assert!(refusal("-Dp='open").contains("unmatched quote"));
 }
 
@@ -104,4 +108,11 @@ fn flags_report_value_and_origin() {
     assert_eq!(options.flag("Inline").unwrap().origin, Origin::Default);
     assert_eq!(options.flag("LoopUnrollLimit").unwrap().text, "3");
     assert_eq!(options.flag("Nonsense"), None);
+}
+
+#[test]
+fn a_processor_count_of_minus_one_leaves_it_to_the_machine() {
+    assert_eq!(parse("-XX:ActiveProcessorCount=777").unwrap().processors(), 777);
+    let options = parse("-XX:ActiveProcessorCount=777 -XX:ActiveProcessorCount=-1").unwrap();
+    assert_eq!(options.processors(), Options::default().processors());
 }

@@ -1,5 +1,7 @@
 //! The types that an option can have, and their text.
 
+use std::path::PathBuf;
+
 use cortado_platform::Bytes;
 
 use super::live::Changeable;
@@ -30,6 +32,11 @@ pub enum Verification {
 pub(super) trait Value {
     /// The type's name in listings and messages, in HotSpot's spelling, which scripts look for.
     fn kind(&self) -> &'static str;
+    /// What a malformed text should have been.
+    fn expected(&self) -> &'static str {
+        "a number"
+    }
+
     /// Takes the value from the user's text; `None` if it is malformed.
     fn assign(&mut self, text: &str) -> Option<()>;
     fn text(&self) -> String;
@@ -121,5 +128,61 @@ impl Value for Vec<String> {
     }
     fn text(&self) -> String {
         self.join(",")
+    }
+}
+
+impl Value for Option<PathBuf> {
+    fn kind(&self) -> &'static str {
+        "ccstr"
+    }
+    fn assign(&mut self, text: &str) -> Option<()> {
+        *self = (!text.is_empty()).then(|| text.into());
+        Some(())
+    }
+    fn text(&self) -> String {
+        self.as_ref().map(|path| path.display().to_string()).unwrap_or_default()
+    }
+}
+
+/// Declares enums that a flag chooses from by name.
+macro_rules! choices {
+    ($($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $type { $($(#[$variant_doc])* $variant,)* }
+
+        impl Value for Option<$type> {
+            fn kind(&self) -> &'static str {
+                "ccstr"
+            }
+            fn expected(&self) -> &'static str {
+                concat!("one of ", stringify!($($text),*))
+            }
+
+            fn assign(&mut self, text: &str) -> Option<()> {
+                *self = Some(match text { $($text => $type::$variant,)* _ => return None });
+                Some(())
+            }
+            fn text(&self) -> String {
+                match self { $(Some($type::$variant) => $text,)* None => "" }.to_owned()
+            }
+        }
+    )*};
+}
+
+choices! {
+    /// What follows the report of a JNI error.
+    JniErrors {
+        /// The process ends with a failing status.
+        Stop = "stop",
+        /// The call is made if that is safe, and otherwise returns zero.
+        Continue = "continue",
+        /// As with `Continue`, and the native method throws when it returns.
+        Throw = "throw",
+    }
+    /// How arrays are lent to native code.
+    JniBuffers {
+        Copy = "copy",
+        Pin = "pin",
     }
 }

@@ -34,13 +34,13 @@ pub fn is_on() -> bool {
 /// Begins the file, if one is asked for. This comes before anything is committed.
 pub(crate) fn open() -> Result<(), String> {
     let Some(path) = &options::get().recording else { return Ok(()) };
-    let command = options::get().properties.get("sun.java.command").unwrap_or_default();
+
     let header = Header {
         format: FORMAT.to_owned(),
         version: VERSION,
         pid: process::id(),
         jdk: jdk::release().into(),
-        program: command.split(' ').next().unwrap_or_default().to_owned(),
+        program: options::get().program().unwrap_or_default().to_owned(),
         started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
     };
     let begin = || {

@@ -96,7 +96,7 @@ pub fn fill_in_stack_trace(t: &mut Thread, throwable: &Handle) {
         return;
     }
     let class = throwable.get(t).class();
-    let limit = std::num::NonZero::new(options.max_java_stack_trace_depth as usize).map_or(usize::MAX, usize::from);
+    let limit = options.most_trace_frames();
     let (mut pairs, mut mirrors) = (SmallVec::<[[i32; 2]; 128]>::new(), Mirrors::default());
     let (mut makers, mut mark): (&[&[u8]], _) = (&[b"fillInStackTrace", b"<init>"], 0);
     // One plain loop, so that each frame stays in registers.
