@@ -4,6 +4,9 @@
 //! modules hold, by area, the `JVM_*` functions that the JDK's libraries import and the natives that they leave to
 //! the VM.
 
+// The print macros of `std` panic if the stream is closed or full. `outln!` and `errln!` take their place.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod abi;
 mod agents;
 mod check;

@@ -6,7 +6,7 @@ use std::{fs, io};
 use cortado_platform::process;
 use cortado_platform::source::SourceFrame;
 use cortado_runtime::options::{self, JniErrors};
-use cortado_runtime::{Thread, frames, stack, threads};
+use cortado_runtime::{Thread, errln, frames, stack, threads};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
@@ -89,7 +89,7 @@ fn find_owner(t: &mut Thread, fault: &mut Fault) {
     let Some(reference) = fault.stranger else { return };
     let owner = threads::stop_the_world(Some(t), |world| {
         let owner = world.threads().find(|thread| thread.jni.locals.position(reference).is_some())?;
-        Some(owner.carrier_object().map(threads::object::name).unwrap_or_default())
+        Some(owner.carrier_name())
     });
     if let Some(owner) = owner {
         fault.kind = Kind::WrongThread;
@@ -113,7 +113,7 @@ pub fn finish() {
     let findings = FINDINGS.lock();
     for finding in findings.list.iter().filter(|finding| finding.count > 1) {
         let place = finding.native_frames.first().map(|frame| format!(" at {frame}")).unwrap_or_default();
-        eprintln!(
+        errln!(
             "JNI {} in {} [{}]{place} occurred {} times",
             finding.severity(),
             finding.function,
@@ -126,7 +126,7 @@ pub fn finish() {
 
 fn save(findings: &[Finding]) {
     if let Err(error) = write_json(findings) {
-        eprintln!("Cannot write the JNI report: {error}");
+        errln!("Cannot write the JNI report: {error}");
     }
 }
 

@@ -7,7 +7,7 @@ use cortado_heap::Cause;
 use cortado_jni_lint::FAILED_ALLOCATION;
 use cortado_platform::Bytes;
 use cortado_runtime::jdk::errors;
-use cortado_runtime::{Thread, gc, options};
+use cortado_runtime::{Thread, errln, gc, options};
 
 use super::site::Site;
 use super::state;
@@ -26,7 +26,7 @@ pub fn disturb(t: &mut Thread, row: &Row, site: Site) -> Option<u64> {
         return None;
     }
     let place = site.frames().first().map(|frame| format!(" at {frame}")).unwrap_or_default();
-    eprintln!("{FAILED_ALLOCATION}{}{place}", site.function());
+    errln!("{FAILED_ALLOCATION}{}{place}", site.function());
     t.exception.set(None);
     let _ = t.throw(&errors::OutOfMemoryError, format_args!("JNI allocation {doomed} fails on request"));
     Some(if row.result == Type::Status { NO_MEMORY as u64 } else { 0 })

@@ -7,7 +7,7 @@ use cortado_platform::Bytes;
 use cortado_runtime::boot::{self, BootError};
 use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::{self, Env, Host};
-use cortado_runtime::{Thread, options, threads};
+use cortado_runtime::{Thread, errln, options, outln, threads};
 use parking_lot::Mutex;
 
 use super::{JAVA_VM, JavaVm, home, hooks};
@@ -99,7 +99,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
         }
         // SAFETY: the host passes that many options, each with a C string.
         if let Err(refusal) = configure(&unsafe { read_options(arguments) }, arguments.ignore_unrecognized != 0) {
-            write_quietly(io::stderr(), &format!("{refusal}\n"));
+            errln!("{refusal}");
             return ERROR;
         }
         *stage = Stage::Present;
@@ -112,7 +112,7 @@ unsafe extern "C" fn JNI_CreateJavaVM(vm: &mut *const JavaVm, env: &mut Option<E
         }
         Err(BootError(cause)) => {
             if !cause.is_empty() {
-                write_quietly(io::stdout(), &format!("Error occurred during initialization of VM\n{cause}\n"));
+                outln!("Error occurred during initialization of VM\n{cause}");
             }
             crate::tools::stop();
             *STAGE.lock() = Stage::Over;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use cortado_platform::{Addr, Library, library};
+use cortado_runtime::errln;
 use cortado_runtime::jdk::Jdk;
 
 const RELEASES: [u8; 3] = [17, 21, 25];
@@ -38,9 +39,7 @@ pub fn choose(arguments: &[String]) -> Result<(), String> {
     let (release, version) = read_release(&home)?;
     if let Some(file) = missing_since_upgrade(&home) {
         let (file, home) = (file.display(), home.display());
-        let advice =
-            format!("Cortado: the upgraded JDK has a new {file}. To refresh {home}, run `cortado link` on it again.\n");
-        cortado_runtime::logging::write_quietly(std::io::stderr(), &advice);
+        errln!("Cortado: the upgraded JDK has a new {file}. To refresh {home}, run `cortado link` on it again.");
     }
     VERSION.get_or_init(|| version);
     Jdk { home, release }.install();

@@ -6,7 +6,7 @@ use std::io;
 use cortado_runtime::jdk::lang;
 use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::Env;
-use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, embedder, frames, stack, threads};
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, embedder, errln, frames, stack, threads};
 
 use super::{ERROR, OK};
 use crate::abi::{self, Body};
@@ -83,11 +83,10 @@ pub fn clear(t: &Thread) {
 
 pub fn describe(t: &mut Thread) {
     let Some(exception) = t.exception.take(t).map(|exception| exception.root(t)) else { return };
-    let name = t.current_object().map(threads::object::name).unwrap_or_default();
-    write_quietly(io::stderr(), &format!("Exception in thread \"{name}\" "));
+    write_quietly(io::stderr(), &format!("Exception in thread \"{}\" ", t.name()));
     if lang::Throwable::printStackTrace.call(t, &[(&exception).into()]).is_err() {
         clear(t);
-        write_quietly(io::stderr(), &format!("{}, and another while printing it\n", exception.get(t).class()));
+        errln!("{}, and another while printing it", exception.get(t).class());
     }
 }
 

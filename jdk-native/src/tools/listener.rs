@@ -16,7 +16,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use cortado_platform::process;
-use cortado_runtime::{Thread, logging, options, threads};
+use cortado_runtime::{Thread, errln, options, threads};
 use parking_lot::Mutex;
 
 use super::{counters, operations};
@@ -75,10 +75,7 @@ pub fn start() {
     if is_needed && !options::get().disable_attach {
         match listen() {
             Ok(()) => *state = State::Listening,
-            Err(error) => {
-                let cause = format!("Cortado: cannot listen for tools at {}: {error}\n", socket_path().display());
-                logging::write_quietly(io::stderr(), &cause);
-            }
+            Err(error) => errln!("Cortado: cannot listen for tools at {}: {error}", socket_path().display()),
         }
     }
 }

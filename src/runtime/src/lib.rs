@@ -1,6 +1,9 @@
 //! The runtime: classes, linking, threads, monitors, exceptions, and the formats that generated code shares.
 //! It does not know how code is generated.
 
+// The print macros of `std` panic if the stream is closed or full. `outln!` and `errln!` take their place.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 pub mod boot;
 mod cache;
 pub mod class;
@@ -41,7 +44,7 @@ pub use throw::{Thrown, Throws};
 /// Ends the process for a cause that is no bug of the VM, and that no Java exception can report.
 #[cold]
 pub fn fatal(cause: std::fmt::Arguments<'_>) -> ! {
-    logging::write_quietly(std::io::stderr(), &format!("Cortado cannot go on: {cause}\n"));
+    errln!("Cortado cannot go on: {cause}");
     embedder::announce_exit(1);
     std::process::exit(1)
 }

@@ -15,7 +15,7 @@ use crate::frames::Anchor;
 use crate::monitors::Locks;
 use crate::native::JniState;
 use crate::object::Handles;
-use crate::threads::{Control, Life, Stack};
+use crate::threads::{self, Control, Life, Stack};
 
 /// A thread that may run Java code. It never moves, and only that thread has a `&mut` to it.
 ///
@@ -109,6 +109,16 @@ impl Thread {
     #[inline]
     pub fn carrier_object(&self) -> Option<Ref<'_>> {
         self.carrier.get(self)
+    }
+
+    /// The name of [`Thread::current_object`], or nothing.
+    pub fn name(&self) -> String {
+        self.current_object().map(threads::object::name).unwrap_or_default()
+    }
+
+    /// The name of [`Thread::carrier_object`], or nothing.
+    pub fn carrier_name(&self) -> String {
+        self.carrier_object().map(threads::object::name).unwrap_or_default()
     }
 
     #[inline]

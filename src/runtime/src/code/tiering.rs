@@ -16,7 +16,7 @@ use crate::frames::{BytecodeFrame, Frame};
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
 use crate::warm::{self, Step};
-use crate::{MethodRef, Thread, compile_time, logging};
+use crate::{MethodRef, Thread, compile_time, logging, outln};
 
 /// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
 const BASELINE_CALLS: u32 = 100;
@@ -147,7 +147,7 @@ fn compile(data: &'static MethodData) -> Option<&'static Blob> {
             data.replace_baseline(Some(blob));
             warm::note_baseline(data);
             if options::get().print_compilation {
-                logging::write_quietly(std::io::stdout(), &format!("baseline {method:?}, {} bytes\n", blob.size));
+                outln!("baseline {method:?}, {} bytes", blob.size);
             }
             Some(blob)
         })

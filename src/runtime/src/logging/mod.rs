@@ -32,6 +32,22 @@ macro_rules! log {
     };
 }
 
+/// `println!`, but through [`write_quietly`].
+#[macro_export]
+macro_rules! outln {
+    ($($line:tt)+) => {
+        $crate::logging::write_quietly(::std::io::stdout(), &(format!($($line)+) + "\n"))
+    };
+}
+
+/// `eprintln!`, but through [`write_quietly`].
+#[macro_export]
+macro_rules! errln {
+    ($($line:tt)+) => {
+        $crate::logging::write_quietly(::std::io::stderr(), &(format!($($line)+) + "\n"))
+    };
+}
+
 static OUTPUTS: LazyLock<Mutex<Vec<Output>>> = LazyLock::new(|| Mutex::new(vec![Output::standard()]));
 /// The lowest level that any output selects.
 static LOWEST_LEVEL: AtomicU8 = AtomicU8::new(Level::Warning as u8);

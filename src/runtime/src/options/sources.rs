@@ -4,6 +4,7 @@ use std::{env, fs};
 
 use super::error::OptionError;
 use super::listing::Origin;
+use crate::errln;
 
 /// One option, with the place where it was found.
 pub(super) struct Argument {
@@ -42,7 +43,7 @@ fn expand(options: Vec<String>, origin: Origin, all: &mut Vec<Argument>) -> Resu
 fn from_environment(variable: &str) -> Result<Vec<String>, OptionError> {
     let Some(value) = env::var_os(variable) else { return Ok(Vec::new()) };
     let value = value.to_string_lossy();
-    crate::logging::write_quietly(std::io::stderr(), &format!("Picked up {variable}: {value}\n"));
+    errln!("Picked up {variable}: {value}");
     split(&value, variable)
 }
 

@@ -19,7 +19,7 @@ use cortado_platform::memory::{self, Change, Move};
 use cortado_recording::{Event, FORMAT, Generations, Header, Record, VERSION};
 use parking_lot::Mutex;
 
-use crate::{MethodRef, Thread, gc, jdk, logging, options, threads};
+use crate::{MethodRef, Thread, errln, gc, jdk, logging, options, threads};
 
 const BUFFER_SIZE: Bytes = Bytes::kib(64);
 
@@ -99,7 +99,7 @@ fn with_file(work: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) {
 }
 
 fn complain(error: io::Error) {
-    logging::write_quietly(io::stderr(), &format!("Cortado: the recording has stopped: {error}\n"));
+    errln!("Cortado: the recording has stopped: {error}");
 }
 
 fn micros(duration: Duration) -> u64 {
@@ -157,7 +157,11 @@ pub fn compiled(method: MethodRef, tier: &str, started: Instant, code_bytes: u32
 /// Called by the thread itself, once it has its object.
 pub(crate) fn thread_started(t: &Thread) {
     if is_on() {
-        write(Event::ThreadStart { id: t.life.serial, name: name_of(t), stack_bytes: count(t.stack.bounds().size()) });
+        write(Event::ThreadStart {
+            id: t.life.serial,
+            name: t.carrier_name(),
+            stack_bytes: count(t.stack.bounds().size()),
+        });
         sampler::watch_stack(t);
     }
 }
@@ -165,10 +169,6 @@ pub(crate) fn thread_started(t: &Thread) {
 pub(crate) fn thread_ending(t: &Thread) {
     if is_on() {
         sampler::forget_stack(t);
-        write(Event::ThreadEnd { id: t.life.serial, name: name_of(t) });
+        write(Event::ThreadEnd { id: t.life.serial, name: t.carrier_name() });
     }
-}
-
-fn name_of(t: &Thread) -> String {
-    t.carrier_object().map(threads::object::name).unwrap_or_default()
 }

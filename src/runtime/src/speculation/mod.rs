@@ -28,7 +28,7 @@ use crate::jdk::invoke::CallSite;
 use crate::metadata::{Domain, RootCell};
 use crate::optimized::{OptimizedCode, redirect_invalid_frames};
 use crate::threads::{World, stop_the_world};
-use crate::{ClassRef, Handle, MethodRef, Thread, frames, logging, options};
+use crate::{ClassRef, Handle, MethodRef, Thread, frames, logging, options, outln};
 
 /// Dead code is looked for once there is this much of it, since that stops the world.
 const SWEEP_BYTES: usize = 512 << 10;
@@ -139,7 +139,7 @@ impl Registry {
         let Some(published) = self.code.get_mut(&start) else { return };
         published.code().invalidate();
         if options::get().trace_deoptimization {
-            logging::write_quietly(std::io::stdout(), &format!("invalid {:?}: {cause}\n", published.data.method()));
+            outln!("invalid {:?}: {cause}", published.data.method());
         }
         self.forget_subjects(start);
     }

@@ -137,7 +137,7 @@ fn describe_registers(context: &FaultContext<'_>) {
 }
 
 fn describe_thread(t: &Thread) {
-    let (name, stack) = (t.current_object().map(object::name).unwrap_or_default(), t.stack.bounds());
+    let (name, stack) = (t.name(), t.stack.bounds());
     say!("\nThread \"{name}\", in state {:?}, with the stack {}..{}", t.state(), stack.low, stack.high);
 }
 

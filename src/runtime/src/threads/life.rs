@@ -21,7 +21,7 @@ use crate::jdk::errors;
 use crate::jdk::threads::{JavaThread, ThreadGroup};
 use crate::metadata::RootCell;
 use crate::thread::Root;
-use crate::{Arg, Handle, Loader, Ref, Thread, Throws, debugging, monitors, options, recording};
+use crate::{Arg, Handle, Loader, Ref, Thread, Throws, debugging, errln, monitors, options, recording};
 
 /// The groups that threads join when they attach.
 struct Groups {
@@ -317,8 +317,7 @@ pub(super) fn say_farewell(t: &mut Thread) {
         let _ = JavaThread::dispatchUncaughtException.call(t, &[(&thread).into(), (&uncaught).into()]);
         if let Some(second) = t.exception.take(t) {
             let (class, name) = (second.class(), object::name(thread.get(t)));
-            let text = format!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"\n");
-            crate::logging::write_quietly(io::stderr(), &text);
+            errln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{name}\"");
         }
     }
     if JavaThread::exit.call(t, &[(&thread).into()]).is_err() {

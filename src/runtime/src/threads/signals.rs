@@ -10,7 +10,7 @@ use cortado_platform::{process, thread as os};
 use super::{Stack, life, thread_dump};
 use crate::jdk::threads::Signal as JavaSignal;
 use crate::logging::write_quietly;
-use crate::options;
+use crate::{debugging, errln, options};
 
 /// The signals that start the shutdown hooks.
 const SHUTDOWN: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
@@ -69,7 +69,7 @@ fn dispatch() {
     let mut next_tick = ERRANDS.get().map_or(Deadline::Never, |errands| errands.first_tick);
     let mut signal = next_signal(&mut next_tick);
     let Ok(t) = life::attach_system(DISPATCHER) else {
-        write_quietly(io::stderr(), &format!("Cortado: out of memory while handling SIG{}\n", signal.name()));
+        errln!("Cortado: out of memory while handling SIG{}", signal.name());
         process::exit_immediately(128 + signal.number());
     };
     loop {
@@ -77,13 +77,11 @@ fn dispatch() {
             if !ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit)) {
                 let dump = thread_dump(t, options::get().print_concurrent_locks.get());
                 t.blocking(|| write_quietly(io::stdout(), &dump));
-                crate::debugging::post(t, crate::debugging::Event::DataDumpRequest, &[]);
+                debugging::post(t, debugging::Event::DataDumpRequest, &[]);
             }
         } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
             let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
-            let warning =
-                format!("Cortado: {class} while handling SIG{}; the VM may need to be killed\n", signal.name());
-            write_quietly(io::stderr(), &warning);
+            errln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
         }
         signal = t.blocking(|| next_signal(&mut next_tick));
     }

@@ -46,7 +46,7 @@ use self::waiting::Waiting;
 pub use self::witness::{Look, watch};
 use super::CACHE;
 use crate::code::{BlobKind, MethodData, TypeCell, tiering};
-use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, logging, options, recording, speculation};
+use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, logging, options, outln, recording, speculation};
 
 /// It is locked only in `Java`, and never across a safepoint.
 static PRIVACY: LazyLock<Mutex<Privacy>> = LazyLock::new(Mutex::default);
@@ -124,10 +124,7 @@ pub(crate) fn advance(t: &mut Thread, data: &'static MethodData) -> Option<Step>
             log!(Debug, "cache", "hit {method:?}: {size} bytes of code, after {} calls", data.calls.count());
             recording::compiled(method, "optimized", started, size);
             if options::get().print_compilation {
-                logging::write_quietly(
-                    std::io::stdout(),
-                    &format!("optimized {method:?}, {size} bytes from the cache\n"),
-                );
+                outln!("optimized {method:?}, {size} bytes from the cache");
             }
             progress().note_optimized(method, None);
             Some(Step::Restored)
