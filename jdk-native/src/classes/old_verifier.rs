@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use cortado_classfile::{ClassFile, Code, CpIndex, MemberRef, MethodInfo};
-use cortado_runtime::linking::lend_to_verifier as lend;
+use cortado_runtime::linking::lend_to_verifier;
 use cortado_runtime::{ClassRef, Thread};
 
 use crate::abi::{CArray, Unused, apply, export, export_leaf};
@@ -28,9 +28,9 @@ fn member(class: ClassRef, index: u16) -> MemberRef<'static> {
     file(class).pool().member_ref(CpIndex(index))
 }
 
-fn class_name(class: ClassRef, index: CpIndex) -> *const c_char {
+fn class_name(class: ClassRef, index: CpIndex) -> &'static [u8] {
     // A hidden class has another name than its file says.
-    lend(if index == file(class).this_class() { class.name() } else { file(class).pool().class_name(index) })
+    if index == file(class).this_class() { class.name() } else { file(class).pool().class_name(index) }
 }
 
 /// Exports functions that only read.
@@ -41,10 +41,27 @@ macro_rules! queries {
     )*};
 }
 
-type Text = *const c_char;
+/// Exports functions that give a C string.
+macro_rules! texts {
+    ($($name:ident($($parameter:ident: $type:ty),*) = $text:expr;)*) => {$(
+        #[apply(export)]
+        fn $name(t: &Thread, $($parameter: $type),*) -> *const c_char { lend_to_verifier(t, $text) }
+    )*};
+}
+
+texts! {
+    JVM_GetClassNameUTF(class: ClassRef) = class.name();
+    JVM_GetMethodIxNameUTF(class: ClassRef, index: u16) = method(class, index).name();
+    JVM_GetMethodIxSignatureUTF(class: ClassRef, index: u16) = method(class, index).descriptor();
+    JVM_GetCPClassNameUTF(class: ClassRef, index: u16) = class_name(class, CpIndex(index));
+    JVM_GetCPFieldClassNameUTF(class: ClassRef, index: u16) = class_name(class, member(class, index).class);
+    JVM_GetCPMethodClassNameUTF(class: ClassRef, index: u16) = class_name(class, member(class, index).class);
+    JVM_GetCPMethodNameUTF(class: ClassRef, index: u16) = member(class, index).name;
+    JVM_GetCPFieldSignatureUTF(class: ClassRef, index: u16) = member(class, index).descriptor;
+    JVM_GetCPMethodSignatureUTF(class: ClassRef, index: u16) = member(class, index).descriptor;
+}
 
 queries! {
-    JVM_GetClassNameUTF(class: ClassRef) -> Text = lend(class.name());
     JVM_GetClassCPEntriesCount(class: ClassRef) -> usize = class.file().map_or(0, |file| file.pool().count());
     JVM_GetClassFieldsCount(class: ClassRef) -> usize = class.fields().len();
     JVM_GetClassMethodsCount(class: ClassRef) -> usize = class.methods().len();
@@ -52,8 +69,6 @@ queries! {
     JVM_GetFieldIxModifiers(class: ClassRef, index: u16) -> u16 = file(class).field(index.into()).flags().bits();
 
     JVM_GetMethodIxModifiers(class: ClassRef, index: u16) -> u16 = method(class, index).flags().bits();
-    JVM_GetMethodIxNameUTF(class: ClassRef, index: u16) -> Text = lend(method(class, index).name());
-    JVM_GetMethodIxSignatureUTF(class: ClassRef, index: u16) -> Text = lend(method(class, index).descriptor());
     JVM_GetMethodIxArgsSize(class: ClassRef, index: u16) -> usize = method(class, index).argument_slots();
     JVM_GetMethodIxExceptionsCount(class: ClassRef, index: u16) -> usize = method(class, index).exceptions().len();
     JVM_GetMethodIxLocalsCount(class: ClassRef, index: u16) -> u16 = code(class, index).map_or(0, Code::max_locals);
@@ -66,12 +81,6 @@ queries! {
     // The VM adds no methods to a class.
     JVM_IsVMGeneratedMethodIx() -> bool = false;
 
-    JVM_GetCPClassNameUTF(class: ClassRef, index: u16) -> Text = class_name(class, CpIndex(index));
-    JVM_GetCPFieldClassNameUTF(class: ClassRef, index: u16) -> Text = class_name(class, member(class, index).class);
-    JVM_GetCPMethodClassNameUTF(class: ClassRef, index: u16) -> Text = class_name(class, member(class, index).class);
-    JVM_GetCPMethodNameUTF(class: ClassRef, index: u16) -> Text = lend(member(class, index).name);
-    JVM_GetCPFieldSignatureUTF(class: ClassRef, index: u16) -> Text = lend(member(class, index).descriptor);
-    JVM_GetCPMethodSignatureUTF(class: ClassRef, index: u16) -> Text = lend(member(class, index).descriptor);
 }
 
 #[apply(export)]

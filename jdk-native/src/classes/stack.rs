@@ -65,8 +65,8 @@ fn JVM_GetInheritedAccessControlContext(t: &Thread) -> Option<Ref<'_>> {
 }
 
 #[apply(export)]
-fn JVM_SetStackWalkContinuation<'t>(_: &'t Thread, _walker: Unused, anchor: i64, _buffer: Unused, next: Ref<'t>) {
-    stack::continue_walk_in(anchor, next);
+fn JVM_SetStackWalkContinuation<'t>(t: &'t Thread, _walker: Unused, anchor: i64, _buffer: Unused, next: Ref<'t>) {
+    stack::continue_walk_in(t, anchor, next);
 }
 
 /// Before 25, `size` counts the frames that are wanted. From then on it is where they must end.

@@ -37,8 +37,8 @@ pub fn buffered_stub(t: &mut Thread) -> Throws<u64> {
 }
 
 pub fn call_buffered(t: &mut Thread, stub: usize, buffer: usize) {
-    t.enter_native();
     // SAFETY: the class library passes what `buffered_stub` gave it, and a buffer that it has filled for one call.
-    unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(*mut Registers)>(stub)(buffer as *mut Registers) };
-    t.leave_native();
+    t.in_native(|| unsafe {
+        std::mem::transmute::<usize, unsafe extern "C" fn(*mut Registers)>(stub)(buffer as *mut Registers)
+    });
 }

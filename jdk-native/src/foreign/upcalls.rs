@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use cortado_classfile::BasicType;
+use cortado_platform::thread_exit;
 use cortado_runtime::jdk::foreign::{CallRegisters, IncubatorUpcalls};
 use cortado_runtime::jdk::invoke::{LambdaForm, MethodHandle};
 use cortado_runtime::native::{Env, JObject};
@@ -20,6 +21,7 @@ use smallvec::SmallVec;
 
 use super::{arguments_of, generated, results_of};
 use crate::abi::Unused;
+use crate::invocation;
 
 struct Upcall {
     /// A global reference.
@@ -149,24 +151,9 @@ unsafe fn call(t: &mut Thread, handle: cortado_heap::ObjRef, shape: &Shape, regi
 /// Attaches a thread that C has made as a daemon, and detaches it when it ends.
 #[cold]
 fn attach_until_exit() -> Env {
-    struct Departure(Cell<bool>);
-    impl Drop for Departure {
-        fn drop(&mut self) {
-            if let Some(env) = Env::current().filter(|_| self.0.get()) {
-                // SAFETY: the thread is ending, so it has no Java frames and nothing uses its record again.
-                unsafe {
-                    env.thread().leave_native();
-                    threads::detach(env.thread());
-                }
-            }
-        }
-    }
-    thread_local!(static DEPARTURE: Departure = const { Departure(Cell::new(false)) });
-
     let attached = threads::attach(None, true, |_| None);
     let t = attached.unwrap_or_else(|error| fatal(format_args!("cannot attach a thread for an up-call: {error}")));
-    // This fails only in a later destructor of the same thread, which then stays attached.
-    _ = DEPARTURE.try_with(|departure| departure.0.set(true));
+    thread_exit::at_exit(|| _ = invocation::detach_current());
     t.enter_native();
     Env::of(t)
 }

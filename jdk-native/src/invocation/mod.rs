@@ -12,7 +12,7 @@ pub use create::before_exit;
 pub use home::full_version;
 pub use hooks::printer;
 use threads::AttachArguments;
-pub use threads::outside_java_frames;
+pub use threads::{detach_current, outside_java_frames};
 
 /// What a `JavaVM *` points to.
 #[repr(transparent)]

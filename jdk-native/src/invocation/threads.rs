@@ -44,6 +44,11 @@ pub(super) extern "C" fn attach<const DAEMON: bool>(
 }
 
 pub(super) extern "C" fn detach(_vm: *const c_void) -> i32 {
+    detach_current()
+}
+
+/// `DetachCurrentThread`.
+pub fn detach_current() -> i32 {
     if threads::has_halted() {
         return ERROR;
     }

@@ -14,14 +14,6 @@ use cortado_runtime::{Thread, Throws, loading, log};
 use crate::abi::{apply, export_leaf, export_without_env};
 use crate::check;
 
-/// Runs `work`, which may run a library's code or wait for the dynamic loader's lock, without holding up safepoints.
-fn in_native<R>(t: &mut Thread, work: impl FnOnce() -> R) -> R {
-    t.enter_native();
-    let result = work();
-    t.leave_native();
-    result
-}
-
 /// Opens a library with the dependencies that it would get on the stock JDK. A launcher from conda looks for those in
 /// its environment first, by a path relative to itself, and so its copy in a linked folder looks elsewhere.
 fn open(path: &Path) -> io::Result<Library> {
@@ -46,12 +38,13 @@ pub fn stock_libraries() -> Option<&'static Path> {
 #[apply(export_without_env)]
 fn JVM_LoadLibrary(t: &mut Thread, name: &CStr, must_load: bool) -> Throws<Option<*mut c_void>> {
     let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-    match in_native(t, || open(path)) {
+    // Opening runs the library's code, and may wait for the dynamic loader's lock.
+    match t.in_native(|| open(path)) {
         Ok(library) => {
             log!(Info, "library", "Loaded library {}", path.display());
             check::library_loaded(path);
             if path.ends_with("libjimage.so") {
-                in_native(t, loading::share_image);
+                t.in_native(loading::share_image);
             }
             Ok(Some(library.handle()))
         }
@@ -78,7 +71,7 @@ unsafe extern "C" fn JVM_FindLibraryEntry(handle: *mut c_void, name: *const std:
 /// For libjimage, which inflates compressed images with it.
 #[apply(export_leaf)]
 fn JVM_LoadZipLibrary() -> *mut c_void {
-    Library::open(&jdk::home().join("lib/libzip.so")).map_or(std::ptr::null_mut(), Library::handle)
+    jdk::open_library("libzip.so").map_or(std::ptr::null_mut(), Library::handle)
 }
 
 #[apply(export_leaf)]

@@ -12,14 +12,19 @@ use crate::Ref;
 use crate::continuations::{Mounts, RootCache};
 use crate::debugging::DebugState;
 use crate::frames::Anchor;
+use crate::linking::OldVerification;
 use crate::monitors::Locks;
 use crate::native::JniState;
 use crate::object::Handles;
+use crate::stack::Walks;
 use crate::threads::{self, Control, Life, Stack};
 
 /// A thread that may run Java code. It never moves, and only that thread has a `&mut` to it.
 ///
 /// Other threads use its [`Control`] at any time, and the rest only while they have it stopped.
+///
+/// State that has a destructor belongs here and not in a `thread_local!`: libraries call Java from their own
+/// thread-exit destructors, which run after those of Rust.
 #[repr(C)]
 pub struct Thread {
     // What generated code uses most comes first, within reach of a one-byte displacement.
@@ -41,6 +46,10 @@ pub struct Thread {
     pub(crate) mounts: Mounts,
     pub(crate) root_cache: RefCell<RootCache>,
     pub debug: DebugState,
+    pub(crate) walks: Walks,
+    pub(crate) old_verification: OldVerification,
+    /// What the last deoptimization has built, for its stub to copy to the stack.
+    pub(crate) deoptimized_frames: RefCell<Vec<u64>>,
     hash_state: Cell<u32>,
     /// Tells the compiler that a `&mut Thread` is not the only way to this memory.
     shared: PhantomPinned,
@@ -85,6 +94,9 @@ impl Thread {
             mounts: Mounts::default(),
             root_cache: RefCell::default(),
             debug: DebugState::default(),
+            walks: Walks::default(),
+            old_verification: OldVerification::default(),
+            deoptimized_frames: RefCell::default(),
             shared: PhantomPinned,
         })
     }

@@ -4,10 +4,13 @@
 
 pub mod errors;
 mod install;
+mod libraries;
 mod table;
 
 use cortado_classfile::{BasicType, ClassFile};
 pub use install::{Jdk, home, release};
+pub(crate) use libraries::function;
+pub use libraries::open_library;
 use table::jdk_table;
 pub use table::{JdkClass, JdkField, JdkMethod, Member};
 

@@ -10,7 +10,7 @@ use cortado_classfile::{
 };
 use cortado_platform::Library;
 
-use super::{find_field, find_method};
+use super::{find_field, find_method, old_verifier};
 use crate::class::Traits;
 use crate::jdk::{self, errors};
 use crate::native::{Env, JObject};
@@ -36,15 +36,7 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
             Err(Rejection::Invalid(error)) => return Err(t.throw_class_error(&error)),
         }
     }
-    if class.fingerprint().map_or(Ok(false), |it| it.has_passed_old_verifier(t, class))? {
-        return Ok(());
-    }
-    let outer = FOUND.take();
-    let verdict = infer_types(t, class, version);
-    let found = FOUND.replace(outer);
-    verdict.and_then(|()| check_subroutines(t, class))?;
-    class.fingerprint().inspect(|it| it.note_passed_old_verifier(class, &found));
-    Ok(())
+    old_verifier::verify(t, class, version)
 }
 
 /// The same for new bytes of a linked class. `libverify` can read only a class's own file, so the agent is trusted
@@ -99,71 +91,4 @@ impl Hierarchy for Loaded<'_> {
             flags.contains(AccessFlags::PROTECTED) && !holder.shares_package_with(self.class)
         })
     }
-}
-
-/// The collector needs a reference map for each method, and nested subroutines can make those too large.
-fn check_subroutines(t: &mut Thread, class: ClassRef) -> Throws<()> {
-    for method in class.methods() {
-        let has_subroutines =
-            method.bytecode().is_some_and(|code| code.instructions().any(|it| it.opcode == Opcode::Jsr));
-        if has_subroutines && FrameMaps::try_of(method.info()).is_none() {
-            return Err(t.throw(&errors::VerifyError, format_args!("Subroutines nest too deeply in {method:?}")));
-        }
-    }
-    Ok(())
-}
-
-thread_local! {
-    /// The C strings that `libverify` has been given, for the verifications in progress.
-    static LENT: RefCell<Vec<Box<[u8]>>> = const { RefCell::new(Vec::new()) };
-    /// The classes that it has asked for, in the innermost one.
-    static FOUND: RefCell<Vec<ClassRef>> = const { RefCell::new(Vec::new()) };
-}
-
-/// Loads a class that `libverify` asks for while it works on `user`.
-pub fn load_for_verifier(t: &mut Thread, user: Option<ClassRef>, name: &[u8]) -> Throws<ClassRef> {
-    let class = user.map_or(Loader::boot(), |user| user.loader()).load(t, name)?;
-    FOUND.with_borrow_mut(|found| found.push(class));
-    Ok(class)
-}
-
-/// A C string that lasts until the current run of `libverify` ends.
-pub fn lend_to_verifier(text: &[u8]) -> *const c_char {
-    LENT.with_borrow_mut(|lent| lent.push_mut([text, b"\0"].concat().into()).as_ptr().cast())
-}
-
-/// `VerifyClassForMajorVersion`: the class, a buffer for a message and its length, and the version.
-type OldVerifier = unsafe extern "C" fn(Env, JObject, *mut u8, i32, i32) -> u8;
-
-fn old_verifier() -> Option<OldVerifier> {
-    static ENTRY: OnceLock<Option<OldVerifier>> = OnceLock::new();
-    *ENTRY.get_or_init(|| {
-        let entry = Library::open(&jdk::home().join("lib/libverify.so")).ok()?.symbol(c"VerifyClassForMajorVersion")?;
-        // SAFETY: that is the function's type in every release.
-        Some(unsafe { std::mem::transmute::<cortado_platform::Addr, OldVerifier>(entry) })
-    })
-}
-
-fn infer_types(t: &mut Thread, class: ClassRef, version: u16) -> Throws<()> {
-    let Some(verifier) = old_verifier() else {
-        return Err(t.throw(&errors::VerifyError, format_args!("{class} needs the JDK's libverify, which is missing")));
-    };
-    let mut message = [0; 1024];
-    let (outer_locals, lent_before) = (t.jni.locals.enter(), LENT.with_borrow(Vec::len));
-    let (env, mirror) = (Env::of(t), t.jni.locals.add(Some(class.mirror(t).raw())));
-    t.enter_native();
-    // SAFETY: the thread is in native code, and the arguments are what the function takes.
-    let verdict = unsafe { verifier(env, mirror, message.as_mut_ptr(), message.len() as i32, version.into()) };
-    t.leave_native();
-    // SAFETY: the references made since `enter` were the verifier's.
-    unsafe { t.jni.locals.leave(outer_locals) };
-    LENT.with_borrow_mut(|lent| lent.truncate(lent_before));
-    t.check_exception()?;
-    let error = match verdict {
-        0 => &errors::VerifyError,
-        1 => return Ok(()),
-        2 => &errors::OutOfMemoryError,
-        _ => &errors::ClassFormatError,
-    };
-    Err(t.throw(error, Text(CStr::from_bytes_until_nul(&message).map_or(&message, CStr::to_bytes))))
 }

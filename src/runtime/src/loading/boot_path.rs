@@ -10,7 +10,7 @@ use cortado_classfile::descriptor::{is_class_name, package_of};
 use cortado_classfile::mutf8;
 use parking_lot::RwLock;
 
-use super::archive::{self, Jar};
+use super::compressed::{self, Jar};
 use super::define::Origin;
 use super::image::Image;
 use super::{Definition, Loader, Module};
@@ -38,7 +38,7 @@ fn image_path() -> PathBuf {
 /// The class library loads libjimage to ask for the mapping of the image that the VM has made with it. Without one it
 /// maps the file through a channel, which takes reflection and two more libraries.
 pub fn share_image() {
-    archive::open_image(&image_path());
+    compressed::open_image(&image_path());
 }
 
 pub(crate) fn open_boot_path() -> io::Result<()> {

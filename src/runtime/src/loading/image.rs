@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use cortado_platform::{MappedFile, Owner};
 
-use super::archive;
+use super::compressed;
 use crate::metadata;
 
 const MAGIC: u32 = 0xcafe_dada;
@@ -108,7 +108,7 @@ impl Image {
         match location.compressed_size {
             _ if !is_wanted => None,
             0 => Some(Cow::Borrowed(self.read(&location))),
-            _ => archive::decompress_resource(&self.path, module, &[class, b".class"].concat()).map(Cow::Owned),
+            _ => compressed::decompress_resource(&self.path, module, &[class, b".class"].concat()).map(Cow::Owned),
         }
     }
 

@@ -1,8 +1,8 @@
 //! Finding and defining classes: loaders, the boot class path, modules and loader constraints (JVMS 5.3).
 
-mod archive;
 mod boot_path;
 mod builtin;
+mod compressed;
 mod constraints;
 mod define;
 mod image;

@@ -147,7 +147,6 @@ fn find_symbol(t: &mut Thread, method: MethodRef, symbol: &str) -> Throws<Option
 pub fn libjava() -> Library {
     static LIBRARY: OnceLock<Library> = OnceLock::new();
     *LIBRARY.get_or_init(|| {
-        let path = jdk::home().join("lib/libjava.so");
-        Library::open(&path).unwrap_or_else(|error| fatal(format_args!("cannot load {}: {error}", path.display())))
+        jdk::open_library("libjava.so").unwrap_or_else(|error| fatal(format_args!("cannot load libjava: {error}")))
     })
 }

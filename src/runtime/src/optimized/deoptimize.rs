@@ -37,11 +37,6 @@ pub struct Handover {
     pub pc: usize,
 }
 
-thread_local! {
-    /// It outlasts the call, for the stub to copy.
-    static IMAGE: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
-}
-
 const WORD: usize = layout::SLOT_SIZE as usize;
 const RESULT_REGISTER: Root = Root::Register(0);
 
@@ -96,7 +91,7 @@ pub extern "C" fn deoptimize(t: &mut Thread, handover: &mut Handover) {
     let rethrown = contents.activations.last_mut().filter(|_| innermost.resumption == Resumption::Rethrow);
     let exception = exception.map(Held::Object).or_else(|| rethrown?.slots.pop());
     t.exception.set(exception.as_ref().and_then(|exception| contents.object(t, exception)));
-    *handover = IMAGE.with_borrow_mut(|image| contents.build_frames(t, fp, exception.is_some(), image));
+    *handover = contents.build_frames(t, fp, exception.is_some(), &mut t.deoptimized_frames.borrow_mut());
 }
 
 impl Contents {

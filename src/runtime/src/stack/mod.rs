@@ -13,6 +13,7 @@ use cortado_classfile::{Bci, VmAnnotations};
 pub use backtrace::{Trace, fill_in_stack_trace, fill_stack_trace_elements, null_pointer_message};
 pub use callers::{caller_class, class_context, latest_user_defined_loader};
 pub use security::access_control_context;
+pub(crate) use walker::Walks;
 pub use walker::{
     Batch, WalkMode, continue_walk_in, expand_frame_info, fill_element_from_frame_info, more_frames, walk,
 };

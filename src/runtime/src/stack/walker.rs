@@ -19,10 +19,9 @@ use crate::{ClassRef, Handle, Ref, Thread, Throws};
 
 type Walk = Box<dyn Iterator<Item = Location>>;
 
-thread_local! {
-    /// The native frame of a walk pins a virtual thread, so the walk stays on this carrier.
-    static WALKS: RefCell<Vec<Walk>> = const { RefCell::new(Vec::new()) };
-}
+/// The native frame of a walk pins a virtual thread, so the walk stays on its carrier.
+#[derive(Default)]
+pub(crate) struct Walks(RefCell<Vec<Walk>>);
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
@@ -68,33 +67,31 @@ pub fn walk(
         None => Box::new(java_frames(t).map(Location::from)),
     };
     let frames = frames.skip_while(|location| is_part_of_walker(location.method.holder())).skip(skipped);
-    let anchor = WALKS.with_borrow_mut(|walks| {
-        walks.push(Box::new(frames));
-        walks.len() as i64
-    });
+    t.walks.0.get_mut().push(Box::new(frames));
+    let anchor = t.walks.0.get_mut().len() as i64;
     let result = more_frames(t, anchor, batch).and_then(|count| {
         let [skipped, count, start] = [skipped, count, batch.positions.start].map(|number| number as i32);
         let args = [walker.into(), anchor.into(), skipped.into(), count.into(), start.into(), (start + count).into()];
         AbstractStackWalker::doStackWalk.call(t, &args)
     });
-    WALKS.with_borrow_mut(Vec::pop);
+    t.walks.0.get_mut().pop();
     Ok(result?.object())
 }
 
 /// Makes the walk at `anchor` go on with the frames of `continuation`, the parent of the one that it has finished.
-pub fn continue_walk_in(anchor: i64, continuation: Ref<'_>) {
-    with_walk(anchor, |walk| *walk = frames_of_continuation(continuation));
+pub fn continue_walk_in(t: &Thread, anchor: i64, continuation: Ref<'_>) {
+    with_walk(t, anchor, |walk| *walk = frames_of_continuation(continuation));
 }
 
-fn with_walk<T>(anchor: i64, action: impl FnOnce(&mut Walk) -> T) -> Option<T> {
-    WALKS.with_borrow_mut(|walks| walks.get_mut((anchor as usize).wrapping_sub(1)).map(action))
+fn with_walk<T>(t: &Thread, anchor: i64, action: impl FnOnce(&mut Walk) -> T) -> Option<T> {
+    t.walks.0.borrow_mut().get_mut((anchor as usize).wrapping_sub(1)).map(action)
 }
 
 /// Returns how many frames it has filled.
 pub fn more_frames(t: &mut Thread, anchor: i64, batch: &Batch<'_>) -> Throws<usize> {
     let shows_hidden = batch.mode.contains(WalkMode::SHOW_HIDDEN) && !batch.mode.contains(WalkMode::FIND_CALLER);
     let is_shown = |location: &Location| shows_hidden || location.is_shown();
-    let locations = with_walk(anchor, |walk| walk.filter(is_shown).take(batch.positions.len()).collect::<Vec<_>>());
+    let locations = with_walk(t, anchor, |walk| walk.filter(is_shown).take(batch.positions.len()).collect::<Vec<_>>());
     let Some(locations) = locations.filter(|_| batch.positions.end <= batch.buffer.get(t).length()) else {
         return Err(t.throw(&errors::InternalError, "doStackWalk: corrupted buffers"));
     };

@@ -188,6 +188,15 @@ impl Thread {
         !self.control.requests().intersects(Request::STOP | Request::HALT | Request::HOLD)
     }
 
+    /// Runs foreign code, which may block or call back through JNI, while collections go on.
+    #[inline]
+    pub fn in_native<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        self.enter_native();
+        let result = work();
+        self.leave_native();
+        result
+    }
+
     /// Runs `wait`, which may block, while collections go on without this thread. It must not make or drop a handle.
     #[inline]
     pub fn blocking<R>(&mut self, wait: impl FnOnce() -> R) -> R {

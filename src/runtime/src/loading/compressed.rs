@@ -13,11 +13,8 @@ use crate::{fatal, jdk};
 /// # Safety
 /// `F` is the type of a pointer to that function.
 unsafe fn function<F>(library: &str, name: &CStr) -> F {
-    let path = jdk::home().join("lib").join(library);
-    let library = Library::open(&path).unwrap_or_else(|error| fatal(format_args!("{error}")));
-    let address = library.symbol(name).unwrap_or_else(|| fatal(format_args!("{} lacks {name:?}", path.display())));
     // SAFETY: the caller's promise.
-    unsafe { std::mem::transmute_copy(&address) }
+    unsafe { jdk::function(library, name) }.unwrap_or_else(|error| fatal(format_args!("{error}")))
 }
 
 /// An open jar or image, which is never closed. The libraries do their own locking.
