@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use cortado_classfile::descriptor::{binary_name, package_of};
 use cortado_classfile::{ClassFile, ParseOptions};
 
-use super::supertypes::{check_supertypes, load_supertypes};
+use super::supertypes::Subtype;
 use super::transform::{self, Round, Subject, Transformed};
 use super::{Loader, constraints, unload};
 use crate::cache::{Fingerprint, Prebuilt};
@@ -106,16 +106,16 @@ impl Loader {
             Some(prebuilt) => Cow::Borrowed(prebuilt.index),
             None => Cow::Owned(self.index(t, &bytes, name, hidden, traits, fingerprint)?),
         };
-        self.check_name(t, ClassFile::new(&bytes, &index).name(), name, hidden.is_some(), origin)?;
+        let file = ClassFile::new(&bytes, &index);
+        self.check_name(t, file.name(), name, hidden.is_some(), origin)?;
+        let own_name = name.unwrap_or(file.name());
+        let package = self.package_for(own_name, matches!(origin, Origin::Image { .. } | Origin::BootPatch));
+        let (superclass, interfaces) = Subtype { file, name: own_name, package, traits }.supertypes(t)?;
 
         let file =
             ClassFile::new(keep(domain, bytes), prebuilt.map_or_else(|| domain.arena.copy(&index), |it| it.index));
         let name = name.filter(|_| hidden.is_some()).map_or(file.name(), |name| domain.arena.copy(name));
-        let package = self.package_for(name, matches!(origin, Origin::Image { .. } | Origin::BootPatch));
-
-        let (superclass, interfaces) = load_supertypes(t, self, file, hidden.is_some())?;
         let plan = Blueprint { file, fingerprint, name, superclass, interfaces: &interfaces, domain, package, traits };
-        check_supertypes(t, &plan)?;
         let class = prebuilt.and_then(|it| it.take(&plan)).map_or_else(|| build(&plan), Ok).map_err(|method| {
             let (name, descriptor) = (binary_name(name), Text(method.descriptor()));
             t.throw(

@@ -8,6 +8,7 @@ mod define;
 mod image;
 mod loader;
 mod module;
+mod origin;
 mod supertypes;
 pub mod transform;
 mod unload;

@@ -210,15 +210,6 @@ impl Module {
     fn keeper<'a>(&'a self, other: &'a Module) -> &'a Module {
         std::cmp::max_by_key(self, other, |module| (!module.loader.domain.is_permanent(), module.id))
     }
-
-    /// As error messages name it: `module java.base`, `unnamed module @0x1b6d3586`.
-    pub fn text(&self, t: &Thread) -> String {
-        match (&self.name, self.object(t)) {
-            (Some(name), _) => format!("module {name}"),
-            (None, Some(object)) => format!("unnamed module @{:#010x}", t.identity_hash(object)),
-            (None, None) => "unnamed module".into(),
-        }
-    }
 }
 
 impl PartialEq for Module {
@@ -322,46 +313,5 @@ impl Loader {
             }
         }
         Ok(module)
-    }
-}
-
-impl Module {
-    /// `unnamed module of loader 'app'`.
-    pub(super) fn place(&self, t: &Thread) -> String {
-        let version = self.version().filter(|_| !self.loader.domain.is_permanent() || !self.is_jdk());
-        let name = self.name.as_ref().map_or("unnamed module".into(), |name| format!("module {name}"));
-        let version = version.map(|version| format!("@{version}")).unwrap_or_default();
-        format!("{name}{version} of loader {}", self.loader.name_and_id(t))
-    }
-}
-
-/// The parts of error messages that say where a class comes from.
-impl Class {
-    pub fn kind_name(&self) -> &'static str {
-        match self.flags {
-            flags if flags.is_interface() => "interface",
-            flags if flags.is_abstract() && !self.is_array() => "abstract class",
-            _ => "class",
-        }
-    }
-
-    /// `A is in unnamed module of loader 'app'`.
-    pub fn origin(&self, t: &Thread) -> String {
-        format!("{self} is in {}", self.module().place(t))
-    }
-
-    /// The origin, with the parent of a loader that is not the JDK's own.
-    pub fn origin_and_parent(&self, t: &Thread) -> String {
-        let custom = self.loader().object(t).filter(|_| !self.loader().domain.is_permanent());
-        let parent = custom.map(|loader| Loader::of(loader.read_ref(&lang::ClassLoader::parent)).name_and_id(t));
-        self.origin(t) + &parent.map(|parent| format!(", parent loader {parent}")).unwrap_or_default()
-    }
-
-    /// The origins of two classes, in one clause if they are the same.
-    pub fn origin_with(&self, t: &Thread, other: &Class) -> String {
-        match self.module() == other.module() {
-            true => format!("{self} and {other} are in {}", self.module().place(t)),
-            false => format!("{}; {}", self.origin(t), other.origin(t)),
-        }
     }
 }
