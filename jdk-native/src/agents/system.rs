@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use cortado_platform::clock;
 use cortado_platform::thread::CpuTime;
-use cortado_platform::{clock, machine};
 use cortado_runtime::jdk::{self, lang};
 use cortado_runtime::linking::find_method;
 use cortado_runtime::logging::{self, LogRequest};

@@ -3,7 +3,6 @@
 //! Each stub is tied for good to one [`Slot`]. Freeing it empties the slot and keeps both for the next handle, so
 //! that code is never changed or given back while C might still be returning through it.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;

@@ -6,7 +6,7 @@ use std::io;
 use cortado_runtime::jdk::lang;
 use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::Env;
-use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, embedder, errln, frames, stack, threads};
+use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, embedder, errln, frames, stack};
 
 use super::{ERROR, OK};
 use crate::abi::{self, Body};

@@ -16,7 +16,7 @@ use crate::frames::{BytecodeFrame, Frame};
 use crate::optimized::Cause;
 use crate::options::{self, Mode};
 use crate::warm::{self, Step};
-use crate::{MethodRef, Thread, compile_time, logging, outln};
+use crate::{MethodRef, Thread, compile_time, outln};
 
 /// Compiling a bytecode costs about as much as interpreting it some tens of times, and its code takes memory.
 const BASELINE_CALLS: u32 = 100;

@@ -1,20 +1,13 @@
 //! Verification: by stack maps where the class file has them, and otherwise by the JDK's `libverify`.
 
-use std::cell::RefCell;
-use std::ffi::{CStr, c_char};
-use std::sync::OnceLock;
-
 use cortado_classfile::{
-    AccessFlags, ClassFile, FIRST_VERSION_WITH_STACK_MAPS, FrameMaps, Hierarchy, LoadFailed, MemberRef, Opcode,
-    Rejection, Tag,
+    AccessFlags, ClassFile, FIRST_VERSION_WITH_STACK_MAPS, FrameMaps, Hierarchy, LoadFailed, MemberRef, Rejection, Tag,
 };
-use cortado_platform::Library;
 
 use super::{find_field, find_method, old_verifier};
 use crate::class::Traits;
-use crate::jdk::{self, errors};
-use crate::native::{Env, JObject};
-use crate::{ClassRef, Loader, Signature, Text, Thread, Throws, log};
+use crate::jdk::errors;
+use crate::{ClassRef, Signature, Thread, Throws, log};
 
 /// Throws `VerifyError` unless the code of `class` is safe to run.
 pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {

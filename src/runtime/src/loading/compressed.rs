@@ -6,8 +6,6 @@ use std::path::Path;
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
-use cortado_platform::Library;
-
 use crate::{fatal, jdk};
 
 /// # Safety

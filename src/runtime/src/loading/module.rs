@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Loader;
 use crate::jdk::{errors, lang};
 use crate::metadata::{AtomicLow, RootCell};
-use crate::{Class, Handle, Ref, Thread, Throws};
+use crate::{Handle, Ref, Thread, Throws};
 
 const JAVA_BASE: &str = "java.base";
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Loader, Package};
-use crate::class::{Blueprint, Traits};
+use crate::class::Traits;
 use crate::jdk::errors;
 use crate::linking::{ClassAccess, class_access};
 use crate::{ClassRef, Text, Thread, Throws, monitors};

@@ -5,8 +5,6 @@
 //! 3. The new frames are built in a buffer, as they cannot be while this code runs below them.
 //! 4. The stub moves the stack pointer, copies the buffer over the old frame, and jumps.
 
-use std::cell::RefCell;
-
 use cortado_classfile::Bci;
 use cortado_heap::Slot;
 use cortado_platform::Addr;

@@ -28,7 +28,7 @@ use crate::jdk::invoke::CallSite;
 use crate::metadata::{Domain, RootCell};
 use crate::optimized::{OptimizedCode, redirect_invalid_frames};
 use crate::threads::{World, stop_the_world};
-use crate::{ClassRef, Handle, MethodRef, Thread, frames, logging, options, outln};
+use crate::{ClassRef, Handle, MethodRef, Thread, frames, options, outln};
 
 /// Dead code is looked for once there is this much of it, since that stops the world.
 const SWEEP_BYTES: usize = 512 << 10;

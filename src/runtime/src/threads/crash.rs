@@ -11,7 +11,7 @@ use cortado_platform::signal::{self, FaultContext, FaultHandlers, Register, Sign
 use cortado_platform::thread::OsThreadId;
 use cortado_platform::{Addr, Bytes, elf, memory, process};
 
-use super::{State, object};
+use super::State;
 use crate::frames::{self, Frames};
 use crate::stack::Location;
 use crate::{Thread, code, embedder, jdk};

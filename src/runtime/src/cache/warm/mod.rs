@@ -46,7 +46,7 @@ use self::waiting::Waiting;
 pub use self::witness::{Look, watch};
 use super::CACHE;
 use crate::code::{BlobKind, MethodData, TypeCell, tiering};
-use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, logging, options, outln, recording, speculation};
+use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, options, outln, recording, speculation};
 
 /// It is locked only in `Java`, and never across a safepoint.
 static PRIVACY: LazyLock<Mutex<Privacy>> = LazyLock::new(Mutex::default);
