@@ -60,16 +60,6 @@ pub struct Id {
     obtained: Site,
 }
 
-/// Belongs to the member's domain, and so is dropped when the class is unloaded.
-struct Tombstone(&'static Id);
-
-impl Drop for Tombstone {
-    fn drop(&mut self) {
-        BY_MEMBER.lock().remove(&self.0.member.address());
-        self.0.is_loaded.store(false, Release);
-    }
-}
-
 static IDS: SharedTable<Id> = SharedTable::new();
 /// Never held across a safepoint.
 static BY_MEMBER: Mutex<FxHashMap<usize, &'static Id>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
@@ -89,8 +79,13 @@ impl KnownIds {
             };
             let types =
                 types.into_iter().map(|descriptor| Expected { descriptor, accepted: AtomicU32::new(0) }).collect();
-            let id = Box::leak(Box::new(Id { is_loaded: AtomicBool::new(true), member, types, name, obtained: site }));
-            member.holder().domain.own(Tombstone(id)).0
+            let id =
+                &*Box::leak(Box::new(Id { is_loaded: AtomicBool::new(true), member, types, name, obtained: site }));
+            member.holder().domain.on_unload(move || {
+                BY_MEMBER.lock().remove(&id.member.address());
+                id.is_loaded.store(false, Release);
+            });
+            id
         });
         let address = std::ptr::from_ref(id) as usize;
         IDS.get_or_add(&mut self.0, address, || id);

@@ -26,15 +26,6 @@ struct Versions {
 /// By the address of the class.
 static REDEFINED: Mutex<BTreeMap<u32, Versions>> = Mutex::new(BTreeMap::new());
 
-/// Goes with the class's domain, so that no later class at the same address finds the entry.
-struct Eraser(u32);
-
-impl Drop for Eraser {
-    fn drop(&mut self) {
-        REDEFINED.lock().remove(&self.0);
-    }
-}
-
 /// The attributes of a class or a member, in some version.
 #[derive(Clone, Copy)]
 pub struct Declaration {
@@ -45,7 +36,9 @@ pub struct Declaration {
 impl Class {
     pub(super) fn set_latest(&'static self, latest: &'static ConstantPool, added: &[MethodRef]) {
         let first = || {
-            self.domain.own(Eraser(self.address()));
+            // No later class at the same address may find the entry.
+            let address = self.address();
+            self.domain.on_unload(move || _ = REDEFINED.lock().remove(&address));
             Versions { latest, added: Vec::new(), appendix: Vec::new(), positions: BTreeMap::new() }
         };
         let mut all = REDEFINED.lock();

@@ -9,7 +9,7 @@ use cortado_classfile::{AccessFlags, BasicType, Code, FieldInfo, MethodInfo, VmA
 
 use super::{Class, ClassRef, Signature};
 use crate::linking::ConstantPool;
-use crate::metadata::Low;
+use crate::metadata::{Low, compare_by_address};
 use crate::object::{FieldOf, FieldType};
 use crate::{Ref, Text, jdk};
 
@@ -232,23 +232,10 @@ impl Method {
     }
 }
 
-macro_rules! identity_and_name {
+compare_by_address!(Field, Method);
+
+macro_rules! names {
     ($($member:ident)*) => {$(
-        impl PartialEq for $member {
-            #[inline]
-            fn eq(&self, other: &Self) -> bool {
-                std::ptr::eq(self, other)
-            }
-        }
-
-        impl Eq for $member {}
-
-        impl std::hash::Hash for $member {
-            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-                std::ptr::hash(self, state);
-            }
-        }
-
         /// The class and the name: `java.lang.Thread.sleep`.
         impl fmt::Display for $member {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -264,4 +251,4 @@ macro_rules! identity_and_name {
     )*};
 }
 
-identity_and_name!(Field Method);
+names!(Field Method);

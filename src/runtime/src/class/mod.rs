@@ -36,7 +36,7 @@ pub use redefine::{Refusal, redefine};
 
 use crate::linking::ConstantPool;
 use crate::loading::{Module, Package};
-use crate::metadata::{AtomicLow, Domain, Low, RootCell};
+use crate::metadata::{AtomicLow, Domain, Low, RootCell, compare_by_address};
 use crate::{Loader, Ref, Thread};
 
 pub type ClassRef = &'static Class;
@@ -180,6 +180,11 @@ impl Class {
         self.traits.contains(Traits::HIDDEN)
     }
 
+    /// See [`Domain::is_unloading`].
+    pub(crate) fn is_unloading(&self) -> bool {
+        self.domain.is_unloading()
+    }
+
     /// Whether generated code may make an instance by bumping a pointer, once the class is initialized.
     pub fn allocates_inline(&self) -> bool {
         let special = matches!(self.shape.kind(), cortado_heap::Kind::Special(_));
@@ -242,7 +247,7 @@ impl Class {
     /// Whether the two are in one run-time package.
     #[inline]
     pub fn shares_package_with(&self, other: &Class) -> bool {
-        std::ptr::eq(self.package, other.package)
+        self.package == other.package
     }
 
     /// Absent for arrays and primitives.
@@ -358,20 +363,7 @@ impl<'a> Signature<'a> {
     }
 }
 
-impl PartialEq for Class {
-    #[inline]
-    fn eq(&self, other: &Class) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Class {}
-
-impl std::hash::Hash for Class {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
-}
+compare_by_address!(Class);
 
 /// As `Class.getName` has it.
 impl fmt::Display for Class {

@@ -30,7 +30,7 @@ fn is_inherited_by_all(flags: AccessFlags) -> bool {
 }
 
 fn can_be_overridden_from(method: MethodRef, package: &Package) -> bool {
-    is_inherited_by_all(method.flags) || std::ptr::eq(method.holder().package, package)
+    is_inherited_by_all(method.flags) || method.holder().package == package
 }
 
 /// Spreads a member's hash over the bits that the table uses.

@@ -74,7 +74,7 @@ impl MethodData {
         let is_call = matches!(instruction.opcode, Opcode::Invokeinterface | Opcode::Invokevirtual);
         let has_selector = is_call && detail >> u8::BITS == Dispatch::Interface as u32;
         // SAFETY: with that dispatch, the target is the key of a selector.
-        has_selector.then(|| unsafe { Low::from_address(target) })?.map(Low::get)
+        has_selector.then(|| unsafe { Low::target(target) })?
     }
 
     fn publish(&self, instruction: &Instruction<'_>, linkage: &Linkage) -> Quick {
@@ -270,7 +270,7 @@ fn link_adapter(
     let Link { target, detail } = site.get();
     if target == 0 {
         // SAFETY: the cell was stored above, and belongs to the method's domain.
-        return Err(t.throw_again(unsafe { Low::<RootCell>::from_address(detail) }.expect("a failed site").get()));
+        return Err(t.throw_again(unsafe { Low::<RootCell>::expect_target(detail) }));
     }
     let result = MethodDescriptor(method.pool().file.pool().descriptor(instruction.cp_index())).result().basic();
     // No cell has so low an address.

@@ -138,10 +138,10 @@ pub unsafe fn forget_domains(dead: &[&'static Domain]) {
         // SAFETY: the caller's promise; only the method's entry led to the code.
         unsafe { free(blob) };
     }
-    let dead: rustc_hash::FxHashSet<_> = dead.iter().map(|&domain| std::ptr::from_ref(domain)).collect();
+
     for_each_domain(|domain| {
         for (data, profile) in all_data(domain).filter_map(|data| Some((data, data.profile()?))) {
-            profile.forget(data, |class| dead.contains(&std::ptr::from_ref(class.domain)));
+            profile.forget_unloading(data);
         }
     });
 }

@@ -144,9 +144,9 @@ impl Profile {
     }
 
     /// Empties the rows of the classes that are being unloaded. The world is stopped.
-    pub(super) fn forget(&self, data: &MethodData, is_dead: impl Fn(ClassRef) -> bool) {
+    pub(super) fn forget_unloading(&self, data: &MethodData) {
         for cell in self.type_cells(data) {
-            for row in cell.rows().filter(|row| row.class().is_some_and(&is_dead)) {
+            for row in cell.rows().filter(|row| row.class().is_some_and(Class::is_unloading)) {
                 cell.grows_in.set(Some(data.method()));
                 [&row.class, &row.answer, &row.count].iter().for_each(|word| word.store(0, Relaxed));
             }
@@ -229,7 +229,7 @@ impl TypeCell {
 impl TypeRow {
     fn class(&self) -> Option<ClassRef> {
         // SAFETY: rows are emptied before their classes are unloaded.
-        unsafe { Low::<Class>::from_address(self.class.load(Acquire)) }.map(Low::get)
+        unsafe { Low::<Class>::target(self.class.load(Acquire)) }
     }
 }
 

@@ -59,7 +59,7 @@ impl MemberFlags {
 pub fn member_method(member: Ref<'_>) -> Option<MethodRef> {
     let is_field = MemberFlags::of(member).contains(MemberFlags::FIELD);
     // SAFETY: only this file writes the address, along with the flag and a `clazz` that keeps the member loaded.
-    (!is_field).then(|| unsafe { Low::from_address(member.read(&MemberName::vm_target) as u32) })?.map(Low::get)
+    (!is_field).then(|| unsafe { Low::target(member.read(&MemberName::vm_target) as u32) })?
 }
 
 /// What `invokeBasic` runs for a method handle, or the method of a resolved `MemberName`.
@@ -75,7 +75,7 @@ pub fn target_method(object: Ref<'_>) -> Option<MethodRef> {
 pub fn member_field(member: Ref<'_>) -> Option<FieldRef> {
     let is_field = MemberFlags::of(member).contains(MemberFlags::FIELD);
     // SAFETY: as in `member_method`.
-    is_field.then(|| unsafe { Low::from_address(member.read(&MemberName::vm_target) as u32) })?.map(Low::get)
+    is_field.then(|| unsafe { Low::target(member.read(&MemberName::vm_target) as u32) })?
 }
 
 /// If a receiver selects the member's method: its vtable index, or for that of an interface its index there.
@@ -93,7 +93,7 @@ pub(crate) fn new_resolved_method_name(t: &mut Thread, method: MethodRef) -> Thr
 
 pub(crate) fn resolved_method(name: Ref<'_>) -> Option<MethodRef> {
     // SAFETY: only `new_resolved_method_name` writes the address, and the holder with it.
-    unsafe { Low::from_address(name.read(&ResolvedMethodName::vm_target) as u32) }.map(Low::get)
+    unsafe { Low::target(name.read(&ResolvedMethodName::vm_target) as u32) }
 }
 
 fn bind(t: &Thread, member: Ref<'_>, class: ClassRef, flags: MemberFlags, target: u32) {

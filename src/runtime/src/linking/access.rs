@@ -19,7 +19,7 @@ pub enum ClassAccess {
 /// Whether code in the package `from` may name `class`.
 pub fn class_access(from: &Package, class: ClassRef) -> ClassAccess {
     let element = class.element();
-    if std::ptr::eq(from, element.package) || element.is_primitive() {
+    if from == element.package || element.is_primitive() {
         ClassAccess::Granted
     } else if !element.flags.is_public() {
         ClassAccess::NotPublic

@@ -66,7 +66,7 @@ impl Conditions {
 
     fn hold(self, user: ClassRef, holder: ClassRef) -> bool {
         (!self.contains(Conditions::INITIALIZED) || holder.is_initialized())
-            && (!self.contains(Conditions::SAME_LOADER) || std::ptr::eq(holder.domain, user.domain))
+            && (!self.contains(Conditions::SAME_LOADER) || holder.domain == user.domain)
             && (!self.contains(Conditions::NESTMATE) || user.is_known_nestmate_of(holder))
     }
 }
@@ -111,7 +111,7 @@ impl ConstantPool {
             let named = groups[0].named.get();
             // Nothing else of a prebuilt class may be read before it is linked, or after it is unloaded.
             let is_given = named.state() >= State::Linked
-                && (std::ptr::eq(named.module(), user.module())
+                && (named.module() == user.module()
                     || (user.loader().find_loaded(named.name()) == Some(named)
                         && class_access(user.package, named) == ClassAccess::Granted));
             if is_given && self.settle(groups[0].constant, named.address()) {

@@ -83,7 +83,7 @@ impl ConstantPool {
     fn peek<T: Resolved>(&self, index: CpIndex) -> Option<&'static T> {
         let entry = self.entry::<T>(index).load(Acquire);
         // SAFETY: an entry with a tag of `T` that has not failed is 0 or the address of a `T`.
-        let resolved = (entry & FAILED == 0).then(|| unsafe { Low::from_address(entry) })?.map(Low::get);
+        let resolved = (entry & FAILED == 0).then(|| unsafe { Low::target(entry) })?;
         resolved.inspect(|_| crate::warm::witness::resolved(self, index))
     }
 
@@ -109,8 +109,7 @@ impl ConstantPool {
         }
         self.peek(index).ok_or_else(|| {
             // SAFETY: the entry has failed, so this is the address of a cell.
-            let error = unsafe { Low::<RootCell>::from_address(entry.load(Acquire) & !FAILED) };
-            t.throw_again(error.expect("a cell is not at address 0").get())
+            t.throw_again(unsafe { Low::expect_target(entry.load(Acquire) & !FAILED) })
         })
     }
 

@@ -41,7 +41,7 @@ impl Selector {
             table.insert(arena, key, selector.key())
         });
         // SAFETY: only this function uses the address of a method as a key.
-        unsafe { Low::<Selector>::from_address(address) }.expect("a selector is not at address 0").get()
+        unsafe { Low::<Selector>::expect_target(address) }
     }
 
     #[inline]
@@ -54,7 +54,7 @@ impl Selector {
     pub fn try_select(&'static self, receiver: ClassRef) -> Option<MethodRef> {
         let address = receiver.lookup_table.get(self.key()).or_else(|| self.select_and_remember(receiver))?;
         // SAFETY: a selector's value is the address of a method that the class inherits.
-        unsafe { Low::from_address(address) }.map(Low::get)
+        unsafe { Low::target(address) }
     }
 
     #[cold]

@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 use super::module::Modules;
 use super::{boot_path, constraints};
 use crate::jdk::{errors, lang};
-use crate::metadata::{Domain, Lifetime};
+use crate::metadata::{Domain, Lifetime, compare_by_address};
 use crate::{Class, ClassRef, Handle, Ref, Text, Thread, Throws, monitors};
 
 /// By [`Role`].
@@ -215,9 +215,4 @@ fn primitive_element(component: FieldType<'_>) -> Option<BasicType> {
     BasicType::from_letter(letter).filter(|basic| !matches!(basic, BasicType::Reference | BasicType::Void))
 }
 
-impl PartialEq for Loader {
-    #[inline]
-    fn eq(&self, other: &Loader) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
+compare_by_address!(Loader);

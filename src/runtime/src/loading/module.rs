@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Loader;
 use crate::jdk::{errors, lang};
-use crate::metadata::{AtomicLow, RootCell};
+use crate::metadata::{AtomicLow, RootCell, compare_by_address};
 use crate::{Handle, Ref, Thread, Throws};
 
 const JAVA_BASE: &str = "java.base";
@@ -212,11 +212,7 @@ impl Module {
     }
 }
 
-impl PartialEq for Module {
-    fn eq(&self, other: &Module) -> bool {
-        self.id == other.id
-    }
-}
+compare_by_address!(Module, Package);
 
 impl Package {
     fn create(module: &'static Module, name: &[u8]) -> &'static Package {

@@ -106,7 +106,7 @@ impl Subtype<'_> {
         };
         file.permitted_subclasses().is_none_or(|mut permitted| {
             supertype.module() == self.package.module
-                && (self.file.flags().is_public() || std::ptr::eq(supertype.package, self.package))
+                && (self.file.flags().is_public() || supertype.package == self.package)
                 && !self.traits.contains(Traits::HIDDEN)
                 && permitted.any(|index| file.pool().class_name(index) == self.name)
         })

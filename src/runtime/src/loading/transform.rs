@@ -88,15 +88,9 @@ pub(crate) fn starting_point(class: ClassRef) -> Vec<u8> {
 }
 
 pub(crate) fn set_starting_point(class: ClassRef, bytes: Arc<[u8]>) {
-    /// Goes with the class's domain, so that no later class at the same address finds the entry.
-    struct Eraser(u32);
-    impl Drop for Eraser {
-        fn drop(&mut self) {
-            STARTING_POINTS.lock().remove(&self.0);
-        }
-    }
-    let is_first = STARTING_POINTS.lock().insert(class.address(), bytes).is_none();
-    if is_first {
-        class.domain.own(Eraser(class.address()));
+    let address = class.address();
+    if STARTING_POINTS.lock().insert(address, bytes).is_none() {
+        // No later class at the same address may find the entry.
+        class.domain.on_unload(move || _ = STARTING_POINTS.lock().remove(&address));
     }
 }

@@ -1,14 +1,14 @@
 //! The unit of unloading: all classes of one loader, or one weak hidden class.
 
 use std::any::Any;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use cortado_heap::Slot;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::{Arena, AtomicLow, RootCell, retain_recent_cells};
+use super::{Arena, AtomicLow, RootCell, compare_by_address, retain_recent_cells};
 use crate::{ClassRef, MethodRef, Ref, Thread};
 
 static DOMAINS: Mutex<Vec<&'static Domain>> = Mutex::new(Vec::new());
@@ -26,6 +26,7 @@ pub struct Domain {
     holder: &'static RootCell,
     /// While not 0, the domain lives whatever its holder does: a class is being defined in it.
     pins: AtomicU32,
+    is_unloading: AtomicBool,
     newest_cell: AtomicLow<RootCell>,
     contents: Mutex<Contents>,
     pub arena: Arena,
@@ -62,7 +63,7 @@ impl Domain {
         let newest_cell = AtomicLow::empty();
         newest_cell.set(Some(holder));
         let (pins, contents) = (AtomicU32::new(1), Mutex::default());
-        Box::leak(Box::new(Domain { lifetime, holder, pins, newest_cell, contents, arena }))
+        Box::leak(Box::new(Domain { lifetime, holder, pins, is_unloading: false.into(), newest_cell, contents, arena }))
     }
 
     pub fn is_permanent(&self) -> bool {
@@ -72,6 +73,11 @@ impl Domain {
     /// Whether the cells are roots of a full marking. Those of other domains are traced from the holder.
     pub fn is_root(&self) -> bool {
         self.is_permanent() || self.pins.load(Acquire) > 0
+    }
+
+    /// True during the pause that frees the domain, while everything forgets it.
+    pub(crate) fn is_unloading(&self) -> bool {
+        self.is_unloading.load(Acquire)
     }
 
     pub fn holder(&self) -> &'static RootCell {
@@ -106,7 +112,7 @@ impl Domain {
 
     /// Keeps `other` loaded for as long as this domain is.
     pub fn keep_alive(&self, t: &Thread, other: &Domain) {
-        if other.is_permanent() || std::ptr::eq(self, other) {
+        if other.is_permanent() || self == other {
             return;
         }
         if self.contents.lock().needs.insert(std::ptr::from_ref(other) as usize) {
@@ -124,6 +130,21 @@ impl Domain {
         self.contents.lock().owned.push(value);
         // SAFETY: the box is neither dropped nor changed before the domain is.
         unsafe { &*address }
+    }
+
+    /// Runs `action` if the domain is unloaded, before its memory is used again. The world is stopped then.
+    pub fn on_unload(&self, action: impl FnOnce() + Send + Sync + 'static) {
+        struct OnDrop<F: FnOnce()>(Option<F>);
+
+        impl<F: FnOnce()> Drop for OnDrop<F> {
+            fn drop(&mut self) {
+                self.0.take().into_iter().for_each(|action| action());
+            }
+        }
+
+        if !self.is_permanent() {
+            self.own(OnDrop(Some(action)));
+        }
     }
 
     pub(crate) fn add_class(&self, class: ClassRef) {
@@ -150,6 +171,8 @@ impl Domain {
     }
 }
 
+compare_by_address!(Domain);
+
 impl Drop for Pin {
     fn drop(&mut self) {
         self.0.pins.fetch_sub(1, AcqRel);
@@ -171,6 +194,7 @@ pub unsafe fn unload_dead_domains(is_alive: impl Fn(&Domain) -> bool, forget: im
     if dead.is_empty() {
         return;
     }
+    dead.iter().for_each(|domain| domain.is_unloading.store(true, Release));
     forget(&dead);
     crate::loading::forget_domains(&dead);
     dead.iter().flat_map(|domain| domain.cells()).for_each(|cell| cell.set(None));

@@ -24,6 +24,26 @@ impl<T> Low<T> {
         NonZeroU32::new(address).map(|address| Low(address, PhantomData))
     }
 
+    /// What `address` points to, unless it is 0.
+    ///
+    /// # Safety
+    /// As for [`Low::from_address`].
+    #[inline]
+    pub unsafe fn target(address: u32) -> Option<&'static T> {
+        // SAFETY: the caller's promise.
+        unsafe { Low::from_address(address) }.map(Low::get)
+    }
+
+    /// The same for an address that is not 0.
+    ///
+    /// # Safety
+    /// As for [`Low::from_address`].
+    #[inline]
+    pub unsafe fn expect_target(address: u32) -> &'static T {
+        // SAFETY: the caller's promise.
+        unsafe { Low::target(address) }.expect("no metadata is at address 0")
+    }
+
     #[inline]
     pub fn address(self) -> u32 {
         self.0.get()
@@ -103,7 +123,7 @@ impl<T> AtomicLow<T> {
     #[inline]
     fn target(address: u32) -> Option<&'static T> {
         // SAFETY: only addresses of a `Low<T>` are stored.
-        unsafe { Low::from_address(address) }.map(Low::get)
+        unsafe { Low::target(address) }
     }
 }
 

@@ -18,3 +18,25 @@ pub use domain::{Domain, Lifetime, for_each_domain, unload_dead_domains};
 pub use low::{AtomicLow, Low};
 pub(crate) use room::Room;
 pub use root_cell::{RootCell, retain_recent_cells};
+
+/// Each value of these types exists once, so it is compared and hashed by its address.
+macro_rules! compare_by_address {
+    ($($type:ty),*) => {$(
+        impl PartialEq for $type {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                std::ptr::eq(self, other)
+            }
+        }
+
+        impl Eq for $type {}
+
+        impl std::hash::Hash for $type {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                std::ptr::hash(self, state);
+            }
+        }
+    )*};
+}
+
+pub(crate) use compare_by_address;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use cortado_heap::Slot;
 use parking_lot::Mutex;
 
-use super::AtomicLow;
+use super::{AtomicLow, compare_by_address};
 use crate::{Ref, Thread};
 
 /// The cells that may refer to young objects, so that a young collection need not visit them all.
@@ -47,13 +47,7 @@ impl RootCell {
     }
 }
 
-impl PartialEq for RootCell {
-    fn eq(&self, other: &RootCell) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for RootCell {}
+compare_by_address!(RootCell);
 
 /// Visits the cells that may refer to young objects, and forgets those for which `keep` is false.
 pub fn retain_recent_cells(mut keep: impl FnMut(Slot) -> bool) {

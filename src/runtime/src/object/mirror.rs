@@ -22,7 +22,7 @@ impl Ref<'_> {
 #[inline]
 pub(crate) fn mirrored_class(object: ObjRef) -> Option<ClassRef> {
     // SAFETY: the field holds the address of a class, which lives while its mirror does.
-    unsafe { Low::<Class>::from_address(injected(object, mirror::vm_class.offset())) }.map(Low::get)
+    unsafe { Low::<Class>::target(injected(object, mirror::vm_class.offset())) }
 }
 
 #[inline]

@@ -66,7 +66,7 @@ impl<'t> Ref<'t> {
     #[inline]
     pub fn class(self) -> ClassRef {
         // SAFETY: a header holds the address of its class, which lives while the object does.
-        unsafe { Low::<Class>::from_address(self.0.class_word()).unwrap_unchecked().get() }
+        unsafe { Low::target(self.0.class_word()).unwrap_unchecked() }
     }
 
     #[inline]

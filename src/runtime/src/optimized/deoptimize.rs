@@ -152,7 +152,7 @@ impl Contents {
                 continue;
             }
             // SAFETY: installed code names only classes that stay loaded while it has frames.
-            let class = unsafe { Low::<Class>::from_address(object.class) }.expect("a class is not at address 0").get();
+            let class = unsafe { Low::<Class>::expect_target(object.class) };
             let handle = match (shared_box(t, object, values), object.length) {
                 (Some(shared), _) => shared,
                 (None, length) => {

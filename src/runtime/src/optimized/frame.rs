@@ -45,8 +45,7 @@ impl FrameRecord {
     #[inline]
     pub fn location(&self) -> (MethodRef, Bci) {
         // SAFETY: installed code names only methods that stay loaded while it has frames.
-        let method = unsafe { Low::<Method>::from_address(self.method) }.expect("a method is not at address 0");
-        (method.get(), Bci(self.bci.into()))
+        (unsafe { Low::expect_target(self.method) }, Bci(self.bci.into()))
     }
 
     /// Whether more than popping the frame may have to be done when an exception arrives.

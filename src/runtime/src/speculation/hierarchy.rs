@@ -22,7 +22,7 @@ impl ConcreteClasses {
     pub fn only(&self) -> Option<ClassRef> {
         let word = Some(self.0.load(Acquire)).filter(|&word| word != SEVERAL)?;
         // SAFETY: a class is taken out of its supertypes before it is unloaded.
-        unsafe { Low::<Class>::from_address(word) }.map(Low::get)
+        unsafe { Low::<Class>::target(word) }
     }
 }
 

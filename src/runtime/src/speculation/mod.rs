@@ -28,7 +28,7 @@ use crate::jdk::invoke::CallSite;
 use crate::metadata::{Domain, RootCell};
 use crate::optimized::{OptimizedCode, redirect_invalid_frames};
 use crate::threads::{World, stop_the_world};
-use crate::{ClassRef, Handle, MethodRef, Thread, frames, options, outln};
+use crate::{Class, ClassRef, Handle, MethodRef, Thread, frames, options, outln};
 
 /// Dead code is looked for once there is this much of it, since that stops the world.
 const SWEEP_BYTES: usize = 512 << 10;
@@ -285,16 +285,15 @@ pub fn sweep(t: &mut Thread, is_urgent: bool) {
 /// # Safety
 /// The world is stopped, and no frame keeps one of the domains alive.
 pub(crate) unsafe fn forget_domains(dead: &[&'static Domain]) {
-    let dead_domains: rustc_hash::FxHashSet<_> = dead.iter().map(|&domain| std::ptr::from_ref(domain)).collect();
-    let is_dead = |class: ClassRef| dead_domains.contains(&std::ptr::from_ref(class.domain));
     dead.iter().flat_map(|domain| domain.classes()).for_each(hierarchy::remove_from_hierarchy);
-    crate::warm::forget_classes(&is_dead);
+    crate::warm::forget_unloading();
     if let Some(optimizer) = tiering::optimizer() {
-        optimizer.forget_classes(&is_dead);
+        optimizer.forget_classes(&Class::is_unloading);
     }
     let mut registry = REGISTRY.lock();
-    let names_dead =
-        |it: &&Published| is_dead(it.data.method().holder()) || it.code().classes.iter().any(|&it| is_dead(it));
+    let names_dead = |it: &&Published| {
+        it.data.method().holder().is_unloading() || it.code().classes.iter().any(|it| it.is_unloading())
+    };
     let doomed: Vec<u32> = registry.code.values().filter(names_dead).map(|published| published.blob.start).collect();
     for start in doomed {
         registry.retire(start);

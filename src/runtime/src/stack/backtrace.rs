@@ -62,7 +62,7 @@ impl Mirrors {
     #[inline]
     fn keep_loaded(&mut self, t: &Thread, method: MethodRef) {
         let (holder, domain) = (method.holder(), method.holder().domain);
-        if !domain.is_permanent() && !self.last.replace(domain).is_some_and(|last| std::ptr::eq(last, domain)) {
+        if !domain.is_permanent() && self.last.replace(domain) != Some(domain) {
             self.handles.push(holder.mirror_handle(t));
         }
     }
@@ -83,8 +83,7 @@ fn recorded(backtrace: Ref<'_>) -> impl Iterator<Item = (Location, bool)> {
     let words = if is_plain { backtrace } else { backtrace.element(0).expect("the frames come first") };
     words.elements::<i32>().as_chunks().0.iter().map(|&[method, bci]| {
         // SAFETY: only `new_backtrace` makes backtraces, which keep their methods loaded. Java code cannot reach one.
-        let method =
-            unsafe { Low::<crate::Method>::from_address(method as u32) }.expect("a method is not at address 0").get();
+        let method = unsafe { Low::<crate::Method>::expect_target(method as u32) };
         (Location { method, bci: Bci((bci & !BELOW_HIDDEN_FRAME) as u32) }, bci & BELOW_HIDDEN_FRAME != 0)
     })
 }

@@ -93,7 +93,7 @@ impl Standing {
 /// A bit for each superclass that is in the class's run-time package, which decides what it overrides.
 fn kinship(plan: &Blueprint<'_>) -> Option<u64> {
     let mut ancestors = plan.superclass.into_iter().flat_map(Class::ancestry);
-    ancestors.try_fold(1u64, |bits, it| Some(bits.checked_mul(2)? | u64::from(std::ptr::eq(it.package, plan.package))))
+    ancestors.try_fold(1u64, |bits, it| Some(bits.checked_mul(2)? | u64::from(it.package == plan.package)))
 }
 
 impl Directory {

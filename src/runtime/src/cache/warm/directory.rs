@@ -65,9 +65,9 @@ impl Directory {
         self.by_address.get(&address).map(|key| self.by_key[key])
     }
 
-    pub fn forget(&mut self, is_dead: impl Fn(ClassRef) -> bool) {
-        self.arrivals.retain(|&class| !is_dead(class));
-        for (_, class) in self.by_key.extract_if(|_, class| is_dead(class)) {
+    pub fn forget_unloading(&mut self) {
+        self.arrivals.retain(|class| !class.is_unloading());
+        for (_, class) in self.by_key.extract_if(|_, class| class.is_unloading()) {
             self.by_address.remove(&class.address());
         }
     }

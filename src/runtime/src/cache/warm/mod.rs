@@ -194,9 +194,9 @@ pub fn record(t: &Thread, compilation: &Compilation<'_>) {
     progress().note_optimized(code.method, Some(compiled));
 }
 
-/// These classes are being unloaded. The world is stopped.
-pub(crate) fn forget_classes(is_dead: &dyn Fn(ClassRef) -> bool) {
-    progress().forget(is_dead);
-    directory().forget(is_dead);
+/// Classes are being unloaded. The world is stopped.
+pub(crate) fn forget_unloading() {
+    progress().forget_unloading();
+    directory().forget_unloading();
     *PRIVACY.lock() = Privacy::default();
 }

@@ -73,8 +73,8 @@ impl Progress {
         self.weight < FEWEST_LIBRARY_METHODS
     }
 
-    pub fn forget(&mut self, is_dead: impl Fn(ClassRef) -> bool) {
-        let is_dead = |data: &MethodData| is_dead(data.method().holder());
+    pub fn forget_unloading(&mut self) {
+        let is_dead = |data: &MethodData| data.method().holder().is_unloading();
         self.waiting.retain(|_, waiting| !is_dead(waiting.data));
         // Another class may come to have a dead one's key, and not meet what that did.
         self.waiting.values_mut().for_each(Waiting::start_over);

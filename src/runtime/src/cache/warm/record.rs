@@ -295,7 +295,5 @@ pub(super) fn adapter_at(method: MethodRef, bci: Bci) -> Option<(MethodRef, &'st
     data.quick(bci).filter(|quick| matches!(quick, Quick::Invoke(Dispatch::Appendix, _)))?;
     let link = data.site(bci).get();
     // SAFETY: that is what the site of such a call holds, and its domain keeps both alive.
-    unsafe {
-        Some((Low::<Method>::from_address(link.target)?.get(), Low::<RootCell>::from_address(link.detail)?.get()))
-    }
+    unsafe { Low::target(link.target).zip(Low::target(link.detail)) }
 }
