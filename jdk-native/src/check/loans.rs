@@ -59,8 +59,8 @@ impl LoanKind {
         match self {
             // SAFETY: the array cannot move while it is viewed.
             LoanKind::Elements | LoanKind::CriticalElements => view(unsafe { &*arrays::storage(object) }, 0),
-            LoanKind::Utf => view(&strings::utf8(object.chars()), 1),
-            _ => view(bytemuck::cast_slice(&strings::utf16(object.chars())), size_of::<u16>()),
+            LoanKind::Utf => view(&object.chars().to_mutf8(), 1),
+            _ => view(bytemuck::cast_slice(&object.chars().to_utf16()), size_of::<u16>()),
         }
     }
 

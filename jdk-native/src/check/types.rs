@@ -16,7 +16,7 @@ pub fn conforms(class: ClassRef, wanted: FieldType<'_>, loader: &Loader) -> bool
     let Some(name) = wanted.class_name() else { return class.basic_type() == wanted.basic() };
     match loader.find_loaded(name) {
         Some(wanted) => class.is_subtype_of(wanted),
-        None => class.ancestry().chain(class.all_interfaces()).any(|supertype| supertype.name() == name),
+        None => class.supertypes().any(|supertype| supertype.name() == name),
     }
 }
 

@@ -62,7 +62,7 @@ fn member_info(t: &mut Thread, member: &Handle) -> Throws<Handle> {
         None => (invoke::dispatch_index(member.get(t)).map_or(-1, i64::from), member.duplicate(t)),
     };
     let parts = [reflect::boxed(t, BasicType::Long, Value::Long(index))?, Some(target)];
-    t.build_array(lang::JavaObject::CLASS.get(), parts, |_, part| Ok(part))
+    t.new_array_of(lang::JavaObject::CLASS.get(), parts)
 }
 
 /// The library's assertions compare constants until the VM names none.

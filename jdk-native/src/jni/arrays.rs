@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use cortado_classfile::FieldType;
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 use cortado_runtime::jdk::errors;
 use cortado_runtime::object::Primitive;
@@ -31,8 +32,7 @@ pub fn new_of_objects(t: &mut Thread, length: i32, component: ClassRef, initial:
 fn checked_index(t: &mut Thread, array: &Handle, index: i32) -> Throws<usize> {
     let length = array.get(t).length();
     if index as usize >= length {
-        let message = format_args!("Index {index} out of bounds for length {length}");
-        return Err(t.throw(&errors::ArrayIndexOutOfBoundsException, message));
+        return Err(t.throw_out_of_bounds(index, length));
     }
     Ok(index as usize)
 }
@@ -47,7 +47,7 @@ pub fn set_element(t: &mut Thread, array: &Handle, index: i32, value: Option<&Ha
     let index = checked_index(t, array, index)?;
     let component = array.get(t).class().component().expect("it has a length");
     if let Some(class) = value.map(|value| value.get(t).class()).filter(|class| !class.is_subtype_of(component)) {
-        let brackets = "[]".repeat(component.name().iter().take_while(|&&letter| letter == b'[').count());
+        let brackets = "[]".repeat(FieldType(component.name()).dimensions());
         let message =
             format_args!("type mismatch: can not store {class} to {}[{index}]{brackets}", component.element());
         return Err(t.throw(&errors::ArrayStoreException, message));

@@ -12,7 +12,7 @@ mod heap_copy;
 pub mod objects;
 mod references;
 pub mod row;
-pub mod strings;
+mod strings;
 pub mod table;
 
 use cortado_runtime::{FieldRef, MethodRef, jdk};

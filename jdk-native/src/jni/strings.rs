@@ -42,21 +42,6 @@ pub fn utf_length(t: &Thread, string: Ref<'_>) -> usize {
     full_utf_length(t, string).min(i32::MAX as usize - 1)
 }
 
-pub fn utf16(chars: Chars<'_>) -> Cow<'_, [u16]> {
-    match chars {
-        Chars::Utf16(units) => units.into(),
-        Chars::Latin1(bytes) => bytes.iter().map(|&byte| u16::from(byte)).collect(),
-    }
-}
-
-#[inline]
-pub fn utf8(chars: Chars<'_>) -> Cow<'_, [u8]> {
-    match chars {
-        Chars::Latin1(bytes) if mutf8::is_plain(bytes) => bytes.into(),
-        _ => mutf8::encode(chars.units()).into(),
-    }
-}
-
 /// False for a string from `AllocObject`, which gives a null pointer.
 fn is_constructed(string: Ref<'_>) -> bool {
     string.read_ref(&lang::String::value).is_some()
@@ -67,7 +52,7 @@ pub fn copy_chars(t: &mut Thread, string: &Handle, is_copy: CArray<'_, bool>) ->
         return Ok(std::ptr::null_mut());
     }
     tell_if_copied(is_copy, true);
-    let copy = heap_copy::make(bytemuck::cast_slice(&utf16(string.get(t).chars())), size_of::<u16>());
+    let copy = heap_copy::make(bytemuck::cast_slice(&string.get(t).chars().to_utf16()), size_of::<u16>());
     heap_copy::or_throw(t, copy)
 }
 
@@ -76,7 +61,7 @@ pub fn copy_chars(t: &mut Thread, string: &Handle, is_copy: CArray<'_, bool>) ->
 pub fn copy_utf(t: &mut Thread, string: Option<&Handle>, is_copy: CArray<'_, bool>) -> Throws<*mut c_void> {
     let Some(string) = string.filter(|string| is_constructed(string.get(t))) else { return Ok(std::ptr::null_mut()) };
     tell_if_copied(is_copy, true);
-    let copy = heap_copy::make(&utf8(string.get(t).chars()), 1);
+    let copy = heap_copy::make(&string.get(t).chars().to_mutf8(), 1);
     heap_copy::or_throw(t, copy)
 }
 
@@ -117,13 +102,13 @@ fn part<'t>(t: &'t mut Thread, string: &Handle, start: i32, length: i32) -> Thro
 }
 
 pub fn region(t: &mut Thread, string: &Handle, start: i32, length: i32, to: CArray<'_, u16>) -> Throws<()> {
-    to.write(0, &utf16(part(t, string, start, length)?));
+    to.write(0, &part(t, string, start, length)?.to_utf16());
     Ok(())
 }
 
 /// Libraries rely on a terminating zero, although the specification promises none.
 pub fn utf_region(t: &mut Thread, string: &Handle, start: i32, length: i32, to: CArray<'_, u8>) -> Throws<()> {
-    let bytes = utf8(part(t, string, start, length)?);
+    let bytes = part(t, string, start, length)?.to_mutf8();
     to.write(0, &bytes);
     if !to.is_null() {
         to.write(bytes.len(), &[0]);

@@ -67,7 +67,7 @@ fn JVM_SetNativeThreadName<'t>(t: &'t Thread, thread: Ref<'t>, name: Ref<'t>) {
 #[apply(export)]
 fn JVM_GetAllThreads(t: &mut Thread, _class: Unused) -> Throws<Handle> {
     let all = threads::all(t);
-    t.build_array(JavaThread::CLASS.get(), all, |_, thread| Ok(Some(thread)))
+    t.new_array_of(JavaThread::CLASS.get(), all)
 }
 
 /// The library takes this for an offset from null, and counts up from there.

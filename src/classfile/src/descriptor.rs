@@ -49,6 +49,11 @@ pub fn binary_name(internal: &[u8]) -> String {
     mutf8::to_str(internal).replace('/', ".")
 }
 
+/// The same in modified UTF-8, which loses no lone surrogate.
+pub fn with_dots(internal: &[u8]) -> Vec<u8> {
+    internal.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect()
+}
+
 /// The name in a `Class` constant as written in Java: `java.lang.String`, `int[]`.
 pub fn java_name(class_name: &[u8]) -> String {
     if class_name.starts_with(b"[") { FieldType(class_name).java_name() } else { binary_name(class_name) }

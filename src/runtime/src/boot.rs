@@ -8,7 +8,7 @@ use cortado_platform::Bytes;
 use crate::class::create_primitive_classes;
 use crate::jdk::{self, errors, lang};
 use crate::object::create_early_mirrors;
-use crate::{Loader, Thread, Throws, cache, gc, loading, metadata, recording, threads};
+use crate::{Loader, Ref, Thread, Throws, cache, gc, loading, metadata, recording, threads};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
@@ -121,9 +121,6 @@ fn describe_pending_exception(t: &Thread) -> String {
     let causes = std::iter::successors(t.exception.get(t), |&it| {
         it.read_ref(&lang::Throwable::cause).filter(|&cause| cause != it)
     });
-    let describe = |exception: crate::Ref<'_>| match exception.read_ref(&lang::Throwable::detailMessage) {
-        Some(message) => format!("{}: {}", exception.class(), message.to_text()),
-        None => exception.class().to_string(),
-    };
-    causes.take(MOST_CAUSES).map(describe).collect::<Vec<_>>().join("\nCaused by: ")
+
+    causes.take(MOST_CAUSES).map(Ref::exception_text).collect::<Vec<_>>().join("\nCaused by: ")
 }

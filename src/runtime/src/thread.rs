@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::AtomicU32;
 
 use cortado_heap::{Mutator, Slot};
+use cortado_platform::thread::OsThreadId;
 
 use crate::Ref;
 use crate::continuations::{Mounts, RootCache};
@@ -109,6 +110,11 @@ impl Thread {
 
     pub(crate) fn set_current(thread: Option<NonNull<Thread>>) {
         CURRENT.set(thread);
+    }
+
+    /// `None` until the thread has begun to run.
+    pub fn os_id(&self) -> Option<OsThreadId> {
+        self.life.os_id.get().copied()
     }
 
     /// What `Thread.currentThread()` returns. There is none in the first moments of boot.

@@ -6,7 +6,7 @@ use cortado_classfile::{ClassError, MethodDescriptor};
 
 use crate::jdk::{JdkClass, errors, lang};
 use crate::metadata::{Domain, RootCell};
-use crate::{Arg, ClassRef, Handle, Loader, MethodRef, Text, Thread};
+use crate::{Arg, ClassRef, Handle, Loader, MethodRef, Ref, Text, Thread};
 
 /// Proof that an exception is pending on the thread.
 #[derive(Clone, Copy, Debug)]
@@ -29,9 +29,7 @@ impl Thread {
 
     /// Catches the pending exception.
     pub fn take_exception(&self) -> Option<Handle> {
-        let exception = self.exception.get(self).map(|exception| exception.root(self));
-        self.exception.set(None);
-        exception
+        self.exception.take(self).map(|exception| exception.root(self))
     }
 
     /// Whether an instance of `class` is pending.
@@ -112,6 +110,14 @@ impl Thread {
     }
 
     #[cold]
+    pub fn throw_out_of_bounds(&mut self, index: i32, length: usize) -> Thrown {
+        self.throw(
+            &errors::ArrayIndexOutOfBoundsException,
+            format_args!("Index {index} out of bounds for length {length}"),
+        )
+    }
+
+    #[cold]
     pub fn throw_class_cast(&mut self, actual: ClassRef, wanted: ClassRef) -> Thrown {
         let message = format!("class {actual} cannot be cast to class {wanted} ({})", actual.origin_with(self, wanted));
         self.throw(&errors::ClassCastException, message)
@@ -139,5 +145,15 @@ impl Thread {
                 self.throw_object(&again)
             },
         )
+    }
+}
+
+impl Ref<'_> {
+    /// The class and the message of a `Throwable`, as its `toString` would give them. It runs no Java code.
+    pub(crate) fn exception_text(self) -> String {
+        match self.read_ref(&lang::Throwable::detailMessage) {
+            Some(message) => format!("{}: {}", self.class(), message.to_text()),
+            None => self.class().to_string(),
+        }
     }
 }

@@ -136,8 +136,7 @@ impl Fingerprint {
 /// Stands for all that the verification of `user` can learn about a class.
 fn outline(class: ClassRef, user: ClassRef) -> Outline {
     let element = std::iter::successors(Some(class), |it| it.component()).last().unwrap_or(class);
-    let supertypes = element.ancestry().chain(element.all_interfaces());
-    let facts: Vec<_> = supertypes.map(|it| (it.fingerprint(), it.shares_package_with(user))).collect();
+    let facts: Vec<_> = element.supertypes().map(|it| (it.fingerprint(), it.shares_package_with(user))).collect();
     cortado_cache::content_hash(&serialized(&facts)).to_ne_bytes()
 }
 

@@ -186,6 +186,12 @@ impl Method {
         self.info().code()
     }
 
+    /// Whether this is plumbing that stack traces leave out.
+    #[inline]
+    pub fn is_hidden(&self) -> bool {
+        self.annotations.contains(VmAnnotations::HIDDEN) || self.holder().is_hidden()
+    }
+
     pub fn is_constructor(&self) -> bool {
         self.name() == b"<init>"
     }

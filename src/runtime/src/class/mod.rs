@@ -132,7 +132,7 @@ impl Class {
 
     /// What `Class.getName` returns, in modified UTF-8.
     pub fn binary_name(&self) -> Vec<u8> {
-        let mut name: Vec<u8> = self.name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
+        let mut name = descriptor::with_dots(self.name);
         if self.element().is_hidden()
             && let Some(suffix) = name.iter_mut().rfind(|byte| **byte == b'+')
         {
@@ -231,6 +231,11 @@ impl Class {
     /// Every superinterface, inherited ones too, each once.
     pub fn all_interfaces(&self) -> impl ExactSizeIterator<Item = ClassRef> + Clone + use<> {
         self.interfaces.iter().map(|interface| interface.get())
+    }
+
+    /// This class, each superclass, then every superinterface.
+    pub fn supertypes(&'static self) -> impl Iterator<Item = ClassRef> {
+        self.ancestry().chain(self.all_interfaces())
     }
 
     /// The defining loader.

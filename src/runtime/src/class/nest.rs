@@ -23,10 +23,8 @@ impl Class {
             Err(thrown) if t.is_pending(&errors::VirtualMachineError) => return Err(thrown),
             Err(_) => {
                 let (name, error) = (Text(pool.file.pool().class_name(claim)), t.take_exception());
-                let error = error.as_ref().expect("resolution has thrown").get(t);
-                let detail = error.read_ref(&lang::Throwable::detailMessage).map(Ref::to_text).unwrap_or_default();
-                let class = error.class();
-                return Ok(Err(format!("Nest host resolution of {self} with host {name} failed: {class}: {detail}")));
+                let error = error.as_ref().expect("resolution has thrown").get(t).exception_text();
+                return Ok(Err(format!("Nest host resolution of {self} with host {name} failed: {error}")));
             }
         };
         let problem = match host {

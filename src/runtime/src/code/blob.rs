@@ -13,6 +13,7 @@ pub struct Blob {
     pub start: u32,
     pub size: u32,
     pub kind: BlobKind,
+    pub(super) was_frozen: AtomicBool,
 }
 
 /// Says which layout the frames of the code have; see [`crate::frames`].
@@ -37,17 +38,11 @@ pub struct BaselineCode {
     pub stops: Box<[Stop]>,
     /// Where each loop and each handler starts, by ascending `bci`. The whole operand stack is in the frame there.
     pub entries: Box<[Stop]>,
-    was_frozen: AtomicBool,
 }
 
 impl BaselineCode {
     pub fn new(data: &'static MethodData, stops: Box<[Stop]>, entries: Box<[Stop]>) -> BaselineCode {
-        BaselineCode { data, stops, entries, was_frozen: false.into() }
-    }
-
-    /// Whether a continuation may hold frames of this code in the heap. Then only unloading may free it.
-    pub(super) fn was_frozen(&self) -> bool {
-        self.was_frozen.load(Relaxed)
+        BaselineCode { data, stops, entries }
     }
 }
 
@@ -70,11 +65,14 @@ impl Blob {
     /// Says that a frame of this code is being copied to the heap.
     #[inline]
     pub(crate) fn mark_frozen(&self) {
-        match &self.kind {
-            BlobKind::Baseline(code) if !code.was_frozen() => code.was_frozen.store(true, Relaxed),
-            BlobKind::Optimized(code) => code.mark_frozen(),
-            _ => {}
+        if !self.was_frozen() {
+            self.was_frozen.store(true, Relaxed);
         }
+    }
+
+    /// Whether a continuation may hold frames of this code in the heap. Then only unloading may free it.
+    pub(crate) fn was_frozen(&self) -> bool {
+        self.was_frozen.load(Relaxed)
     }
 
     /// The stop at `pc` of baseline code.

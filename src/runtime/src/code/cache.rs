@@ -88,7 +88,7 @@ pub fn install<'a>(size: u32, kind: BlobKind, place: impl FnOnce(u32) -> &'a [u8
         IS_FULL.store(true, Release);
     }
     let start = start?;
-    let blob: &Blob = Box::leak(Box::new(Blob { start, size, kind }));
+    let blob: &Blob = Box::leak(Box::new(Blob { start, size, kind, was_frozen: false.into() }));
     let code = place(start);
     assert_eq!(code.len(), size as usize);
     let trailer = (std::ptr::from_ref(blob) as usize).to_ne_bytes();

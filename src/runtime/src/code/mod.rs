@@ -38,6 +38,7 @@ pub(crate) use link::PreparedLink;
 pub use link::checks_special_receiver;
 pub use method::{Counter, MethodCode, MethodData};
 pub use profile::{BranchCounts, Profile, TrapLog, TypeCell};
+pub(crate) use reclaim::RunningCode;
 pub use stream::{Dispatch, Link, Quick, Site, has_site};
 
 use crate::MethodRef;

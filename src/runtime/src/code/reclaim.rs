@@ -8,14 +8,28 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::{BlobKind, MethodData, all_data, cache, generator, tiering};
+use super::{Blob, BlobKind, MethodData, all_data, cache, generator, tiering};
 use crate::frames::frames;
 use crate::metadata::for_each_domain;
-use crate::threads::stop_the_world;
+use crate::threads::{World, stop_the_world};
 use crate::{Thread, log};
 
 /// A program whose hot code does not fit would otherwise do little but compile.
 const LEAST_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The start of each blob that has a frame on some stack, while the world stays stopped.
+pub(crate) struct RunningCode(FxHashSet<u32>);
+
+impl RunningCode {
+    pub fn of(world: &World<'_>) -> RunningCode {
+        RunningCode(world.threads().flat_map(frames).map(|frame| frame.blob.start).collect())
+    }
+
+    /// Whether a thread or a continuation may have a frame of `blob`.
+    pub fn may_return_to(&self, blob: &Blob) -> bool {
+        self.0.contains(&blob.start) || blob.was_frozen()
+    }
+}
 
 /// Does nothing unless a compilation has found the cache full.
 pub(super) fn if_full(t: &mut Thread) {
@@ -29,18 +43,15 @@ pub(super) fn if_full(t: &mut Thread) {
     }
     let before = cache::usage().used;
     stop_the_world(Some(t), |world| {
-        let running: FxHashSet<u32> = world.threads().flat_map(frames).map(|frame| frame.blob.start).collect();
+        let running = RunningCode::of(world);
         for_each_domain(|domain| all_data(domain).for_each(|data| discard_unless(data, &running)));
     });
     log!(Info, "codecache", "Full at {before}; {} left after freeing baseline code", cache::usage().used);
 }
 
-/// The world is stopped, and `running` has the start of every blob on a stack.
-fn discard_unless(data: &MethodData, running: &FxHashSet<u32>) {
-    let Some(blob) = data.baseline().filter(|blob| !running.contains(&blob.start)) else { return };
-    if matches!(&blob.kind, BlobKind::Baseline(code) if code.was_frozen()) {
-        return;
-    }
+/// The world is stopped.
+fn discard_unless(data: &MethodData, running: &RunningCode) {
+    let Some(blob) = data.baseline().filter(|blob| !running.may_return_to(blob)) else { return };
     let method = data.method();
     data.replace_baseline(None);
     if method.code.replace_entry(blob.start, generator().first_entry(method)) {

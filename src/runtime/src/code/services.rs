@@ -137,10 +137,7 @@ pub extern "C" fn throw_division(t: &mut Thread) {
 
 pub extern "C" fn throw_index(t: &mut Thread, array: RawRef, index: i32) {
     let length = array.get(t).map_or(0, Ref::length);
-    _ = t.throw(
-        &errors::ArrayIndexOutOfBoundsException,
-        format_args!("Index {index} out of bounds for length {length}"),
-    );
+    _ = t.throw_out_of_bounds(index, length);
 }
 
 pub extern "C" fn throw_cast(t: &mut Thread, actual: ClassRef, wanted: ClassRef) {

@@ -246,13 +246,8 @@ impl Request<'_> {
 
     fn resolve_method(&self, t: &mut Thread, invoke: Invoke) -> Throws<()> {
         let class = self.class;
-        let misfit = match (invoke, class.is_interface()) {
-            (Invoke::Virtual, true) => Some(format!("Found interface {class}, but class was expected")),
-            (Invoke::Interface, false) => Some(format!("Found class {class}, but interface was expected")),
-            _ => None,
-        };
-        if let Some(misfit) = misfit {
-            return Err(t.throw(&errors::IncompatibleClassChangeError, misfit));
+        if matches!(invoke, Invoke::Virtual | Invoke::Interface) {
+            linking::check_class_kind(t, class, invoke == Invoke::Interface)?;
         }
         let resolved = linking::resolve_method(t, self.caller, class, &self.wanted)?;
         // `invokeExact` and its kin are public; only the VM's own intrinsics have code that a handle could call.

@@ -94,7 +94,7 @@ pub(crate) fn constrain_overrides(t: &mut Thread, class: ClassRef) -> Throws<()>
         constrain(own.get(), inherited.get())?;
     }
     let is_jdk_or_ours = |other: ClassRef| other.loader() == class.loader() || other.superclass().is_none();
-    if class.ancestry().chain(class.all_interfaces()).all(is_jdk_or_ours) {
+    if class.supertypes().all(is_jdk_or_ours) {
         return Ok(());
     }
     let is_at_risk = |method: &MethodRef| {

@@ -164,6 +164,18 @@ impl FieldAccess {
     }
 }
 
+/// Fails unless `class` is of the kind that a reference to one of its methods takes it for.
+pub(crate) fn check_class_kind(t: &mut Thread, class: ClassRef, expects_interface: bool) -> Throws<()> {
+    if class.is_interface() == expects_interface {
+        return Ok(());
+    }
+    let (found, expected) = if expects_interface { ("class", "interface") } else { ("interface", "class") };
+    Err(t.throw(
+        &errors::IncompatibleClassChangeError,
+        format_args!("Found {found} {class}, but {expected} was expected"),
+    ))
+}
+
 /// Looks a method up in `class`. With an `accessor`, it checks access and imposes loader constraints.
 pub fn resolve_method(
     t: &mut Thread,

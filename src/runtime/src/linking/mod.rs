@@ -13,6 +13,7 @@ mod verify;
 pub use access::{ClassAccess, can_access_member, check_class_access, class_access};
 pub use call::{Call, Dispatch, Invoke, link_call};
 pub(crate) use constraints::{Use, constrain_overrides, constrain_use};
+pub(crate) use members::check_class_kind;
 pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve_field, resolve_method};
 pub(crate) use old_verifier::OldVerification;
 pub use old_verifier::{lend_to_verifier, load_for_verifier};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use cortado_classfile::{ClassFile, Constant, CpIndex, Tag};
 
-use super::{Call, Invoke, Plan, check_class_access, link_call, resolve_field, resolve_method};
+use super::{Call, Invoke, Plan, check_class_access, check_class_kind, link_call, resolve_field, resolve_method};
 use crate::cache::Fingerprint;
 use crate::class::Signature;
 use crate::jdk::errors;
@@ -137,19 +137,8 @@ impl ConstantPool {
         self.resolve(t, index, |t| {
             let member = self.file.pool().member_ref(index);
             let class = self.resolve_class(t, member.class)?;
-            let problem = match (class.is_interface(), member.tag == Tag::InterfaceMethodref) {
-                (true, false) => format!("Found interface {class}, but class was expected"),
-                (false, true) => format!("Found class {class}, but interface was expected"),
-                _ => {
-                    return resolve_method(
-                        t,
-                        Some(self.holder()),
-                        class,
-                        &Signature::new(member.name, member.descriptor),
-                    );
-                }
-            };
-            Err(t.throw(&errors::IncompatibleClassChangeError, problem))
+            check_class_kind(t, class, member.tag == Tag::InterfaceMethodref)?;
+            resolve_method(t, Some(self.holder()), class, &Signature::new(member.name, member.descriptor))
         })
     }
 

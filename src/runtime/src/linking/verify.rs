@@ -21,12 +21,9 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
             Some(fingerprint) => fingerprint.verify(class, file, hierarchy),
             None => cortado_classfile::verify(file, hierarchy),
         };
-        match verdict {
-            Ok(()) => return Ok(()),
-            Err(Rejection::LoadFailed) => return t.check_exception(),
-            // The first version with stack maps may have none, or stale ones.
-            Err(Rejection::Invalid(_)) if version == FIRST_VERSION_WITH_STACK_MAPS => {}
-            Err(Rejection::Invalid(error)) => return Err(t.throw_class_error(&error)),
+        // The first version with stack maps may have none, or stale ones.
+        if version > FIRST_VERSION_WITH_STACK_MAPS || !matches!(verdict, Err(Rejection::Invalid(_))) {
+            return throw_unless_passed(t, verdict);
         }
     }
     old_verifier::verify(t, class, version)
@@ -36,15 +33,20 @@ pub(crate) fn verify(t: &mut Thread, class: ClassRef) -> Throws<()> {
 /// with code that has no stack maps.
 pub(crate) fn verify_replacement(t: &mut Thread, class: ClassRef, file: ClassFile<'static>) -> Throws<()> {
     if file.major_version() > FIRST_VERSION_WITH_STACK_MAPS {
-        return match cortado_classfile::verify(file, &mut Loaded { t, class }) {
-            Ok(()) => Ok(()),
-            Err(Rejection::LoadFailed) => t.check_exception(),
-            Err(Rejection::Invalid(error)) => Err(t.throw_class_error(&error)),
-        };
+        let verdict = cortado_classfile::verify(file, &mut Loaded { t, class });
+        return throw_unless_passed(t, verdict);
     }
     match file.methods().all(|method| method.code().is_none() || FrameMaps::try_of(method).is_some()) {
         true => Ok(()),
         false => Err(t.throw(&errors::VerifyError, format_args!("Inconsistent frames in {class}"))),
+    }
+}
+
+fn throw_unless_passed(t: &mut Thread, verdict: Result<(), Rejection>) -> Throws<()> {
+    match verdict {
+        Ok(()) => Ok(()),
+        Err(Rejection::LoadFailed) => t.check_exception(),
+        Err(Rejection::Invalid(error)) => Err(t.throw_class_error(&error)),
     }
 }
 

@@ -130,6 +130,12 @@ impl Loader {
         }
     }
 
+    /// The class that this loader is sure to mean by a name, if it is loaded.
+    pub fn find_declared(&self, name: &[u8]) -> Option<ClassRef> {
+        // No other loader may define such a name, except for the few of the platform loader.
+        self.find_loaded(name).or_else(|| Loader::boot().find_loaded(name).filter(|_| name.starts_with(b"java/")))
+    }
+
     /// The classes that [`Loader::find_loaded`] knows, without arrays.
     pub fn initiated_classes(&self) -> Vec<ClassRef> {
         self.classes.read().iter().copied().collect()
@@ -206,7 +212,7 @@ impl Loader {
 impl Thread {
     /// The string that Java code knows a class or a package by, from its internal name.
     pub(super) fn new_binary_name(&mut self, name: &[u8]) -> Throws<Handle> {
-        self.new_string_from_mutf8(&name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect::<Vec<_>>())
+        self.new_string_from_mutf8(&descriptor::with_dots(name))
     }
 }
 

@@ -4,7 +4,7 @@ use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 use cortado_heap::{Kind, Slot};
 
 use super::{Handle, Primitive, Ref};
-use crate::jdk::errors;
+use crate::jdk::{errors, lang};
 use crate::{Class, ClassRef, Thread, Throws, gc};
 
 /// Longer arrays are refused whatever the heap's size, as programs expect.
@@ -102,6 +102,20 @@ impl Thread {
             array.get(self).set_element(self, index, value.map(|value| value.get(self)));
         }
         Ok(array)
+    }
+
+    /// An array of objects that exist already.
+    pub fn new_array_of<I: IntoIterator<Item: Into<Option<Handle>>, IntoIter: ExactSizeIterator>>(
+        &mut self,
+        component: ClassRef,
+        elements: I,
+    ) -> Throws<Handle> {
+        self.build_array(component, elements, |_, element| Ok(element.into()))
+    }
+
+    /// A `Class[]`.
+    pub fn new_class_array(&mut self, classes: &[ClassRef]) -> Throws<Handle> {
+        self.build_array(lang::Class::CLASS.get(), classes, |t, class| Ok(Some(class.mirror_handle(t))))
     }
 
     /// Nested arrays, as `multianewarray` makes them. `class` has at least as many dimensions as there are `lengths`.

@@ -1,5 +1,6 @@
 //! `java.lang.String`: Latin-1 bytes where they suffice, otherwise UTF-16.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use cortado_classfile::mutf8;
@@ -40,6 +41,21 @@ impl<'t> Chars<'t> {
         self.len() == 0
     }
 
+    #[inline]
+    pub fn to_mutf8(self) -> Cow<'t, [u8]> {
+        match self {
+            Chars::Latin1(bytes) if mutf8::is_plain(bytes) => bytes.into(),
+            _ => mutf8::encode(self.units()).into(),
+        }
+    }
+
+    pub fn to_utf16(self) -> Cow<'t, [u16]> {
+        match self {
+            Chars::Utf16(units) => units.into(),
+            Chars::Latin1(bytes) => bytes.iter().map(|&byte| u16::from(byte)).collect(),
+        }
+    }
+
     pub fn units(self) -> impl Iterator<Item = u16> + Clone + 't {
         let (narrow, wide): (&[u8], &[u16]) = match self {
             Chars::Latin1(bytes) => (bytes, &[]),
@@ -61,10 +77,7 @@ impl<'t> Ref<'t> {
     }
 
     pub fn to_mutf8(self) -> Vec<u8> {
-        match self.chars() {
-            Chars::Latin1(bytes) if mutf8::is_plain(bytes) => bytes.to_vec(),
-            chars => mutf8::encode(chars.units()),
-        }
+        self.chars().to_mutf8().into_owned()
     }
 
     /// Lone surrogates become U+FFFD.
@@ -105,6 +118,11 @@ impl Thread {
         object.write_ref(self, &string::value, Some(value.get(self)));
         object.write(&string::coder, coder);
         Ok(handle)
+    }
+
+    /// The interned string for modified UTF-8 `text`, or null.
+    pub fn intern_optional(&mut self, text: Option<&[u8]>) -> Throws<Option<Handle>> {
+        text.map(|text| self.intern_text(text)).transpose()
     }
 
     /// The interned string for modified UTF-8 `text`.

@@ -54,12 +54,11 @@ pub struct OptimizedCode {
     frame_size: u32,
     metadata: Metadata,
     is_invalid: AtomicBool,
-    was_frozen: AtomicBool,
 }
 
 impl OptimizedCode {
     pub fn new(method: MethodRef, classes: Box<[ClassRef]>, frame_size: u32, metadata: Metadata) -> OptimizedCode {
-        OptimizedCode { method, classes, frame_size, metadata, is_invalid: false.into(), was_frozen: false.into() }
+        OptimizedCode { method, classes, frame_size, metadata, is_invalid: false.into() }
     }
 
     pub(crate) fn frame_size(&self) -> u32 {
@@ -78,19 +77,6 @@ impl OptimizedCode {
 
     pub fn is_invalid(&self) -> bool {
         self.is_invalid.load(Acquire)
-    }
-
-    #[inline]
-    pub(crate) fn mark_frozen(&self) {
-        if !self.was_frozen() {
-            self.was_frozen.store(true, Release);
-        }
-    }
-
-    /// Whether a continuation may hold frames of this code in the heap. Then only unloading may free it.
-    #[inline]
-    pub fn was_frozen(&self) -> bool {
-        self.was_frozen.load(Acquire)
     }
 }
 

@@ -17,18 +17,6 @@ pub use relatives::{declared_classes, declaring_class, enclosing_method, nest_me
 use crate::jdk::lang;
 use crate::{ClassRef, Handle, Thread, Throws};
 
-impl Thread {
-    /// A `Class[]`.
-    pub fn new_class_array(&mut self, classes: &[ClassRef]) -> Throws<Handle> {
-        self.build_array(lang::Class::CLASS.get(), classes, |t, class| Ok(Some(class.mirror_handle(t))))
-    }
-
-    /// The interned string for modified UTF-8 `text`, or null.
-    pub fn intern_optional(&mut self, text: Option<&[u8]>) -> Throws<Option<Handle>> {
-        text.map(|text| self.intern_text(text)).transpose()
-    }
-}
-
 /// What `Class.getName` returns. The mirror keeps it.
 pub fn class_name(t: &mut Thread, class: ClassRef) -> Throws<Handle> {
     if let Some(name) = class.mirror(t).read_ref(&lang::Class::name) {

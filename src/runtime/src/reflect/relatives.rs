@@ -51,7 +51,7 @@ pub fn enclosing_method(t: &mut Thread, class: ClassRef) -> Throws<Option<Handle
     let outer = pool.resolve_class(t, outer)?.mirror_handle(t);
     let (name, descriptor) = method.map(|index| pool.file.pool().name_and_type(index)).unzip();
     let parts = [Some(outer), t.intern_optional(name)?, t.intern_optional(descriptor)?];
-    t.build_array(lang::JavaObject::CLASS.get(), parts, |_, part| Ok(part)).map(Some)
+    t.new_array_of(lang::JavaObject::CLASS.get(), parts).map(Some)
 }
 
 /// The listed classes that can be loaded. Only the VM's own errors are passed on.

@@ -26,10 +26,6 @@ impl ConcreteClasses {
     }
 }
 
-fn supertypes(class: ClassRef) -> impl Iterator<Item = ClassRef> {
-    class.ancestry().chain(class.all_interfaces())
-}
-
 /// What linking one class changes.
 struct Changes {
     class: ClassRef,
@@ -44,7 +40,7 @@ impl Changes {
         let replaced = inherited.map(|(old, new)| (old.get(), new.get())).filter(|(old, new)| old != new);
         Changes {
             class,
-            supertypes: supertypes(class).filter(|it| !class.flags.is_abstract() && is_news(it)).collect(),
+            supertypes: class.supertypes().filter(|it| !class.flags.is_abstract() && is_news(it)).collect(),
             overridden: replaced.map(|(old, _)| old).filter(|old| !old.is_overridden()).collect(),
         }
     }
@@ -84,7 +80,7 @@ pub(crate) fn add_to_hierarchy(t: &mut Thread, class: ClassRef) {
 
 /// The world is stopped, and the class is about to be unloaded.
 pub(super) fn remove_from_hierarchy(class: ClassRef) {
-    for ConcreteClasses(word) in supertypes(class).map(|supertype| &supertype.concrete) {
+    for ConcreteClasses(word) in class.supertypes().map(|supertype| &supertype.concrete) {
         _ = word.compare_exchange(class.address(), NONE, Release, Acquire);
     }
 }

@@ -114,8 +114,7 @@ impl Assumption {
 
 impl Published {
     fn code(&self) -> &'static OptimizedCode {
-        let BlobKind::Optimized(code) = &self.blob.kind else { unreachable!("only optimized code is published") };
-        code
+        self.blob.optimized().expect("only optimized code is published")
     }
 }
 
@@ -269,10 +268,9 @@ pub fn sweep(t: &mut Thread, is_urgent: bool) {
         return;
     }
     stop_the_world(Some(t), |world| {
-        let running: rustc_hash::FxHashSet<u32> =
-            world.threads().flat_map(frames::frames).map(|it| it.blob.start).collect();
+        let running = code::RunningCode::of(world);
         let mut registry = REGISTRY.lock();
-        let is_dead = |it: &&Published| it.is_retired && !running.contains(&it.blob.start) && !it.code().was_frozen();
+        let is_dead = |it: &&Published| it.is_retired && !running.may_return_to(it.blob);
         let dead: Vec<u32> = registry.code.values().filter(is_dead).map(|published| published.blob.start).collect();
         // SAFETY: the world is stopped, and no thread or continuation has a frame of it.
         dead.into_iter().for_each(|start| unsafe { registry.free(start) });

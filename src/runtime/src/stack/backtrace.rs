@@ -74,7 +74,7 @@ fn new_backtrace(t: &mut Thread, pairs: &[[i32; 2]], mirrors: Mirrors) -> Throws
         return Ok(words);
     }
     let parts: Vec<_> = std::iter::once(words).chain(mirrors.handles).collect();
-    t.build_array(lang::JavaObject::CLASS.get(), parts, |_, part| Ok(Some(part)))
+    t.new_array_of(lang::JavaObject::CLASS.get(), parts)
 }
 
 /// The frames in a backtrace, each with whether a hidden frame was above it.

@@ -69,11 +69,3 @@ impl fmt::Display for Location {
         }
     }
 }
-
-impl Method {
-    /// Whether this is plumbing that stack traces leave out.
-    #[inline]
-    pub fn is_hidden(&self) -> bool {
-        self.annotations.contains(VmAnnotations::HIDDEN) || self.holder().is_hidden()
-    }
-}

@@ -33,7 +33,7 @@ pub fn access_control_context(t: &mut Thread) -> Throws<Option<Handle>> {
     let context = rows::CLASS.allocate(t)?;
     if !domains.is_empty() {
         let component = ProtectionDomain::CLASS.load(t)?;
-        let domains = t.build_array(component, domains, |_, domain| Ok(Some(domain)))?;
+        let domains = t.new_array_of(component, domains)?;
         context.store(t, &rows::context, Some(&domains));
     }
     context.get(t).write(&rows::isPrivileged, privilege.is_some());

@@ -117,13 +117,6 @@ pub(super) fn synchronizer_owner(blocker: Ref<'_>) -> Option<Ref<'_>> {
     OwnableSynchronizer::CLASS.includes(blocker.class()).then(|| blocker.read_ref(&OwnableSynchronizer::owner))?
 }
 
-impl Thread {
-    /// `None` until the thread has begun to run.
-    pub fn os_id(&self) -> Option<OsThreadId> {
-        self.life.os_id.get().copied()
-    }
-}
-
 impl Snapshot {
     fn new(t: &Thread, thread: &Thread, most_frames: usize) -> Option<Snapshot> {
         let object = thread.carrier.get(t).filter(|_| thread.life.is_visible())?;

@@ -77,8 +77,7 @@ impl Builder<'_> {
 
     fn make_twin(&mut self, class: ClassRef) -> Option<ClassRef> {
         // Each supertype has fewer of its own, so this order needs no recursion, however deep the hierarchy.
-        let supertypes = class.ancestry().chain(class.all_interfaces());
-        let mut missing: Vec<_> = supertypes.filter(|it| !self.twins.contains_key(&it.address())).collect();
+        let mut missing: Vec<_> = class.supertypes().filter(|it| !self.twins.contains_key(&it.address())).collect();
         missing.sort_by_cached_key(|it| it.ancestry().count() + it.all_interfaces().len());
         for class in missing {
             let twin = self.build_twin(class);

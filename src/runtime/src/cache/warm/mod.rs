@@ -176,7 +176,7 @@ pub fn receivers(t: &Thread, cell: &TypeCell) -> Seen {
 
 /// Keeps a plan of the compilation, whose code has just been published for calls of its method.
 pub fn record(t: &Thread, compilation: &Compilation<'_>) {
-    let BlobKind::Optimized(code) = &compilation.blob.kind else { return };
+    let Some(code) = compilation.blob.optimized() else { return };
     if !is_on() || progress().recorded_bytes > MOST_BYTES {
         return;
     }

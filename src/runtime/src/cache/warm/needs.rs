@@ -73,14 +73,6 @@ impl Classes {
     }
 }
 
-impl Loader {
-    /// The class that this loader is sure to mean by a name, if it is loaded.
-    pub fn find_declared(&self, name: &[u8]) -> Option<ClassRef> {
-        // No other loader may define such a name, except for the few of the platform loader.
-        self.find_loaded(name).or_else(|| Loader::boot().find_loaded(name).filter(|_| name.starts_with(b"java/")))
-    }
-}
-
 /// A resolution that fails here would fail later too, and the program will hear of it then.
 fn quietly<T>(t: &mut Thread, resolve: impl FnOnce(&mut Thread) -> Throws<T>) -> Option<T> {
     resolve(t).inspect_err(|_| _ = t.take_exception()).ok()

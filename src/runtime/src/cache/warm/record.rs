@@ -199,7 +199,7 @@ impl Recorder<'_> {
             probes.extend(self.probe(sighting)?.filter(|&probe| seen.insert(probe)));
         }
         let assumptions = compilation.assumptions.iter().map(|&it| self.assumed(it)).collect::<Result<_, _>>()?;
-        let BlobKind::Optimized(code) = &compilation.blob.kind else { unreachable!("the optimizer has made it") };
+        let code = compilation.blob.optimized().expect("the optimizer has made it");
         let (bytes, relocations) = self.relocate(compilation)?;
         let symbols = code.metadata().addresses().iter().map(|&address| self.data_symbol(address));
         let symbols = symbols.collect::<Option<_>>().ok_or("its frames name something unknown")?;

@@ -66,7 +66,7 @@ impl Recorder<'_> {
         let within = |start: u32, size: usize| address.checked_sub(start).filter(|&offset| (offset as usize) < size);
         let in_class = |class: ClassRef| within(class.address(), size_of::<Class>() + size_of_val(class.vtable()));
         let in_methods = |class: ClassRef| within(class.methods().first()?.address(), size_of_val(class.methods()));
-        let mut relatives = self.classes.iter().flat_map(|class| class.ancestry().chain(class.all_interfaces()));
+        let mut relatives = self.classes.iter().flat_map(|class| class.supertypes());
         let class = relatives.find(|&class| in_class(class).or(in_methods(class)).is_some())?;
         Some(match in_methods(class) {
             Some(offset) => {
@@ -85,7 +85,7 @@ impl Recorder<'_> {
 
     fn code_symbol(&mut self, compilation: &Compilation<'_>, address: u32) -> Option<Symbol> {
         let (blob, optimizer) = (compilation.blob, tiering::optimizer()?);
-        let BlobKind::Optimized(code) = &blob.kind else { return None };
+        let code = blob.optimized()?;
         if let Some(offset) = address.checked_sub(blob.start).filter(|&offset| offset < blob.size) {
             return Some(Symbol::Own(offset));
         }
