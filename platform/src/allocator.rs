@@ -1,4 +1,4 @@
-//! What happens when `malloc` fails.
+//! The C heap, and what happens when `malloc` fails.
 //!
 //! Rust cannot go on from a failed allocation, so a few blocks are set aside and never touched. A failure frees them
 //! until it is made good, and leaves word of the shortage, which the VM can then report at a place where that is safe.
@@ -28,6 +28,23 @@ pub fn fill_reserve() -> bool {
 #[inline]
 pub fn take_shortage() -> bool {
     IS_SHORT.load(Relaxed) && IS_SHORT.swap(false, Relaxed) && !fill_reserve()
+}
+
+/// A block for C code, which will give it back by its address alone. Null if there is no memory.
+#[inline]
+pub fn malloc(size: usize) -> *mut u8 {
+    // SAFETY: any size may be asked for.
+    unsafe { libc::malloc(size) }.cast()
+}
+
+/// Gives such a block back.
+///
+/// # Safety
+/// `block` is null or from [`malloc`], and is not used again.
+#[inline]
+pub unsafe fn free(block: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::free(block.cast()) }
 }
 
 /// Gives the free pages of `malloc` back to the system.

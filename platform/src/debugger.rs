@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use goblin::elf64::header::{self, Header};
 use goblin::elf64::section_header::{self as section, SectionHeader};
 use goblin::elf64::sym::{self, Sym};
+use parking_lot::{Mutex, MutexGuard};
 use scroll::{LE, Pwrite};
 
 use crate::Addr;
@@ -52,7 +52,7 @@ extern "C" fn breakpoint() {
 
 fn lock() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::new(());
-    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
+    LOCK.lock()
 }
 
 /// # Safety

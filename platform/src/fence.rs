@@ -11,8 +11,9 @@
 //! process that goes on fencing registers in the background. Where `membarrier` is missing or forbidden, the page stays.
 
 use std::sync::atomic::{self, AtomicBool, AtomicUsize, Ordering};
-use std::sync::{LazyLock, Mutex, Once, PoisonError};
+use std::sync::{LazyLock, Once};
 
+use parking_lot::Mutex;
 use rustix::thread::{MembarrierCommand, membarrier};
 
 use crate::{Bytes, Owner, Reservation, thread};
@@ -60,7 +61,7 @@ fn revoke_page() {
         // Without the thread, fences stay correct and somewhat slower.
         let _ = thread::spawn(Bytes::kib(64), register);
     }
-    let page = PAGE.lock().unwrap_or_else(PoisonError::into_inner);
+    let page = PAGE.lock();
     page.commit(page.base(), Bytes::PAGE).expect("no page for fences");
     // SAFETY: the page is committed, and the lock makes it ours. The write makes it resident, so that there is a
     // translation to revoke.

@@ -18,7 +18,7 @@ pub fn raise_open_file_limit() {
 
 /// Whether this user may control the process: its own, or root.
 pub fn trusts_user(user: u32) -> bool {
-    user == 0 || user == rustix::process::geteuid().as_raw()
+    user == 0 || user == crate::files::effective_user()
 }
 
 /// The name of the user whom new files belong to, if that user has one.
@@ -43,12 +43,7 @@ pub fn peer_user(socket: &std::os::unix::net::UnixStream) -> std::io::Result<u32
     Ok(rustix::net::sockopt::socket_peercred(socket)?.uid.as_raw())
 }
 
-/// The memory that is resident now, if `/proc` is there to say.
-pub fn resident_size() -> Option<Bytes> {
-    Some(Bytes::PAGE * Process::myself().ok()?.statm().ok()?.resident as usize)
-}
-
-/// The part of that which the kernel cannot just drop, as it can the pages of files.
+/// The resident memory that the kernel cannot just drop, as it can the pages of files. `None` without `/proc`.
 pub fn unreclaimable_size() -> Option<Bytes> {
     let status = Process::myself().ok()?.status().ok()?;
     // A container also pays for page tables, and for each thread's record and stack in the kernel.
@@ -85,6 +80,12 @@ pub fn write_error(mut text: &[u8]) {
             _ => return,
         }
     }
+}
+
+/// Writes out what C code has left in the buffers of its streams.
+pub fn flush_c_streams() {
+    // SAFETY: a null stream stands for all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
 /// Ends the process at once, without running the C library's exit handlers.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use cortado_platform::allocator;
 use cortado_runtime::jdk::errors;
 use cortado_runtime::{Thread, Throws};
 
@@ -10,7 +11,7 @@ use cortado_runtime::{Thread, Throws};
 pub fn make(bytes: &[u8], zeros: usize) -> *mut c_void {
     // SAFETY: the block has room for what is written. Asking for a byte more keeps an empty copy from being null.
     unsafe {
-        let copy = libc::malloc(bytes.len() + zeros.max(1)).cast::<u8>();
+        let copy = allocator::malloc(bytes.len() + zeros.max(1));
         if !copy.is_null() {
             copy.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             copy.add(bytes.len()).write_bytes(0, zeros);
@@ -29,5 +30,5 @@ pub fn or_throw(t: &mut Thread, copy: *mut c_void) -> Throws<*mut c_void> {
 #[inline]
 pub unsafe fn free(copy: usize) {
     // SAFETY: the caller's promise.
-    unsafe { libc::free(copy as *mut c_void) }
+    unsafe { allocator::free(copy as *mut u8) }
 }

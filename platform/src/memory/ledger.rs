@@ -1,7 +1,8 @@
 //! The record of which owner holds which mapping, and how much of it is committed.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{Addr, Bytes};
 
@@ -26,7 +27,7 @@ pub struct MappingRecord {
 static RECORDS: Mutex<BTreeMap<Addr, MappingRecord>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn records() -> MutexGuard<'static, BTreeMap<Addr, MappingRecord>> {
-    RECORDS.lock().unwrap_or_else(PoisonError::into_inner)
+    RECORDS.lock()
 }
 
 /// All live mappings, by address.

@@ -4,8 +4,8 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use rangemap::RangeSet;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags};
 
@@ -212,6 +212,6 @@ impl Reservation {
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
-        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+        self.account.lock()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Claims;
 use crate::{Addr, Bytes, Owner};
@@ -54,7 +55,7 @@ impl Blocks {
     /// Claims the blocks. They lie in `malloc`'s memory, so this comes after [`Claims::recognize_the_rest`].
     pub fn add_to(&self, claims: &mut Claims) {
         for shard in &self.shards {
-            lock(shard).iter().for_each(|(&start, &size)| claims.add(start..start + size, self.owner));
+            shard.lock().iter().for_each(|(&start, &size)| claims.add(start..start + size, self.owner));
         }
     }
 
@@ -67,10 +68,6 @@ impl Blocks {
     }
 
     fn shard(&self, block: *mut c_void) -> MutexGuard<'_, BTreeMap<Addr, Bytes>> {
-        lock(&self.shards[Addr::of(block).get() / SHARD_STRIDE.get() % SHARDS])
+        self.shards[Addr::of(block).get() / SHARD_STRIDE.get() % SHARDS].lock()
     }
-}
-
-fn lock<T>(shard: &Mutex<T>) -> MutexGuard<'_, T> {
-    shard.lock().unwrap_or_else(PoisonError::into_inner)
 }

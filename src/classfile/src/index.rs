@@ -48,11 +48,3 @@ pub fn member_hash(name: &[u8], descriptor: &[u8]) -> u32 {
     hasher.write(descriptor);
     hasher.finish() as u32
 }
-
-/// A hash of a class or package name that is the same in every run.
-#[inline]
-pub fn name_hash(name: &[u8]) -> u32 {
-    let mut hasher = FxHasher::default();
-    hasher.write(name);
-    hasher.finish() as u32
-}

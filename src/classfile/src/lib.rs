@@ -37,7 +37,7 @@ pub use descriptor::{FieldType, MethodDescriptor};
 pub use error::{ClassError, ErrorKind};
 pub use flags::AccessFlags;
 pub use flow::{Blocks, FrameMap, FrameMaps, Liveness, LocalTypes, SlotSet, StackEffect};
-pub use index::{member_hash, name_hash};
+pub use index::member_hash;
 pub use instruction::{Instruction, Switch};
 pub use member::{FieldInfo, MethodInfo};
 pub use null_pointer::explain_null_pointer;
