@@ -26,6 +26,8 @@ const WRITABLE_BY_OTHERS: u32 = 0o022;
 pub struct Store {
     folder: PathBuf,
     limit: Bytes,
+    /// Whose files are trusted.
+    user: u32,
 }
 
 /// The contents of an item, aligned as the allocator aligns.
@@ -69,7 +71,7 @@ pub fn cache_home() -> Option<PathBuf> {
 
 impl Store {
     pub fn new(folder: PathBuf, limit: Bytes) -> Store {
-        Store { folder, limit }
+        Store { folder, limit, user: files::effective_user() }
     }
 
     /// The store in `CORTADO_CACHE_DIR`, or else in the user's cache folder.
@@ -85,7 +87,7 @@ impl Store {
 
     pub fn open(&self, key: Key) -> Result<Unread, Miss> {
         let (file, status) = files::open_regular(&self.folder.join(key.to_string()))?;
-        if status.uid() != files::effective_user() || status.mode() & WRITABLE_BY_OTHERS != 0 {
+        if status.uid() != self.user || status.mode() & WRITABLE_BY_OTHERS != 0 {
             return Err(Miss::NotPrivate);
         }
         let size = Some(status.len() as usize).filter(|&size| size <= self.limit.get());
@@ -108,7 +110,7 @@ impl Store {
         DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&self.folder)?;
         files::check_writable(&self.folder)?;
         let status = self.folder.metadata()?;
-        let is_ours_to_close = status.uid() == files::effective_user() && status.mode() & STICKY == 0;
+        let is_ours_to_close = status.uid() == self.user && status.mode() & STICKY == 0;
         if is_ours_to_close && fs::read_dir(&self.folder)?.next().is_none() {
             fs::set_permissions(&self.folder, Permissions::from_mode(PRIVATE_FOLDER))?;
         }
@@ -230,5 +232,26 @@ impl fmt::Display for Miss {
             Miss::Damaged => f.write_str("the file is damaged"),
             Miss::Unreadable(error) => write!(f, "the file cannot be read: {error}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only root could give a file away, so the reader changes instead.
+    #[test]
+    fn what_another_user_owns_is_neither_read_nor_closed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (owner, key) = (Store::new(folder.path().into(), DEFAULT_LIMIT), Key::new("test", 1));
+        let stranger = Store { user: owner.user + 1, ..Store::new(folder.path().into(), DEFAULT_LIMIT) };
+
+        fs::set_permissions(folder.path(), Permissions::from_mode(0o755)).unwrap();
+        stranger.prepare().unwrap();
+        assert_eq!(folder.path().metadata().unwrap().mode() & 0o777, 0o755);
+
+        owner.write(key, b"code").unwrap();
+        assert_eq!(&*owner.read(key).unwrap(), b"code");
+        assert!(matches!(stranger.read(key), Err(Miss::NotPrivate)));
     }
 }
