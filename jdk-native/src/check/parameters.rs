@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 
 use cortado_classfile::{BasicType, descriptor, mutf8};
-use cortado_runtime::jdk::native::{Executable, ReflectedField};
-use cortado_runtime::jdk::{JdkClass, lang};
+use cortado_runtime::jdk::native::Executable;
+use cortado_runtime::jdk::{JdkClass, lang, reflect};
 use cortado_runtime::native::{JObject, ReferenceKind};
 use cortado_runtime::{Ref, Text};
 
@@ -101,7 +101,7 @@ impl<'a> Call<'a> {
             Type::Throwable => instance_of(&lang::Throwable::CLASS),
             Type::Loader => instance_of(&lang::ClassLoader::CLASS),
             Type::Executable => instance_of(&Executable::CLASS),
-            Type::ReflectedField => instance_of(&ReflectedField::CLASS),
+            Type::ReflectedField => instance_of(&reflect::Field::CLASS),
             Type::Array => (class.is_array(), "an array"),
             Type::PrimitiveArray => (class.component().is_some_and(|it| it.is_primitive()), "an array of primitives"),
             Type::TypedArray if class.component().is_none_or(|it| it.basic_type() != self.row.element) => {

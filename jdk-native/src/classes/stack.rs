@@ -1,6 +1,6 @@
 //! Stack traces, stack walks, callers and access-control contexts.
 
-use cortado_runtime::jdk::stack::InheritingThread;
+use cortado_runtime::jdk::threads::JavaThread;
 use cortado_runtime::jdk::{self, lang};
 use cortado_runtime::native::Env;
 use cortado_runtime::stack::{self, Batch, WalkMode};
@@ -61,7 +61,7 @@ fn JVM_GetStackAccessControlContext(t: &mut Thread) -> Throws<Option<Handle>> {
 
 #[apply(export)]
 fn JVM_GetInheritedAccessControlContext(t: &Thread) -> Option<Ref<'_>> {
-    t.current_object()?.read_ref(&InheritingThread::inheritedAccessControlContext)
+    t.current_object()?.read_ref(&JavaThread::inheritedAccessControlContext)
 }
 
 #[apply(export)]

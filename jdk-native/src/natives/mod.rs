@@ -19,7 +19,8 @@ fn hash_code(t: &Thread, object: Ref<'_>) -> u32 {
     t.identity_hash(object)
 }
 
-static AREAS: [&[NativeClass]; 9] = [
+/// Every table of native methods.
+static AREAS: &[&[NativeClass]] = &[
     OBJECT,
     memory_access::NATIVES,
     unsafe_::NATIVES,

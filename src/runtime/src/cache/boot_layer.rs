@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::modules::SavedModules;
 use super::objects::{Exclusions, Graph, Walk};
 use super::{CACHE, Cache};
-use crate::jdk::archive::{self, ArchivedBootLayer, ArchivedClassLoaders, BuiltinClassLoader, ModuleBootstrap};
+use crate::jdk::archive::{self, ArchivedBootLayer, ArchivedClassLoaders, ModuleBootstrap};
+use crate::jdk::loaders::BuiltinClassLoader;
 use crate::jdk::{JdkClass, JdkField, lang};
 use crate::object::Object;
 use crate::{Handle, Thread, Throws, log, options};
@@ -73,7 +74,7 @@ fn is_adjustment(property: &str) -> bool {
 }
 
 fn boot_layer(t: &Thread) -> Option<Handle> {
-    archive::System::CLASS.get().mirror(t).read_ref(&archive::System::bootLayer).map(|layer| layer.root(t))
+    lang::System::CLASS.get().mirror(t).read_ref(&lang::System::bootLayer).map(|layer| layer.root(t))
 }
 
 /// The options are part of the key, so the library has accepted them before.
@@ -131,7 +132,7 @@ fn restore(t: &mut Thread, key: Key, item: &Item) -> Throws<bool> {
     graph.initialize_classes(t)?;
     for key in options::get().properties.keys().filter(|key| key.starts_with(ADDED_MODULES)) {
         let key = t.new_string(key)?;
-        archive::System::clearProperty.call(t, &[(&key).into()])?;
+        lang::System::clearProperty.call(t, &[(&key).into()])?;
     }
     log!(Info, "cache", "hit {key}: {} objects", graph.count());
     Ok(true)
@@ -145,7 +146,7 @@ fn take_snapshot(t: &mut Thread, key: Key) -> Throws<()> {
         // The library sets the class path and the loaders' maps anew, and the VM its records.
         fields: &[
             (BuiltinClassLoader::CLASS.get(), BuiltinClassLoader::ucp.offset(), size_of::<u32>()),
-            (lang::ClassLoader::CLASS.get(), archive::ClassLoader::classLoaderValueMap.offset(), size_of::<u32>()),
+            (lang::ClassLoader::CLASS.get(), lang::ClassLoader::classLoaderValueMap.offset(), size_of::<u32>()),
             (lang::ClassLoader::CLASS.get(), lang::ClassLoader::vm_loader.offset(), size_of::<u64>()),
             (lang::Module::CLASS.get(), lang::Module::vm_module.offset(), size_of::<u64>()),
         ],

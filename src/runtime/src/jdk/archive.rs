@@ -1,4 +1,4 @@
-//! The places where the class library accepts objects of an earlier run, and what must not travel with them.
+//! The places where the class library accepts objects of an earlier run.
 
 super::jdk_table! {
     ArchivedClassLoaders = "jdk/internal/loader/ArchivedClassLoaders" {
@@ -16,14 +16,4 @@ super::jdk_table! {
     }
     ClassLoaders = "jdk/internal/loader/ClassLoaders" {}
     BootLoader = "jdk/internal/loader/BootLoader" {}
-    BuiltinClassLoader = "jdk/internal/loader/BuiltinClassLoader" {
-        field ucp: Object;
-    }
-    ClassLoader = "java/lang/ClassLoader" {
-        field classLoaderValueMap: Object;
-    }
-    System = "java/lang/System" {
-        field bootLayer: Object;
-        method clearProperty: "(Ljava/lang/String;)Ljava/lang/String;";
-    }
 }

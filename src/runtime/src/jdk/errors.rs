@@ -15,7 +15,6 @@ throwables! {
         ArithmeticException
         ArrayIndexOutOfBoundsException
         ArrayStoreException
-        BootstrapMethodError
         ClassCastException
         ClassCircularityError
         ClassFormatError
@@ -26,12 +25,10 @@ throwables! {
         IllegalAccessError
         IllegalAccessException
         IllegalArgumentException
-        IllegalCallerException
         IllegalMonitorStateException
         IllegalStateException
         IllegalThreadStateException
         IncompatibleClassChangeError
-        IndexOutOfBoundsException
         InstantiationError
         InstantiationException
         InternalError
@@ -40,9 +37,7 @@ throwables! {
         NegativeArraySizeException
         NoClassDefFoundError
         NoSuchFieldError
-        NoSuchFieldException
         NoSuchMethodError
-        NoSuchMethodException
         NullPointerException
         OutOfMemoryError
         RuntimeException

@@ -2,9 +2,7 @@
 
 super::jdk_table! {
     JavaObject = "java/lang/Object" {
-        method finalize: "()V";
         method clone: "()Ljava/lang/Object;";
-        method toString: "()Ljava/lang/String;";
     }
     Cloneable = "java/lang/Cloneable" {}
     Serializable = "java/io/Serializable" {}
@@ -39,10 +37,15 @@ super::jdk_table! {
         field nameAndId: Object;
         field unnamedModule: Object;
         field parallelLockMap: Object;
+        field classLoaderValueMap: Object;
         /// The address of the `Loader`, once it has one.
         injected vm_loader: i64;
         method loadClass: "(Ljava/lang/String;)Ljava/lang/Class;";
         method getSystemClassLoader: "()Ljava/lang/ClassLoader;";
+        method getNamedPackage: "(Ljava/lang/String;Ljava/lang/Module;)Ljava/lang/NamedPackage;";
+        method findNative: "(Ljava/lang/ClassLoader;Ljava/lang/String;)J", in 17..=21;
+        method findNativeFor as "findNative":
+            "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J", in 25..=25;
     }
     PlatformClassLoader = "jdk/internal/loader/ClassLoaders$PlatformClassLoader" {}
     AppClassLoader = "jdk/internal/loader/ClassLoaders$AppClassLoader" {}
@@ -55,12 +58,12 @@ super::jdk_table! {
         injected vm_module: i64;
     }
     System = "java/lang/System" {
-        field in_ as "in": Object;
-        field out: Object;
-        field err: Object;
+        field bootLayer: Object;
+        field security: Object, in 17..=21;
         method initPhase1: "()V";
         method initPhase2: "(ZZ)I";
         method initPhase3: "()V";
+        method clearProperty: "(Ljava/lang/String;)Ljava/lang/String;";
     }
     UnsafeConstants = "jdk/internal/misc/UnsafeConstants" {
         field ADDRESS_SIZE0: i32;
@@ -73,7 +76,6 @@ super::jdk_table! {
         field detailMessage: Object;
         field cause: Object;
         field stackTrace: Object;
-        method initCause: "(Ljava/lang/Throwable;)Ljava/lang/Throwable;";
         method getStackTrace: "()[Ljava/lang/StackTraceElement;";
         method printStackTrace: "()V";
     }

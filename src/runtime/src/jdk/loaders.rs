@@ -2,6 +2,7 @@
 
 super::jdk_table! {
     BuiltinClassLoader = "jdk/internal/loader/BuiltinClassLoader" {
+        field ucp: Object;
         method findLoadedModule: "(Ljava/lang/String;)Ljdk/internal/loader/BuiltinClassLoader$LoadedModule;";
     }
     LoadedModule = "jdk/internal/loader/BuiltinClassLoader$LoadedModule" {
@@ -12,11 +13,5 @@ super::jdk_table! {
     }
     SecureClassLoader = "java/security/SecureClassLoader" {
         method getProtectionDomain: "(Ljava/security/CodeSource;)Ljava/security/ProtectionDomain;";
-    }
-    ClassLoader = "java/lang/ClassLoader" {
-        method getNamedPackage: "(Ljava/lang/String;Ljava/lang/Module;)Ljava/lang/NamedPackage;";
-    }
-    System = "java/lang/System" {
-        field security: Object, in 17..=21;
     }
 }

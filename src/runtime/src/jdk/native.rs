@@ -1,16 +1,10 @@
 //! The classes that JNI and the VM's small natives depend on.
 
 super::jdk_table! {
-    NativeLookup = "java/lang/ClassLoader" {
-        method find as "findNative": "(Ljava/lang/ClassLoader;Ljava/lang/String;)J", in 17..=21;
-        method find_for_class as "findNative":
-            "(Ljava/lang/ClassLoader;Ljava/lang/Class;Ljava/lang/String;Ljava/lang/String;)J", in 25..=25;
-    }
     NativeLibraries = "jdk/internal/loader/NativeLibraries" {
         method getFromClass: "()Ljava/lang/Class;";
     }
     Executable = "java/lang/reflect/Executable" {}
-    ReflectedField = "java/lang/reflect/Field" {}
     Buffer = "java/nio/Buffer" {
         field address: i64;
         field capacity: i32;

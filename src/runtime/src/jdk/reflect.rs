@@ -53,7 +53,6 @@ super::jdk_table! {
         field constantPoolOop: Object;
     }
     MethodAccessorImpl = "jdk/internal/reflect/MethodAccessorImpl" {}
-    ConstructorAccessorImpl = "jdk/internal/reflect/ConstructorAccessorImpl" {}
     Record = "java/lang/Record" {}
     Boolean = "java/lang/Boolean" { field value: bool; }
     Character = "java/lang/Character" { field value: u16; }

@@ -35,7 +35,4 @@ super::jdk_table! {
         field isAuthorized: bool, in 17..=21;
     }
     ProtectionDomain = "java/security/ProtectionDomain" {}
-    InheritingThread = "java/lang/Thread" {
-        field inheritedAccessControlContext: Object, in 17..=21;
-    }
 }

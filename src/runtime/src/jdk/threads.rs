@@ -18,6 +18,7 @@ super::jdk_table! {
         field holder: Object, in 21..=25;
         field cont: Object, in 21..=25;
         field scopedValueBindings: Object, in 21..=25;
+        field inheritedAccessControlContext: Object, in 17..=21;
         method named as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
         method unnamed as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V";
         method run: "()V";

@@ -10,7 +10,8 @@ use cortado_classfile::descriptor::{is_class_name, package_of};
 
 use super::define::Origin;
 use super::{Definition, Loader, Package, boot_path};
-use crate::jdk::loaders::{BuiltinClassLoader, ClassLoader, CodeSource, LoadedModule, SecureClassLoader, System};
+use crate::jdk::lang::{ClassLoader, System};
+use crate::jdk::loaders::{BuiltinClassLoader, CodeSource, LoadedModule, SecureClassLoader};
 use crate::metadata::RootCell;
 use crate::{Arg, ClassRef, Handle, Thread, Throws};
 

@@ -19,7 +19,7 @@ use cortado_platform::library::Library;
 use super::{Parameter, call, env};
 use crate::debugging::{self, Detail, Event};
 use crate::jdk::errors;
-use crate::jdk::native::NativeLookup;
+use crate::jdk::lang::ClassLoader;
 use crate::{Arg, Method, MethodRef, Thread, Throws, fatal, jdk};
 
 /// A native method that the VM implements. It takes the argument slots of a Java call, returns the result register,
@@ -132,11 +132,11 @@ fn find_symbol(t: &mut Thread, method: MethodRef, symbol: &str) -> Throws<Option
     }
     let loader = class.loader().object(t).map(|loader| loader.root(t));
     let (loader, symbol) = (Arg::Ref(loader.as_ref()), t.new_string(symbol)?);
-    let found = if NativeLookup::find.exists() {
-        NativeLookup::find.call(t, &[loader, (&symbol).into()])?
+    let found = if ClassLoader::findNative.exists() {
+        ClassLoader::findNative.call(t, &[loader, (&symbol).into()])?
     } else {
         let (mirror, name) = (class.mirror(t).root(t), t.new_string_from_mutf8(method.name())?);
-        NativeLookup::find_for_class.call(t, &[loader, (&mirror).into(), (&symbol).into(), (&name).into()])?
+        ClassLoader::findNativeFor.call(t, &[loader, (&mirror).into(), (&symbol).into(), (&name).into()])?
     };
     Ok(Some(Addr::new(found.long() as usize))
         .filter(|code| !code.is_null())
