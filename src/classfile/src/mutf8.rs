@@ -82,13 +82,13 @@ pub fn to_str(text: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// Text that is converted only if it is printed.
+/// Shows modified UTF-8, such as a name from a class file. It is converted only if it is printed.
 #[derive(Clone, Copy)]
-pub struct Shown<'a>(pub &'a [u8]);
+pub struct Text<'a>(pub &'a [u8]);
 
-impl std::fmt::Display for Shown<'_> {
+impl std::fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&to_str(self.0))
+        to_str(self.0).fmt(f)
     }
 }
 

@@ -4,7 +4,7 @@
 //! As on HotSpot, the pass visits each block once, so what a loop does later on does not change the answer.
 
 use crate::descriptor::binary_name;
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{
     BasicType, Bci, Blocks, Code, FieldType, Instruction, MethodDescriptor, MethodInfo, Opcode, OpcodeFlags,
     StackEffect,
@@ -33,8 +33,8 @@ fn failed_action(code: Code<'_>, instruction: &Instruction<'_>) -> Option<String
     use Opcode::*;
     let name = || code.pool.member_ref(instruction.cp_index()).name;
     Some(match instruction.opcode {
-        Getfield => format!("Cannot read field \"{}\"", Shown(name())),
-        Putfield => format!("Cannot assign field \"{}\"", Shown(name())),
+        Getfield => format!("Cannot read field \"{}\"", Text(name())),
+        Putfield => format!("Cannot assign field \"{}\"", Text(name())),
         Invokevirtual | Invokespecial | Invokeinterface if name() != b"<init>" => {
             format!("Cannot invoke \"{}\"", method_text(code, instruction))
         }
@@ -72,7 +72,7 @@ fn method_text(code: Code<'_>, instruction: &Instruction<'_>) -> String {
     let member = code.pool.member_ref(instruction.cp_index());
     let parameters: Vec<_> = MethodDescriptor(member.descriptor).parameters().map(FieldType::java_name).collect();
     let parameters: Vec<_> = parameters.iter().map(|name| abbreviated(name)).collect();
-    format!("{}.{}({})", class_text(code, instruction), Shown(member.name), parameters.join(", "))
+    format!("{}.{}({})", class_text(code, instruction), Text(member.name), parameters.join(", "))
 }
 
 #[derive(Clone, Default)]
@@ -153,7 +153,7 @@ impl<'a> Explainer<'a> {
         let state = self.state_before(bci).filter(|_| detail > 0)?;
         let source = self.code.instruction_at((*state.sources.iter().rev().nth(depth)?)?);
         let inner = |depth, detail| self.operand(source.bci, depth, detail).map(|(text, _)| text);
-        let field = || Shown(self.code.pool.member_ref(source.cp_index()).name);
+        let field = || Text(self.code.pool.member_ref(source.cp_index()).name);
         let text = match source.opcode {
             Iload | Aload => self.local_name(&source, state.written),
             AconstNull => "null".to_owned(),
@@ -179,7 +179,7 @@ impl<'a> Explainer<'a> {
         if let Some(variable) =
             self.code.local_variables().find(|it| it.slot == slot && (it.start..=it.end).contains(&load.bci))
         {
-            return Shown(variable.name).to_string();
+            return Text(variable.name).to_string();
         }
         let is_untouched = written.checked_shr(slot.into()).is_some_and(|rest| rest & 1 == 0);
         let mut next = usize::from(!self.method.flags().is_static());

@@ -9,7 +9,7 @@ use crate::{
     member_hash, mutf8,
 };
 
-const MAGIC: u32 = 0xcafe_babe;
+pub(crate) const MAGIC: u32 = 0xcafe_babe;
 const FIRST_VERSION: u16 = 45;
 const PREVIEW_MINOR: u16 = 0xffff;
 /// From this version on, the minor version is 0 or marks preview features.

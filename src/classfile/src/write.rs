@@ -1,8 +1,8 @@
 //! Writing the small classes that the VM makes for itself. They have no stack maps, and so are never verified.
 
+use crate::parse::MAGIC;
 use crate::{AccessFlags, BasicType, CpIndex, MethodDescriptor, Opcode, Tag};
 
-const MAGIC: u32 = 0xcafe_babe;
 /// The first version in which a class may call the private methods of its nest directly.
 const VERSION: u32 = 55;
 

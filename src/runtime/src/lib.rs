@@ -36,8 +36,9 @@ mod throw;
 
 pub use cache::warm;
 pub use class::{Class, ClassRef, Field, FieldRef, Method, MethodRef, Signature};
+pub use cortado_classfile::mutf8::Text;
 pub use loading::Loader;
-pub use object::{Arg, Handle, Ref, Text, Value};
+pub use object::{Arg, Handle, Ref, Value};
 pub use thread::{Root, Thread};
 pub use throw::{Thrown, Throws};
 

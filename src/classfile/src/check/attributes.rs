@@ -2,7 +2,7 @@
 
 use super::{Checked, Checker};
 use crate::bytes::{Reader, Truncated, index_at, u16_at};
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{AccessFlags, AttributeKind, BasicType, ClassError, Code, CpIndex, FieldInfo, MethodInfo, Tag};
 use rustc_hash::FxHashSet;
 
@@ -220,7 +220,7 @@ impl<'a> Checker<'a> {
             let rows = code.attributes().all(kind).flat_map(crate::bytes::rows::<10>);
             rows.map(|row| [0, 2, 4, 8].map(|at| u16_at(row, at)))
         };
-        let name = |key: [u16; 4]| Shown(self.pool.utf8(CpIndex(key[2])));
+        let name = |key: [u16; 4]| Text(self.pool.utf8(CpIndex(key[2])));
         let distinct = |kind| {
             let mut sorted: smallvec::SmallVec<[_; 16]> = keys(kind).collect();
             sorted.sort_unstable();

@@ -2,7 +2,7 @@
 
 use super::attributes::Place;
 use super::{Checked, Checker};
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{AccessFlags as F, FieldInfo, MethodInfo};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -15,7 +15,7 @@ impl<'a> Checker<'a> {
         let mut seen = FxHashSet::with_capacity_and_hasher(members.len(), FxBuildHasher);
         members.into_iter().try_for_each(|(name, descriptor)| {
             let is_new = seen.insert((name, descriptor));
-            let (name, descriptor) = (Shown(name), Shown(descriptor));
+            let (name, descriptor) = (Text(name), Text(descriptor));
             self.require(is_new, format_args!("Duplicate {what} name \"{name}\" with signature \"{descriptor}\""))
         })
     }

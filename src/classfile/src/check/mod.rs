@@ -5,7 +5,7 @@ mod attributes;
 mod members;
 mod pool;
 
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{AccessFlags, ClassError, ClassFile, ConstantPool, CpIndex, ErrorKind, ParseOptions, Tag, mutf8};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
@@ -88,7 +88,7 @@ impl<'a> Checker<'a> {
         let plain_class = |index, problem| {
             self.expect(index, Tag::Class, problem)?;
             let name = self.pool.class_name(index);
-            self.require(!name.starts_with(b"["), format_args!("Bad class name {}", Shown(name)))?;
+            self.require(!name.starts_with(b"["), format_args!("Bad class name {}", Text(name)))?;
             Checked::Ok(name)
         };
         self.check_class_flags(self.class.flags())?;
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
         let mut seen = FxHashSet::default();
         self.class.interfaces().try_for_each(|index| {
             let interface = plain_class(index, "Interface name has bad constant pool index")?;
-            let problem = format_args!("Duplicate interface name \"{}\"", Shown(interface));
+            let problem = format_args!("Duplicate interface name \"{}\"", Text(interface));
             self.require(seen.insert(interface), problem)
         })
     }

@@ -2,7 +2,7 @@
 
 use super::{Checked, Checker};
 use crate::descriptor::{is_class_name, is_field_descriptor, is_method_descriptor};
-use crate::mutf8::{self, Shown};
+use crate::mutf8::{self, Text};
 use crate::{ClassError, CpIndex, MethodDescriptor, RefKind, Tag};
 
 const BAD_INDEX: &str = "Invalid constant pool index";
@@ -33,7 +33,7 @@ impl Checker<'_> {
             Tag::Class => {
                 let name = first_text()?;
                 let valid = if name.starts_with(b"[") { is_field_descriptor(name) } else { is_class_name(name) };
-                self.require(valid, format_args!("Illegal class name \"{}\"", Shown(name)))
+                self.require(valid, format_args!("Illegal class name \"{}\"", Text(name)))
             }
             Tag::MethodType => self.check_method_descriptor(b"", first_text()?),
             Tag::NameAndType => match (first_text()?, self.text(self.pool.second_index(index), BAD_INDEX)?) {
@@ -100,13 +100,13 @@ impl Checker<'_> {
             .split_inclusive(|&byte| byte == b';')
             .filter_map(|part| Some(&part.strip_suffix(b";")?[part.iter().position(|&byte| byte == b'L')? + 1..]));
         let hint = if names.all(is_class_name) { "" } else { ": Class name is empty or contains illegal character" };
-        let (name, class, descriptor) = (Shown(name), self.options.class_name(), Shown(descriptor));
+        let (name, class, descriptor) = (Text(name), self.options.class_name(), Text(descriptor));
         ClassError::format(format!("{what} \"{name}\" in class {class} has illegal signature \"{descriptor}\"{hint}"))
     }
 
     fn check_name(&self, what: &str, name: &[u8], forbidden: impl Fn(u8) -> bool) -> Checked {
         if name.is_empty() || name.iter().any(|&byte| matches!(byte, b'.' | b';' | b'[' | b'/') || forbidden(byte)) {
-            let (name, class) = (Shown(name), self.options.class_name());
+            let (name, class) = (Text(name), self.options.class_name());
             return Err(ClassError::format(format!("Illegal {what} name \"{name}\" in class {class}")));
         }
         Ok(())

@@ -9,7 +9,7 @@ mod method;
 mod stack_map;
 mod types;
 
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{Bci, ClassError, ClassFile, ErrorKind, Instruction, MemberRef, MethodInfo};
 
 /// Older class files need verification by type inference.
@@ -78,7 +78,7 @@ impl Fault {
 
     fn into_rejection(self, class: ClassFile<'_>, method: MethodInfo<'_>, bci: Bci) -> Rejection {
         let Cause::Invalid { kind, problem, reason } = *self.0 else { return Rejection::LoadFailed };
-        let place = format!("{}.{}{}", Shown(class.name()), Shown(method.name()), Shown(method.descriptor()));
+        let place = format!("{}.{}{}", Text(class.name()), Text(method.name()), Text(method.descriptor()));
         if kind != ErrorKind::Verify {
             return Rejection::Invalid(ClassError::new(kind, format!("{problem} in method '{place}'")));
         }

@@ -1,7 +1,7 @@
 //! Verification types, and when one can stand for another.
 
 use super::{Hierarchy, Verified};
-use crate::mutf8::Shown;
+use crate::mutf8::Text;
 use crate::{BasicType, ClassFile, ConstantPool, CpIndex, FieldType, MethodDescriptor, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -204,7 +204,7 @@ impl<'a> Types<'a> {
 
     pub fn describe(&self, described: Type) -> String {
         match described {
-            Type::Object(_) => format!("'{}'", Shown(self.name(described))),
+            Type::Object(_) => format!("'{}'", Text(self.name(described))),
             Type::Uninitialized(position) => format!("uninitialized {position}"),
             Type::UninitializedThis => "uninitializedThis".to_owned(),
             Type::Int => "integer".to_owned(),

@@ -16,5 +16,5 @@ pub use handle::{Handle, Handles};
 pub(crate) use mirror::{create_early_mirrors, create_mirror, mirrored_class};
 pub use mirror::{mirror_size, static_references};
 pub use reference::{FieldOf, Ref};
-pub use string::{Chars, Text};
+pub use string::Chars;
 pub use value::{Arg, FieldType, Object, Primitive, Value};

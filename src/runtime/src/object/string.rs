@@ -12,16 +12,6 @@ use crate::{Thread, Throws, gc};
 const LATIN1: i8 = 0;
 const UTF16: i8 = 1;
 
-/// Shows modified UTF-8, such as a name from a class file.
-#[derive(Clone, Copy)]
-pub struct Text<'a>(pub &'a [u8]);
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        mutf8::to_str(self.0).fmt(f)
-    }
-}
-
 /// The characters of a string, in place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Chars<'t> {
