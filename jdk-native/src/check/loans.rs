@@ -18,7 +18,7 @@ use super::site::Site;
 use super::state::State;
 use crate::abi::{CArray, Plain};
 use crate::jni::row::Loan as LoanKind;
-use crate::jni::{ABORT, COMMIT, arrays, strings};
+use crate::jni::{ABORT, COMMIT, arrays};
 
 const GUARD_SIZE: usize = 32;
 const GUARD: u8 = 0xab;

@@ -1,6 +1,5 @@
 //! Strings. Their characters are lent as a copy, except for UTF-16 in a critical section.
 
-use std::borrow::Cow;
 use std::ffi::{CStr, c_void};
 
 use cortado_classfile::mutf8;

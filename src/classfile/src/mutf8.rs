@@ -37,9 +37,9 @@ pub const fn unit_length(unit: u16) -> usize {
     }
 }
 
-/// Appends the encoding of `units`.
-pub fn encode_into(units: impl IntoIterator<Item = u16>, out: &mut Vec<u8>) {
-    let tail = |bits: u16| 0x80 | (bits & 0x3f) as u8;
+pub fn encode(units: impl IntoIterator<Item = u16>) -> Vec<u8> {
+    let (units, tail) = (units.into_iter(), |bits: u16| 0x80 | (bits & 0x3f) as u8);
+    let mut out = Vec::with_capacity(units.size_hint().0);
     for unit in units {
         match unit_length(unit) {
             1 => out.push(unit as u8),
@@ -47,12 +47,6 @@ pub fn encode_into(units: impl IntoIterator<Item = u16>, out: &mut Vec<u8>) {
             _ => out.extend([0xe0 | (unit >> 12) as u8, tail(unit >> 6), tail(unit)]),
         }
     }
-}
-
-pub fn encode(units: impl IntoIterator<Item = u16>) -> Vec<u8> {
-    let units = units.into_iter();
-    let mut out = Vec::with_capacity(units.size_hint().0);
-    encode_into(units, &mut out);
     out
 }
 

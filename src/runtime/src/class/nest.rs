@@ -1,8 +1,8 @@
 //! Nests: the classes that may use each other's private members (JVMS 5.4.4).
 
 use super::{Class, ClassRef};
-use crate::jdk::{errors, lang};
-use crate::{Ref, Text, Thread, Throws};
+use crate::jdk::errors;
+use crate::{Text, Thread, Throws};
 
 impl Class {
     /// A class whose claim to a host does not hold is its own host.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
-use super::{Blob, BlobKind, MethodData, all_data, cache, generator, tiering};
+use super::{Blob, MethodData, all_data, cache, generator, tiering};
 use crate::frames::frames;
 use crate::metadata::for_each_domain;
 use crate::threads::{World, stop_the_world};

@@ -9,7 +9,6 @@ use cortado_classfile::{ClassFile, Constant, CpIndex, Tag};
 use super::{Call, Invoke, Plan, check_class_access, check_class_kind, link_call, resolve_field, resolve_method};
 use crate::cache::Fingerprint;
 use crate::class::Signature;
-use crate::jdk::errors;
 use crate::metadata::{AtomicLow, Low, RootCell};
 use crate::{Class, ClassRef, Field, FieldRef, Handle, Method, MethodRef, Thread, Throws};
 

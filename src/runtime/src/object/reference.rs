@@ -6,7 +6,7 @@ use cortado_heap::{ObjRef, Slot};
 
 use super::{Handle, Object, Primitive};
 use crate::metadata::Low;
-use crate::{Class, ClassRef, Thread};
+use crate::{ClassRef, Thread};
 
 /// A non-null reference that borrows the thread, and so cannot be kept across anything that may collect.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -1,7 +1,6 @@
 //! `java.lang.String`: Latin-1 bytes where they suffice, otherwise UTF-16.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use cortado_classfile::mutf8;
 

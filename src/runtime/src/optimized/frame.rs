@@ -13,7 +13,7 @@ use crate::code::{Blob, BlobKind, MethodData, TrapLog};
 use crate::debugging::Attention;
 use crate::frames::{Frame, Resume, frames, layout};
 use crate::metadata::Low;
-use crate::{Method, MethodRef, Ref, Thread};
+use crate::{MethodRef, Ref, Thread};
 
 #[derive(Clone, Copy)]
 pub struct OptimizedFrame {

@@ -23,12 +23,12 @@ use rustc_hash::FxHashMap;
 pub use self::hierarchy::ConcreteClasses;
 pub(crate) use self::hierarchy::add_to_hierarchy;
 pub use self::history::History;
-use crate::code::{self, Blob, BlobKind, MethodData, tiering};
+use crate::code::{self, Blob, MethodData, tiering};
 use crate::jdk::invoke::CallSite;
 use crate::metadata::{Domain, RootCell};
 use crate::optimized::{OptimizedCode, redirect_invalid_frames};
 use crate::threads::{World, stop_the_world};
-use crate::{Class, ClassRef, Handle, MethodRef, Thread, frames, options, outln};
+use crate::{Class, ClassRef, Handle, MethodRef, Thread, options, outln};
 
 /// Dead code is looked for once there is this much of it, since that stops the world.
 const SWEEP_BYTES: usize = 512 << 10;

@@ -8,7 +8,7 @@ mod walker;
 
 use std::fmt;
 
-use cortado_classfile::{Bci, VmAnnotations};
+use cortado_classfile::Bci;
 
 pub use backtrace::{Trace, fill_in_stack_trace, fill_stack_trace_elements, null_pointer_message};
 pub use callers::{caller_class, class_context, latest_user_defined_loader};
@@ -19,7 +19,7 @@ pub use walker::{
 };
 
 use crate::frames::JavaFrame;
-use crate::{Method, MethodRef, Text, options};
+use crate::{MethodRef, Text, options};
 
 /// A point in a method. Unlike a frame, it stays valid while the method's class is loaded.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -45,7 +45,7 @@ use self::table::{Entry, MOST_BYTES, MethodKey};
 use self::waiting::Waiting;
 pub use self::witness::{Look, watch};
 use super::CACHE;
-use crate::code::{BlobKind, MethodData, TypeCell, tiering};
+use crate::code::{MethodData, TypeCell, tiering};
 use crate::{ClassRef, MethodRef, Ref, Thread, debugging, log, options, outln, recording, speculation};
 
 /// It is locked only in `Java`, and never across a safepoint.

@@ -9,7 +9,7 @@ use super::find_class;
 use super::plan::{ClassNumber, MethodName, Need, Plan};
 use super::record::adapter_at;
 use crate::linking::{ClassAccess, class_access};
-use crate::{ClassRef, Loader, MethodRef, Thread, Throws};
+use crate::{ClassRef, MethodRef, Thread, Throws};
 
 /// Why a plan cannot be carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -13,7 +13,7 @@ use super::table::{Draft, MethodKey};
 use super::waiting::Waiting;
 use crate::cache::Cache;
 use crate::code::{MethodData, tiering};
-use crate::{ClassRef, MethodRef, boot, log};
+use crate::{MethodRef, boot, log};
 
 /// A run writes nothing unless this share of its optimized methods have new code: a few differ in each run.
 const NEWS_SHARE: usize = 24;

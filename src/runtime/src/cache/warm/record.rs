@@ -11,10 +11,10 @@ use super::plan::*;
 use super::privacy::{Openness, Privacy};
 use super::witness::Look;
 use crate::cache::serialized;
-use crate::code::{Blob, BlobKind, Dispatch, Quick};
+use crate::code::{Blob, Dispatch, Quick};
 use crate::metadata::{Low, RootCell};
 use crate::speculation::Assumption;
-use crate::{ClassRef, FieldRef, Method, MethodRef, Thread};
+use crate::{ClassRef, FieldRef, MethodRef, Thread};
 
 /// Why a plan has no code.
 pub(super) type Obstacle = &'static str;

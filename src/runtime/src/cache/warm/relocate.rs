@@ -11,7 +11,7 @@ use cortado_platform::{Addr, library};
 use super::directory::directory;
 use super::plan::{Form, Relocation, Symbol};
 use super::record::{CodeField, Compilation, Obstacle, Recorder};
-use crate::code::{self, BlobKind, tiering};
+use crate::code::{self, tiering};
 use crate::linking::Selector;
 use crate::{Class, ClassRef, Method, metadata};
 
