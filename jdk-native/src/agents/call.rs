@@ -8,6 +8,7 @@
 use std::ffi::{CStr, c_char};
 use std::ptr::{self, NonNull};
 
+use cortado_platform::allocator;
 use cortado_runtime::debugging::{self, RawMonitor, is_unloaded_field, is_unloaded_method};
 use cortado_runtime::jdk::threads::{JavaThread, ThreadGroup};
 use cortado_runtime::jdk::{JdkClass, lang};
@@ -271,16 +272,15 @@ pub fn offer_text(out: Option<Out<*mut u8>>, text: Option<&[u8]>) -> Status {
 
 /// A block that the agent frees with `Deallocate`.
 pub fn new_block(size: usize) -> Result<*mut u8, Error> {
-    // SAFETY: any size may be asked for.
-    let block = if size == 0 { ptr::null_mut() } else { unsafe { libc::malloc(size) } };
-    Error::OUT_OF_MEMORY.unless(size == 0 || !block.is_null()).map(|()| block.cast())
+    let block = if size == 0 { ptr::null_mut() } else { allocator::malloc(size) };
+    Error::OUT_OF_MEMORY.unless(size == 0 || !block.is_null()).map(|()| block)
 }
 
 /// # Safety
 /// `block` is null or from [`new_block`], and is not used again.
 pub unsafe fn free_block(block: *mut u8) {
     // SAFETY: the caller's promise.
-    unsafe { libc::free(block.cast()) }
+    unsafe { allocator::free(block) }
 }
 
 pub fn new_array<T>(elements: Vec<T>) -> Result<*mut T, Error> {

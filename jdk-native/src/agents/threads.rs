@@ -1,9 +1,9 @@
 //! Threads and their groups.
 
 use cortado_runtime::debugging;
-use cortado_runtime::jdk::agents::{Group as Fields, Interruptible, ThreadConstants};
+use cortado_runtime::jdk::agents::ThreadConstants;
 use cortado_runtime::jdk::references::Reference;
-use cortado_runtime::jdk::threads::JavaThread;
+use cortado_runtime::jdk::threads::{JavaThread, ThreadGroup};
 use cortado_runtime::native::{Env, JObject};
 use cortado_runtime::threads::{self, object};
 use cortado_runtime::{Handle, Ref, Thread};
@@ -99,7 +99,7 @@ pub fn stop(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, exception: Handl
 pub fn interrupt(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf) -> Status {
     Error::THREAD_NOT_ALIVE.unless(debugging::is_alive(thread.get(t)))?;
     if object::is_virtual(thread.get(t)) {
-        return Interruptible::interrupt.call(t, &[(&thread).into()]).map(drop).map_err(|_| Error::INTERNAL);
+        return JavaThread::interrupt.call(t, &[(&thread).into()]).map(drop).map_err(|_| Error::INTERNAL);
     }
     thread.get(t).write(&JavaThread::interrupted, true);
     threads::interrupt(thread.get(t));
@@ -140,10 +140,10 @@ pub fn top_groups(t: &mut Thread, length: Out<i32>, out: Out<*mut JObject>) -> S
 pub fn group_info(t: &mut Thread, Group(group): Group, out: Out<GroupInfo>) -> Status {
     let group = group.get(t);
     out.set(GroupInfo {
-        parent: local(t, group.read_ref(&Fields::parent)),
-        name: text_of(group.read_ref(&Fields::name))?,
-        max_priority: group.read(&Fields::maxPriority),
-        is_daemon: group.read(&Fields::daemon),
+        parent: local(t, group.read_ref(&ThreadGroup::parent)),
+        name: text_of(group.read_ref(&ThreadGroup::name))?,
+        max_priority: group.read(&ThreadGroup::maxPriority),
+        is_daemon: group.read(&ThreadGroup::daemon),
     })
 }
 
@@ -161,7 +161,8 @@ pub fn group_children(
     let members = all.iter().filter(|thread| object::group(thread.get(t)) == Some(group));
     threads_out.set_array(&thread_count, locals(t, members))?;
     let elements = |array| group.read_ref(array).into_iter().flat_map(Ref::references).flatten();
-    let weak = Fields::weaks.exists().then(|| elements(&Fields::weaks)).into_iter().flatten();
+    let weak = ThreadGroup::weaks.exists().then(|| elements(&ThreadGroup::weaks)).into_iter().flatten();
     let weak = weak.filter_map(|reference| Ref::load_weak(t, reference.slot(&Reference::referent)));
-    groups_out.set_array(&group_count, elements(&Fields::groups).chain(weak).map(|it| local(t, Some(it))).collect())
+    groups_out
+        .set_array(&group_count, elements(&ThreadGroup::groups).chain(weak).map(|it| local(t, Some(it))).collect())
 }

@@ -103,8 +103,7 @@ fn find_owner(t: &mut Thread, fault: &mut Fault) {
 /// Exit handlers are not run: they would meet a library that is in the middle of a call.
 fn stop() -> ! {
     finish();
-    // SAFETY: a null stream stands for all of them.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    process::flush_c_streams();
     process::exit_immediately(FAILURE_STATUS)
 }
 

@@ -1,11 +1,9 @@
 //! The beginning and the end of the VM.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::io;
 
 use cortado_platform::Bytes;
 use cortado_runtime::boot::{self, BootError};
-use cortado_runtime::logging::write_quietly;
 use cortado_runtime::native::{self, Env, Host};
 use cortado_runtime::{Thread, errln, options, outln, threads};
 use parking_lot::Mutex;

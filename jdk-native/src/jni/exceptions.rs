@@ -17,7 +17,7 @@ use crate::abi::{self, Body};
 pub fn preserving_call<R>(t: &mut Thread, body: impl FnOnce(&mut Thread) -> R) -> R {
     #[cold]
     fn set_aside(t: &Thread) -> Option<Handle> {
-        t.exception.take(t).map(|exception| exception.root(t))
+        t.take_exception()
     }
 
     #[cold]
@@ -82,7 +82,7 @@ pub fn clear(t: &Thread) {
 }
 
 pub fn describe(t: &mut Thread) {
-    let Some(exception) = t.exception.take(t).map(|exception| exception.root(t)) else { return };
+    let Some(exception) = t.take_exception() else { return };
     write_quietly(io::stderr(), &format!("Exception in thread \"{}\" ", t.name()));
     if lang::Throwable::printStackTrace.call(t, &[(&exception).into()]).is_err() {
         clear(t);

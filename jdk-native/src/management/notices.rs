@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use cortado_heap::{Collection, Report, Usage};
+use cortado_runtime::jdk::reflect::Integer;
 use cortado_runtime::jdk::{errors, lang, management as rows};
 use cortado_runtime::metadata::RootCell;
 use cortado_runtime::{Arg, Handle, Loader, Thread, Throws, gc, threads};
@@ -148,7 +149,7 @@ fn announce(t: &mut Thread, manager: Manager, number: u64, report: &Report) -> T
     };
     let (before, after) = (usages(&report.before)?, usages(&report.after)?);
     let extra = t.build_array(lang::JavaObject::CLASS.get(), memory::extra_figures(), |t, figure| {
-        Ok(rows::BoxedInteger::valueOf.call(t, &[figure.into()])?.object())
+        Ok(Integer::valueOf.call(t, &[figure.into()])?.object())
     })?;
     let [start, end] = memory::times_of(report).map(Arg::from);
     let info = rows::GcInfo::new.construct(

@@ -6,7 +6,8 @@ use std::path::Path;
 use cortado_platform::{Bytes, clock};
 use cortado_runtime::gc::{self, Cause};
 use cortado_runtime::jdk::agents::{Modules, Support};
-use cortado_runtime::jdk::management::{Agent, Finalization, ThreadDumper};
+use cortado_runtime::jdk::management::{Agent, ThreadDumper};
+use cortado_runtime::jdk::references::Finalizer;
 use cortado_runtime::jdk::{self, JdkMethod};
 use cortado_runtime::logging::{self, LogRequest};
 use cortado_runtime::observe::{self, DumpOptions};
@@ -64,7 +65,7 @@ commands! {
         "Write the reachable objects to an HPROF file, after a full collection unless -all is given.";
     "GC.heap_info" "" Monitor Low => heap_info, "Print the sizes of the heap's spaces and of class metadata.";
     "GC.run" "" Control High => collect, "Run a full collection.";
-    "GC.run_finalization" "" Control Medium => |t, _| text_from(t, &Finalization::runFinalization, &[]),
+    "GC.run_finalization" "" Control Medium => |t, _| text_from(t, &Finalizer::runFinalization, &[]),
         "Run pending finalizers.";
     "ManagementAgent.start_local" "" Local Low => start_local_management,
         "Start the JMX server for tools of this user.";

@@ -27,7 +27,7 @@ const TRUSTED_PACKAGES: [&[u8]; 8] = [
 /// The metadata at an address that the builder took from such metadata.
 pub(super) fn at<T>(address: u32) -> Option<&'static T> {
     // SAFETY: the IR has each kind of address in its own type or place, and the compilation keeps their domains loaded.
-    unsafe { Low::from_address(address) }.map(Low::get)
+    unsafe { Low::target(address) }
 }
 
 pub fn class_id(class: ClassRef) -> ClassId {

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 use super::{Class, ClassRef, Traits};
 use crate::jdk::{errors, lang};
 use crate::metadata::RootCell;
-use crate::{Thread, Throws, linking, log, threads};
+use crate::{Thread, Throws, linking, log};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 #[repr(u8)]
@@ -199,11 +199,7 @@ impl Class {
     fn record_failure(&'static self, t: &mut Thread) {
         let Some(exception) = t.take_exception() else { return };
         let summary = (|| {
-            let message =
-                exception.get(t).read_ref(&lang::Throwable::detailMessage).map(|text| format!(": {}", text.to_text()));
-            let (class, thread) =
-                (exception.get(t).class(), t.current_object().map(threads::object::name).unwrap_or_default());
-            let message = format!("Exception {class}{} [in thread \"{thread}\"]", message.unwrap_or_default());
+            let message = format!("Exception {} [in thread \"{}\"]", exception.get(t).exception_text(), t.name());
             let summary = t.new_throwable(&errors::ExceptionInInitializerError, Some(&message))?;
             if let Some(trace) = lang::Throwable::getStackTrace.call(t, &[(&exception).into()])?.object() {
                 summary.get(t).write_ref(t, &lang::Throwable::stackTrace, Some(trace.get(t)));

@@ -3,7 +3,8 @@
 use super::attention::leave_optimized_code;
 use super::records::{RECORDS, edit_own};
 use super::{Attention, Event, events, post};
-use crate::jdk::agents::Continuation;
+
+use crate::jdk::threads::Continuation;
 use crate::{Handle, Thread, continuations};
 
 /// The calling platform thread has its object, and has run none of its own code.

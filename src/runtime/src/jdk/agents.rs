@@ -10,22 +10,8 @@ super::jdk_table! {
         method addUses: "(Ljava/lang/Module;Ljava/lang/Class;)V";
         method addProvides: "(Ljava/lang/Module;Ljava/lang/Class;Ljava/lang/Class;)V";
     }
-    Group = "java/lang/ThreadGroup" {
-        field parent: Object;
-        field name: Object;
-        field maxPriority: i32;
-        field daemon: bool;
-        field groups: Object;
-        field weaks: Object, in 21..=25;
-    }
-    Interruptible = "java/lang/Thread" {
-        method interrupt: "()V";
-    }
     ThreadConstants = "java/lang/Thread$Constants" {
         field VTHREAD_GROUP: Object, in 21..=25;
-    }
-    Continuation = "jdk/internal/vm/Continuation" {
-        field done: bool, in 21..=25;
     }
     Support = "jdk/internal/vm/VMSupport" {
         method serializePropertiesToByteArray: "()[B";

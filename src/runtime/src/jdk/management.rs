@@ -33,9 +33,6 @@ super::jdk_table! {
         method trigger: "(ILjava/lang/management/MemoryUsage;)V";
         method clear: "()V";
     }
-    BoxedInteger = "java/lang/Integer" {
-        method valueOf: "(I)Ljava/lang/Integer;";
-    }
     /// Serves the beans to other processes.
     Agent = "jdk/internal/agent/Agent" {
         method startAgent: "()V";
@@ -44,8 +41,5 @@ super::jdk_table! {
     ThreadDumper = "jdk/internal/vm/ThreadDumper" {
         method dumpThreads: "(Ljava/lang/String;Z)[B", in 21..=25;
         method dumpThreadsToJson: "(Ljava/lang/String;Z)[B", in 21..=25;
-    }
-    Finalization = "java/lang/ref/Finalizer" {
-        method runFinalization: "()V";
     }
 }

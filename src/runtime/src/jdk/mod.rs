@@ -1,6 +1,7 @@
 //! The JDK that the VM runs on, and the one table of its classes, fields and methods that the VM uses.
 //!
-//! The table has a file for each area. To add a file, name it in `areas!`.
+//! The table has a file for each area, and a class has one entry, whoever uses its rows.
+//! To add a file, name it in `areas!`.
 
 pub mod errors;
 mod install;
@@ -46,7 +47,18 @@ pub fn class_file_version() -> u16 {
 /// The fields that the VM adds to a boot class: those of its rows that it does not declare itself.
 pub(crate) fn injected_fields(file: ClassFile<'_>) -> impl Iterator<Item = (&'static str, BasicType)> {
     let name = file.name();
-    let classes = AREAS.iter().copied().flatten().filter(move |class| class.name.as_bytes() == name);
-    let rows = classes.flat_map(|class| class.injected.iter().flatten().copied());
+    let class = AREAS.iter().copied().flatten().find(|class| class.name.as_bytes() == name);
+    let rows = class.into_iter().flat_map(|class| class.injected.iter().flatten().copied());
     rows.filter(move |row| file.fields().all(|field| field.name() != row.0.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_class_has_one_entry() {
+        let mut names = std::collections::HashSet::new();
+        for class in super::AREAS.iter().copied().flatten() {
+            assert!(names.insert(class.name), "{} is in the table twice", class.name);
+        }
+    }
 }

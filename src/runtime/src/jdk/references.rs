@@ -12,5 +12,6 @@ super::jdk_table! {
     }
     Finalizer = "java/lang/ref/Finalizer" {
         method register: "(Ljava/lang/Object;)V";
+        method runFinalization: "()V";
     }
 }

@@ -58,7 +58,10 @@ super::jdk_table! {
     Character = "java/lang/Character" { field value: u16; }
     Byte = "java/lang/Byte" { field value: i8; }
     Short = "java/lang/Short" { field value: i16; }
-    Integer = "java/lang/Integer" { field value: i32; }
+    Integer = "java/lang/Integer" {
+        field value: i32;
+        method valueOf: "(I)Ljava/lang/Integer;";
+    }
     Long = "java/lang/Long" { field value: i64; }
     Float = "java/lang/Float" { field value: f32; }
     Double = "java/lang/Double" { field value: f64; }

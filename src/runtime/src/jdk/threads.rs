@@ -24,6 +24,7 @@ super::jdk_table! {
         method run: "()V";
         method dispatchUncaughtException: "(Ljava/lang/Throwable;)V";
         method exit: "()V";
+        method interrupt: "()V";
     }
     FieldHolder = "java/lang/Thread$FieldHolder" {
         field threadStatus: i32, in 21..=25;
@@ -33,6 +34,12 @@ super::jdk_table! {
         field group: Object, in 21..=25;
     }
     ThreadGroup = "java/lang/ThreadGroup" {
+        field parent: Object;
+        field name: Object;
+        field maxPriority: i32;
+        field daemon: bool;
+        field groups: Object;
+        field weaks: Object, in 21..=25;
         method system as "<init>": "()V";
         method child as "<init>": "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
         method add: "(Ljava/lang/Thread;)V", in 17..=17;
@@ -48,6 +55,7 @@ super::jdk_table! {
     }
     Continuation = "jdk/internal/vm/Continuation" {
         field tail: Object, in 21..=25;
+        field done: bool, in 21..=25;
         method doYield: "()I", in 21..=25;
         method enter: "(Ljdk/internal/vm/Continuation;Z)V", in 21..=25;
     }

@@ -18,16 +18,16 @@ impl<T> Low<T> {
     }
 
     /// # Safety
-    /// `address` is 0, or came from [`Low::address`] for a `T` that is still loaded.
+    /// As for [`Low::target`], by the time that the pointer is followed.
     #[inline]
-    pub unsafe fn from_address(address: u32) -> Option<Low<T>> {
+    pub(crate) unsafe fn from_address(address: u32) -> Option<Low<T>> {
         NonZeroU32::new(address).map(|address| Low(address, PhantomData))
     }
 
     /// What `address` points to, unless it is 0.
     ///
     /// # Safety
-    /// As for [`Low::from_address`].
+    /// `address` is 0, or came from [`Low::address`] for a `T` that is still loaded.
     #[inline]
     pub unsafe fn target(address: u32) -> Option<&'static T> {
         // SAFETY: the caller's promise.
@@ -37,7 +37,7 @@ impl<T> Low<T> {
     /// The same for an address that is not 0.
     ///
     /// # Safety
-    /// As for [`Low::from_address`].
+    /// As for [`Low::target`].
     #[inline]
     pub unsafe fn expect_target(address: u32) -> &'static T {
         // SAFETY: the caller's promise.

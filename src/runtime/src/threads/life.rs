@@ -313,7 +313,7 @@ pub unsafe fn detach(t: &mut Thread) {
 /// The Java side of a thread's end.
 pub(super) fn say_farewell(t: &mut Thread) {
     let Some(thread) = t.carrier_object().map(|thread| thread.root(t)) else { return };
-    if let Some(uncaught) = t.exception.take(t).map(|exception| exception.root(t)) {
+    if let Some(uncaught) = t.take_exception() {
         let _ = JavaThread::dispatchUncaughtException.call(t, &[(&thread).into(), (&uncaught).into()]);
         if let Some(second) = t.exception.take(t) {
             let (class, name) = (second.class(), object::name(thread.get(t)));

@@ -114,7 +114,7 @@ impl Compiler {
         };
         let bound = self.link.filter(|_| matches!(dispatch, Some(Dispatch::Static | Dispatch::Direct)));
         // SAFETY: the target of such a link is a method, which lives as long as the caller does.
-        let callee = bound.and_then(|link| unsafe { Low::<Method>::from_address(link.target) }).map(Low::get);
+        let callee = bound.and_then(|link| unsafe { Low::<Method>::target(link.target) });
         if !callee.is_some_and(|callee| self.inline(callee)) {
             calls::invoke(self, dispatch, result.on_stack());
         }

@@ -331,7 +331,7 @@ impl Tier for Compiler {
 
     fn known_class(&self) -> Option<ClassRef> {
         // SAFETY: only templates of instructions that link to a class ask, and it lives as long as this method does.
-        unsafe { Low::from_address(self.link?.target) }.map(Low::get)
+        unsafe { Low::target(self.link?.target) }
     }
 
     fn type_cell(&self) -> Option<u32> {
