@@ -25,19 +25,25 @@ unsafe impl Sync for Stopped {}
 /// Empty between pauses.
 static STOPPED: RwLock<Vec<Stopped>> = RwLock::new(Vec::new());
 
-/// Lets the collector see the stopped threads while `pause` runs.
+/// Runs a pause of the collector, which agents hear of.
 pub fn with_world<R>(world: &World<'_>, pause: impl FnOnce() -> R) -> R {
+    debugging::post_in_pause(Event::CollectionStart);
+    let result = with_stacks(world, pause);
+    debugging::post_in_pause(Event::CollectionFinish);
+    result
+}
+
+/// Lets the heap see the stopped threads while `work` runs.
+pub fn with_stacks<R>(world: &World<'_>, work: impl FnOnce() -> R) -> R {
     monitors::deflate_idle(world);
     STOPPED.write().extend(world.threads().map(|thread| Stopped(thread.into())));
-    debugging::post_in_pause(Event::CollectionStart);
-    let result = pause();
-    debugging::post_in_pause(Event::CollectionFinish);
+    let result = work();
     STOPPED.write().clear();
     result
 }
 
 fn with_stopped(stack: usize, visit: impl FnOnce(&Thread)) {
-    // SAFETY: a thread is listed only while `with_world` borrows the world.
+    // SAFETY: a thread is listed only while `with_stacks` borrows the world.
     visit(unsafe { STOPPED.read()[stack].0.as_ref() });
 }
 

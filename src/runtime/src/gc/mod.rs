@@ -129,7 +129,7 @@ pub fn collect(t: &mut Thread, cause: Cause) {
 pub fn for_each_reachable<'w>(world: &threads::World<'w>, mut visit: impl FnMut(Ref<'w>)) {
     let t = world.stopper().expect("the caller is a Java thread");
     // SAFETY: nothing moves while the world is stopped.
-    host::with_world(world, || heap().for_each_reachable(|object| visit(unsafe { Ref::new(t, object) })));
+    host::with_stacks(world, || heap().for_each_reachable(|object| visit(unsafe { Ref::new(t, object) })));
 }
 
 /// Every reachable object that `is_wanted`. The world is stopped for the whole search.
