@@ -6,7 +6,17 @@ import java.nio.file.Path;
 import java.util.*;
 
 public class NativeAgent {
-    static class Marker {
+    /** JVMTI numbers a field after those of all interfaces and superclasses. */
+    interface Numbered {
+        int FIRST = 1, SECOND = 2;
+    }
+
+    static class Base implements Numbered {
+        static long unused;
+        int inherited = 100;
+    }
+
+    static class Marker extends Base {
         int number = 42;
         Object next;
     }

@@ -8,7 +8,7 @@ use cortado_runtime::{Class, ClassRef, Handle, Loader, Ref, Thread};
 
 use super::call::{Out, local, offer_text};
 use super::error::{Error, Status};
-use super::events::{field_id, method_id};
+use super::members::{field_id, method_id};
 
 pub fn all(t: &mut Thread, length: Out<i32>, out: Out<*mut JObject>) -> Status {
     let mut classes = Vec::new();

@@ -12,7 +12,7 @@ use super::capabilities::Can;
 use super::error::Status;
 use super::events::{self, Subscriptions};
 use super::tags::Tags;
-use super::{system, table};
+use super::{callbacks, system, table};
 
 pub type Agent = &'static Environment;
 
@@ -48,7 +48,7 @@ pub fn new_environment(version: i32) -> Option<Agent> {
             prefixes,
         }));
         debugging::admit_agent();
-        events::start_listening();
+        callbacks::start_listening();
         ENVIRONMENTS.lock().push(agent);
         agent
     })

@@ -1,15 +1,14 @@
-//! Stacks, local variables, and the points at which a debugger stops a thread.
+//! Stack traces, and ending frames or hearing of their end.
 
-use cortado_classfile::{BasicType, Bci};
-use cortado_runtime::debugging::{self, Point};
 use cortado_runtime::native::JObject;
 use cortado_runtime::stack::Location;
-use cortado_runtime::{ClassRef, FieldRef, Handle, MethodRef, Thread, Value, threads};
+use cortado_runtime::{Handle, Thread, Value, debugging, threads};
 
-use super::call::{In, Out, Parameter, ThreadOrSelf, as_thread, count, local, new_block};
+use super::call::{In, Out, ThreadOrSelf, as_thread, count, local, new_block};
 use super::environment::Agent;
 use super::error::{Error, Status};
-use super::events::{method_id, position};
+use super::locals::Held;
+use super::members::{method_id, position};
 
 /// `jvmtiFrameInfo`.
 #[derive(Clone, Copy)]
@@ -100,72 +99,6 @@ fn traces(t: &mut Thread, threads: &[Handle], most: i32, out: Out<*mut StackInfo
     out.set(records)
 }
 
-/// A Java value as C passes it.
-pub trait Held: Parameter {
-    const TYPE: BasicType;
-    type Given;
-    fn into_value(self) -> Value;
-    fn give(t: &Thread, value: Value) -> Self::Given;
-}
-
-macro_rules! primitives {
-    ($($type:ty: $name:ident,)*) => {$(
-        impl Held for $type {
-            const TYPE: BasicType = BasicType::$name;
-            type Given = $type;
-
-            fn into_value(self) -> Value {
-                Value::$name(self)
-            }
-
-            fn give(_: &Thread, value: Value) -> $type {
-                let Value::$name(value) = value else { unreachable!("a value has the type that was asked for") };
-                value
-            }
-        }
-    )*};
-}
-primitives!(i32: Int, i64: Long, f32: Float, f64: Double,);
-
-pub type Object = Option<Handle>;
-
-impl Held for Object {
-    const TYPE: BasicType = BasicType::Reference;
-    type Given = JObject;
-
-    fn into_value(self) -> Value {
-        Value::Ref(self)
-    }
-
-    fn give(t: &Thread, value: Value) -> JObject {
-        local(t, value.object().map(|object| object.get(t)))
-    }
-}
-
-fn slot_number(slot: i32) -> Result<usize, Error> {
-    count(slot).map_err(|_| Error::INVALID_SLOT)
-}
-
-pub fn get<T: Held>(
-    t: &mut Thread,
-    ThreadOrSelf(thread): ThreadOrSelf,
-    depth: i32,
-    slot: i32,
-    out: Out<T::Given>,
-) -> Status {
-    let value = debugging::local(t, &thread, count(depth)?, slot_number(slot)?, T::TYPE)?;
-    out.set(T::give(t, value))
-}
-
-pub fn set<T: Held>(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, depth: i32, slot: i32, value: T) -> Status {
-    Ok(debugging::set_local(t, &thread, count(depth)?, slot_number(slot)?, &value.into_value())?)
-}
-
-pub fn receiver(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, depth: i32, out: Out<JObject>) -> Status {
-    let value = debugging::receiver(t, &thread, count(depth)?)?;
-    out.set(Object::give(t, value))
-}
-
 pub fn force_return<T: Held>(t: &mut Thread, ThreadOrSelf(thread): ThreadOrSelf, value: T) -> Status {
     Ok(debugging::force_return(t, &thread, &value.into_value())?)
 }
@@ -184,20 +117,4 @@ pub fn notify_pop(t: &mut Thread, agent: Agent, ThreadOrSelf(thread): ThreadOrSe
 
 pub fn forget_pops(t: &mut Thread, agent: Agent, ThreadOrSelf(thread): ThreadOrSelf) -> Status {
     Ok(debugging::forget_frame_pops(t, &thread, agent.id())?)
-}
-
-fn set_point(t: &mut Thread, agent: Agent, point: Point, is_on: bool) -> Status {
-    Ok(if is_on { debugging::add_point } else { debugging::remove_point }(t, agent.id(), point)?)
-}
-
-pub fn breakpoint<const ON: bool>(t: &mut Thread, agent: Agent, method: MethodRef, at: i64) -> Status {
-    set_point(t, agent, Point::Break(method, Bci(at.try_into().map_err(|_| Error::INVALID_LOCATION)?)), ON)
-}
-
-pub fn watch_reads<const ON: bool>(t: &mut Thread, agent: Agent, _: ClassRef, field: FieldRef) -> Status {
-    set_point(t, agent, Point::Read(field), ON)
-}
-
-pub fn watch_writes<const ON: bool>(t: &mut Thread, agent: Agent, _: ClassRef, field: FieldRef) -> Status {
-    set_point(t, agent, Point::Write(field), ON)
 }

@@ -12,8 +12,8 @@ use cortado_runtime::{ClassRef, Handle, Ref, Thread, gc};
 use super::call::In;
 use super::environment::Agent;
 use super::error::{Error, Status};
-use super::events::{method_id, position};
 use super::function::Function;
+use super::members::{method_id, position};
 use super::references::{Edge, Kind, Verdict, fields_of, walk};
 
 /// The bits of a filter, each of which leaves objects out.
@@ -152,7 +152,8 @@ impl<'t> Visitor<'t> {
                 return Verdict::Abort;
             }
         }
-        if lang::String::CLASS.is(object.class()) && object.read_ref(&lang::String::value).is_some() {
+        let is_wanted_string = callbacks.string.is_some() && lang::String::CLASS.is(object.class());
+        if is_wanted_string && object.read_ref(&lang::String::value).is_some() {
             let units: Vec<u16> = object.chars().units().collect();
             return self.ask(callbacks.string, &[class_tag, size, tag, units.as_ptr() as i64, units.len() as i64]);
         }

@@ -11,8 +11,8 @@ use cortado_runtime::options::{self, AgentOption};
 use parking_lot::Mutex;
 
 use super::call::in_native;
-use super::events::Phase;
 use super::function::Function;
+use super::phases::Phase;
 use crate::invocation::JAVA_VM;
 
 static LOADED: Mutex<Vec<Library>> = Mutex::new(Vec::new());

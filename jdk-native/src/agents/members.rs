@@ -1,11 +1,13 @@
-//! What an agent can ask about fields and methods.
+//! The IDs of fields and methods, and what an agent can ask about them.
 
 use cortado_classfile::{AccessFlags, AttributeKind, Attributes, Code, FieldInfo, LocalVariable};
 use cortado_runtime::native::JObject;
+use cortado_runtime::stack::Location;
 use cortado_runtime::{ClassRef, FieldRef, MethodRef, Thread};
 
 use super::call::{Out, local, new_text, offer_text};
 use super::error::{Error, Status};
+use crate::check::{self, Member};
 
 type Text = Option<Out<*mut u8>>;
 
@@ -22,6 +24,19 @@ pub struct Variable {
     descriptor: *mut u8,
     generic: *mut u8,
     slot: i32,
+}
+
+pub fn method_id(method: MethodRef) -> usize {
+    check::id_of(Member::Method(method.id()))
+}
+
+pub fn field_id(field: FieldRef) -> usize {
+    check::id_of(Member::Field(field))
+}
+
+/// A `jlocation`.
+pub fn position(location: Location) -> i64 {
+    if location.method.flags.is_native() { -1 } else { location.bci.0.into() }
 }
 
 fn is_synthetic(flags: AccessFlags, attributes: Attributes<'_>) -> bool {

@@ -9,10 +9,10 @@ use cortado_runtime::native::JObject;
 use cortado_runtime::{MethodRef, Ref, Thread, class};
 
 use super::call::{In, count, free_block, local};
+use super::callbacks::Callback;
 use super::capabilities::Can;
 use super::environment::{self, Agent};
 use super::error::{Error, Status};
-use super::events::Callback;
 
 /// `jvmtiClassDefinition`.
 #[repr(C)]

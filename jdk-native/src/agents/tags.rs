@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::call::{In, Out, count, in_native, local, new_array};
+use super::callbacks::Callback;
 use super::environment::Agent;
 use super::error::{Error, Status};
-use super::events::Callback;
 
 /// Invariant: each reference is a weak global one that the table alone owns.
 #[derive(Default)]

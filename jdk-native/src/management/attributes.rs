@@ -11,7 +11,8 @@ use cortado_runtime::logging::{self, Level, LogRequest};
 use cortado_runtime::native::JObject;
 use cortado_runtime::{Handle, Thread, Throws, compile_time, options};
 
-use super::memory::{self, Manager, Pool};
+use super::collections;
+use super::memory::{Manager, Pool};
 use crate::abi::CArray;
 
 /// Whether thread records show how long a thread has been blocked and has waited.
@@ -70,7 +71,7 @@ pub fn number(t: &mut Thread, subject: Option<&Handle>, attribute: i32) -> i64 {
         (figure::FLAGS, _) => options::get().flags().count() as i64,
         (figure::PROCESS_ID, _) => std::process::id().into(),
         (figure::PHYSICAL_MEMORY, _) => machine::memory().get() as i64,
-        (figure::EXTRA_COLLECTION_FIGURES, Some(_)) => memory::EXTRA_FIGURES.len() as i64,
+        (figure::EXTRA_COLLECTION_FIGURES, Some(_)) => collections::EXTRA_FIGURES.len() as i64,
         _ => UNKNOWN,
     }
 }

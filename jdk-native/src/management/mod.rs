@@ -1,6 +1,7 @@
 //! The VM's side of the management beans: the table of functions that `libmanagement` asks for.
 
 mod attributes;
+mod collections;
 mod commands;
 mod flags;
 mod memory;
@@ -58,8 +59,8 @@ static TABLE: LazyLock<Vec<usize>> = LazyLock::new(|| {
         entry!(notices::set_sensor(pool, kind, sensor)),
         entry!(notices::set_threshold(pool, kind, threshold)),
         entry!(memory::collection_usage(pool)),
-        entry!(memory::describe_extra_figures(collector, descriptions, count)),
-        entry!(memory::last_collection(collector, record)),
+        entry!(collections::describe_extra_figures(collector, descriptions, count)),
+        entry!(collections::last_collection(collector, record)),
         entry!(threads::time(id, with_kernel)),
         entry!(threads::fill_times(ids, times, with_kernel)),
         entry!(dump_heap(path, collect)),

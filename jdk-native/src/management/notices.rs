@@ -16,7 +16,8 @@ use cortado_runtime::metadata::RootCell;
 use cortado_runtime::{Arg, Handle, Loader, Thread, Throws, gc, threads};
 
 use super::attributes::millis;
-use super::memory::{self, Manager, Pool};
+use super::collections;
+use super::memory::{Manager, Pool};
 
 const SAMPLING_PERIOD: Duration = Duration::from_millis(100);
 /// Reports beyond this many are dropped while a slow listener holds up the thread.
@@ -145,13 +146,13 @@ fn announce(t: &mut Thread, manager: Manager, number: u64, report: &Report) -> T
     let usage_class = rows::MemoryUsage::CLASS.load(t)?;
     let mut usages = |heap| {
         let array = t.new_object_array(usage_class, Pool::ALL.len())?;
-        memory::fill_usages(t, &array, heap).map(|()| array)
+        collections::fill_usages(t, &array, heap).map(|()| array)
     };
     let (before, after) = (usages(&report.before)?, usages(&report.after)?);
-    let extra = t.build_array(lang::JavaObject::CLASS.get(), memory::extra_figures(), |t, figure| {
+    let extra = t.build_array(lang::JavaObject::CLASS.get(), collections::extra_figures(), |t, figure| {
         Ok(Integer::valueOf.call(t, &[figure.into()])?.object())
     })?;
-    let [start, end] = memory::times_of(report).map(Arg::from);
+    let [start, end] = collections::times_of(report).map(Arg::from);
     let info = rows::GcInfo::new.construct(
         t,
         &[builder.as_arg(), (number as i64).into(), start, end, (&before).into(), (&after).into(), (&extra).into()],
