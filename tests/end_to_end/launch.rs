@@ -68,6 +68,7 @@ fn options(platform: &Platform) -> Result<()> {
         ("-verbose:class", 0, "[info][class,load] Report source: file:"),
         ("-XX:MaxRAM=1g -XX:MaxRAMPercentage=50 -XX:+PrintFlagsFinal", 0, "= 536870912"),
         ("-XX:+UseSerialGc", 1, "Did you mean 'UseSerialGC'?"),
+        ("-XX:DisablePasses=escape,hoisting", 1, "there is no pass 'hoisting'"),
         ("-Xmx12q", 1, "Invalid maximum heap size: -Xmx12q"),
         ("-XX:StartFlightRecording", 1, "Cortado has no flight recorder"),
     ];

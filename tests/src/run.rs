@@ -31,7 +31,9 @@ pub fn tool(program: impl AsRef<Path>) -> Command {
 
 /// Keeps the caller's Java settings and caches from a command, unless it sets them itself.
 pub fn isolate(command: &mut Command) -> &mut Command {
-    for variable in ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME"] {
+    for variable in
+        ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "CLASSPATH", "JAVA_HOME", "CORTADO_CACHE_DIR"]
+    {
         if command.get_envs().all(|(name, _)| name != variable) {
             command.env_remove(variable);
         }

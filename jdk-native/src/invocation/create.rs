@@ -149,7 +149,7 @@ fn start() -> Result<&'static mut Thread, BootError> {
     check::install(&mut host).map_err(BootError)?;
     native::install(host);
     cortado_templates::install().map_err(|error| BootError(format!("Could not reserve space for code: {error}")))?;
-    cortado_optimizer::install();
+    cortado_optimizer::install().map_err(BootError)?;
     crate::tools::prepare();
     let t = boot::start()?;
     crate::tools::start(t);

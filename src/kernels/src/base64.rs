@@ -13,10 +13,10 @@ use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "java/util/Base64$Encoder" {
-        "encodeBlock" => encode, WritesArray(b'B');
+        "encodeBlock" => encode, WritesArray(Byte);
     }
     "java/util/Base64$Decoder" {
-        "decodeBlock" => decode, WritesArray(b'B');
+        "decodeBlock" => decode, WritesArray(Byte);
     }
 };
 

@@ -13,10 +13,10 @@ use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "java/math/BigInteger" {
-        "implMultiplyToLen" => multiply, WritesArray(b'I');
-        "implSquareToLen" => square, WritesArray(b'I');
-        "implMontgomeryMultiply" => montgomery_multiply, WritesArray(b'I');
-        "implMontgomerySquare" => montgomery_square, WritesArray(b'I');
+        "implMultiplyToLen" => multiply, WritesArray(Int);
+        "implSquareToLen" => square, WritesArray(Int);
+        "implMontgomeryMultiply" => montgomery_multiply, WritesArray(Int);
+        "implMontgomerySquare" => montgomery_square, WritesArray(Int);
     }
 };
 

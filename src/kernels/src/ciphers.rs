@@ -16,21 +16,21 @@ use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "com/sun/crypto/provider/AESCrypt" {
-        "implEncryptBlock" => encrypt_block, WritesArray(b'B');
-        "implDecryptBlock" => decrypt_block, WritesArray(b'B');
+        "implEncryptBlock" => encrypt_block, WritesArray(Byte);
+        "implDecryptBlock" => decrypt_block, WritesArray(Byte);
     }
     "com/sun/crypto/provider/CounterMode" {
         "implCrypt" => apply_counter_mode, Writes;
     }
     "com/sun/crypto/provider/CipherBlockChaining" {
-        "implEncrypt" => encrypt_chained, WritesArray(b'B');
-        "implDecrypt" => decrypt_chained, WritesArray(b'B');
+        "implEncrypt" => encrypt_chained, WritesArray(Byte);
+        "implDecrypt" => decrypt_chained, WritesArray(Byte);
     }
     "com/sun/crypto/provider/GHASH" {
-        "processBlocks" => ghash_blocks, WritesArray(b'J');
+        "processBlocks" => ghash_blocks, WritesArray(Long);
     }
     "com/sun/crypto/provider/ChaCha20Cipher" {
-        "implChaCha20Block" => chacha20_blocks, WritesArray(b'B');
+        "implChaCha20Block" => chacha20_blocks, WritesArray(Byte);
     }
 };
 

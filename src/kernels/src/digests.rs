@@ -10,16 +10,16 @@ use crate::{Rows, rows};
 
 pub const ROWS: &[Rows] = rows! {
     "sun/security/provider/MD5" {
-        "implCompress0" => md5, WritesArray(b'I');
+        "implCompress0" => md5, WritesArray(Int);
     }
     "sun/security/provider/SHA" {
-        "implCompress0" => sha1, WritesArray(b'I');
+        "implCompress0" => sha1, WritesArray(Int);
     }
     "sun/security/provider/SHA2" {
-        "implCompress0" => sha256, WritesArray(b'I');
+        "implCompress0" => sha256, WritesArray(Int);
     }
     "sun/security/provider/SHA5" {
-        "implCompress0" => sha512, WritesArray(b'J');
+        "implCompress0" => sha512, WritesArray(Long);
     }
 };
 

@@ -22,6 +22,7 @@ mod strings;
 
 pub use argument::DECLINED;
 pub use copies::{copy_checked, copy_elements, copy_references};
+use cortado_classfile::BasicType;
 use cortado_runtime::MethodRef;
 use cortado_x64::Features;
 
@@ -31,8 +32,8 @@ pub enum Effect {
     /// It takes and returns `double`s, in the registers that C does, and never declines.
     Pure,
     Reads,
-    /// It writes the elements of arrays of this type, named by its descriptor.
-    WritesArray(u8),
+    /// It writes the elements of arrays of this type.
+    WritesArray(BasicType),
     Writes,
     /// It may take long, so it is called as the runtime is: with the thread first, free to reach a safepoint and to
     /// throw. It has at most five parameters, none of them a `long`, and never declines.
@@ -64,15 +65,20 @@ const TABLES: &[&[Rows]] = &[
 
 /// Lists kernels, as `"name(descriptor" => function, effect;`.
 macro_rules! rows {
-    ($($class:literal { $($name:literal => $function:path, $effect:ident $(($element:literal))?;)* })*) => {
+    ($($class:literal { $($name:literal => $function:path, $effect:ident $(($element:ident))?;)* })*) => {
         &[$(($class, &[$($crate::Kernel {
             name: $name,
             function: $function as *const (),
-            effect: $crate::Effect::$effect $(($element))?,
+            effect: $crate::Effect::$effect $((cortado_classfile::BasicType::$element))?,
         }),*])),*]
     };
 }
 use rows;
+
+/// Whether a row's name, which may end in part of a descriptor as `abs(I` does, is that of `method`.
+pub fn is_row_of(row: &str, method: MethodRef) -> bool {
+    row.as_bytes().strip_prefix(method.name()).is_some_and(|descriptor| method.descriptor().starts_with(descriptor))
+}
 
 impl Kernel {
     /// The kernel that stands in for `method` on this processor.
@@ -80,10 +86,7 @@ impl Kernel {
         let holder = method.holder();
         let find = |tables: &[&[Rows]]| {
             let classes = tables.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
-            classes.flat_map(|rows| rows.1).copied().find(|kernel| {
-                let rest = kernel.name.as_bytes().strip_prefix(method.name());
-                rest.is_some_and(|descriptor| method.descriptor().starts_with(descriptor))
-            })
+            classes.flat_map(|rows| rows.1).copied().find(|kernel| is_row_of(kernel.name, method))
         };
         let cipher = || find(&[ciphers::ROWS]).filter(|_| ciphers::are_supported());
         let sort = || find(&[sort::ROWS]).filter(|_| Features::host().avx2);

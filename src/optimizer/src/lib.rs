@@ -1,13 +1,20 @@
 //! The optimizing compiler: bytecode to SSA, passes over it, and an x86-64 back end.
+//!
+//! ```text
+//!   driver: when      builder --> ir --> passes --> backend
+//!                        |                 |
+//!                        +--- simplify ----+         folds each instruction as it is added
+//!                        +--- vm: World ---+         answers questions about the running program
+//! ```
 
-pub mod analysis;
-pub mod backend;
+mod analysis;
+mod backend;
 mod builder;
 mod driver;
-pub mod ir;
-pub mod passes;
-pub mod simplify;
+mod ir;
+mod passes;
+mod simplify;
 mod vm;
-pub mod world;
+mod world;
 
 pub use driver::install;

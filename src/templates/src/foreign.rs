@@ -89,10 +89,6 @@ impl Downcall {
     fn move_arguments(&self, m: &mut Masm) {
         const ADDRESS_SLOTS: usize = 3;
         let slots_of = |kind: BasicType| if kind.is_reference() { ADDRESS_SLOTS } else { kind.slots() };
-        let source = |slot: usize| match slot.checked_sub(ARGUMENTS.len()) {
-            Some(on_stack) => frame(layout::STACK_ARGUMENTS + on_stack as i32 * WORD),
-            None => frame(-(slot as i32 + 1) * WORD),
-        };
         let stack_ends = self.arguments.iter().map(|(_, place)| match place {
             Place::Stack(offset) => *offset as i32 + WORD,
             _ => 0,
@@ -100,7 +96,7 @@ impl Downcall {
         let slots: usize = self.arguments.iter().map(|&(kind, _)| slots_of(kind)).sum();
         ARGUMENTS.iter().take(slots).for_each(|&reg| m.push(reg));
         m.alu_imm(Alu::Sub, S64, RSP, stack_ends.max().unwrap_or(0));
-        m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+        m.align_stack();
 
         let mut slot = 0;
         for &(kind, place) in &self.arguments {
@@ -111,11 +107,11 @@ impl Downcall {
                 Place::ResultBuffer => RESULT_BUFFER,
                 Place::ErrnoBuffer => ERRNO_BUFFER,
             };
-            m.mov(size_of_value(kind), reg, source(slot));
+            m.mov(size_of_value(kind), reg, pushed_argument(slot));
             if kind.is_reference() {
                 m.test(S32, reg, reg);
                 m.unless(Cond::Equal, |m| m.lea(S64, reg, field(reg, 0)));
-                m.alu(Alu::Add, S64, reg, source(slot + 1));
+                m.alu(Alu::Add, S64, reg, pushed_argument(slot + 1));
             }
             match place {
                 Place::Vector(number) => m.mov_to_xmm(S64, Xmm::new(number), reg),
@@ -157,8 +153,7 @@ fn come_back(m: &mut Masm) {
 
 fn call_keeping_result(m: &mut Masm, function: *const ()) {
     m.mov(S64, RBX, RAX);
-    m.mov_imm(RAX, function as i64);
-    m.call_indirect(RAX);
+    m.call_function(function);
     m.mov(S64, RAX, RBX);
 }
 
@@ -262,8 +257,7 @@ pub fn upcall_stub<T>(handler: extern "C" fn(&mut Registers, &'static T), contex
     m.store(S64, member(RSP, offset_of!(Registers, stack)), RAX);
     m.mov(S64, RDI, RSP);
     m.mov_imm(RSI, std::ptr::from_ref(context) as i64);
-    m.mov_imm(RAX, handler as usize as i64);
-    m.call_indirect(RAX);
+    m.call_function(handler as *const ());
     transfer_results(m, Direction::Load, RSP);
     m.leave();
     m.ret();
@@ -279,7 +273,7 @@ pub fn buffered_downcall_stub() -> Option<u32> {
     m.mov(S64, RBX, RDI);
     m.mov(S64, RCX, member(RBX, offset_of!(Registers, stack_size)));
     m.alu(Alu::Sub, S64, RSP, RCX);
-    m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+    m.align_stack();
     m.mov(S64, RSI, member(RBX, offset_of!(Registers, stack)));
     m.mov(S64, RDI, RSP);
     m.rep_movs(S8);

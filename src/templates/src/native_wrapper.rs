@@ -74,9 +74,7 @@ impl Signature {
     fn arguments(&self) -> impl Iterator<Item = (BasicType, Rm)> {
         self.parameters.iter().scan(0, |next, &held| {
             let slot = std::mem::replace(next, *next + held.slots());
-            let on_stack =
-                || frame(layout::STACK_ARGUMENTS + (slot - ARGUMENTS.len()) as i32 * layout::SLOT_SIZE).into();
-            Some((held, ARGUMENTS.get(slot).map_or_else(on_stack, |&reg| reg.into())))
+            Some((held, argument(slot)))
         })
     }
 

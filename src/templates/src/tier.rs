@@ -48,7 +48,7 @@ pub trait Tier {
     /// Pushes the instruction's local variable.
     fn load_local(&mut self, held: BasicType);
     /// The instruction's local variable, which is about to be written.
-    fn local_for_store(&mut self, held: BasicType) -> Mem;
+    fn local_for_store(&mut self) -> Mem;
     /// The number in `bipush`, `sipush` or `iinc`.
     fn immediate(&mut self) -> Input;
     /// What the instruction is linked to. Its use must not span a call.

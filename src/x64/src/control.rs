@@ -79,12 +79,6 @@ impl Assembler {
         self.jmp_indirect(scratch);
     }
 
-    /// Loads the absolute address of `label`.
-    pub fn mov_address(&mut self, dst: Reg, label: Label) {
-        self.mov_imm(dst, 0);
-        self.relocate_last_field(RelocationKind::AddressOf(label));
-    }
-
     fn is_near(&self, label: Label) -> bool {
         self.offset_of(label).is_some_and(|target| self.offset() + 2 - target <= 128)
     }

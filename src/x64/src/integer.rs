@@ -272,10 +272,6 @@ impl Assembler {
         self.binary(Opcode::new(prefix, Map::M0F, byte), size, dst, src.into());
     }
 
-    pub fn bit_test(&mut self, op: BitTest, size: Size, bits: impl Into<Rm>, index: Reg) {
-        self.binary(Opcode::escaped(0x83 | (op as u8) << 3), size, index, bits.into());
-    }
-
     pub fn bit_test_imm(&mut self, op: BitTest, size: Size, bits: impl Into<Rm>, index: u8) {
         self.extended(Opcode::escaped(0xba).sized(size), op as u8, bits.into(), Immediate::byte(index));
     }
@@ -344,17 +340,8 @@ impl Assembler {
 
     /// Copies `rcx` elements from `[rsi]` to `[rdi]`.
     pub fn rep_movs(&mut self, size: Size) {
-        self.repeated(0xa5, size);
-    }
-
-    /// Fills `rcx` elements at `[rdi]` with `rax`.
-    pub fn rep_stos(&mut self, size: Size) {
-        self.repeated(0xab, size);
-    }
-
-    fn repeated(&mut self, byte: u8, size: Size) {
         self.data(&[0xf3]);
-        self.plain(Opcode::primary(byte).sized(size), RAX, Immediate::NONE);
+        self.plain(Opcode::primary(0xa5).sized(size), RAX, Immediate::NONE);
     }
 
     /// Fetches the cache line at `address` for writing. Never faults.

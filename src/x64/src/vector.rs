@@ -37,38 +37,34 @@ vector_operations! {
     Subss PF3 M0F 0x5c, Subsd PF2 M0F 0x5c, Subps None M0F 0x5c, Subpd P66 M0F 0x5c,
     Mulss PF3 M0F 0x59, Mulsd PF2 M0F 0x59, Mulps None M0F 0x59, Mulpd P66 M0F 0x59,
     Divss PF3 M0F 0x5e, Divsd PF2 M0F 0x5e, Divps None M0F 0x5e, Divpd P66 M0F 0x5e,
-    Minss PF3 M0F 0x5d, Minsd PF2 M0F 0x5d, Minps None M0F 0x5d, Minpd P66 M0F 0x5d,
-    Maxss PF3 M0F 0x5f, Maxsd PF2 M0F 0x5f, Maxps None M0F 0x5f, Maxpd P66 M0F 0x5f,
+    Minss PF3 M0F 0x5d, Minsd PF2 M0F 0x5d,
+    Maxss PF3 M0F 0x5f, Maxsd PF2 M0F 0x5f,
     Sqrtss PF3 M0F 0x51, Sqrtsd PF2 M0F 0x51, Sqrtps None M0F 0x51, Sqrtpd P66 M0F 0x51,
-    Cmpss PF3 M0F 0xc2, Cmpsd PF2 M0F 0xc2, Cmpps None M0F 0xc2, Cmppd P66 M0F 0xc2,
-    Roundss P66 M3A 0x0a, Roundsd P66 M3A 0x0b, Roundps P66 M3A 0x08, Roundpd P66 M3A 0x09,
+    Cmpps None M0F 0xc2, Cmppd P66 M0F 0xc2,
+    Roundss P66 M3A 0x0a, Roundsd P66 M3A 0x0b,
     Ucomiss None M0F 0x2e, Ucomisd P66 M0F 0x2e,
-    Andps None M0F 0x54, Andnps None M0F 0x55, Orps None M0F 0x56, Xorps None M0F 0x57,
+    Andps None M0F 0x54, Orps None M0F 0x56, Xorps None M0F 0x57,
     Cvtss2sd PF3 M0F 0x5a, Cvtsd2ss PF2 M0F 0x5a, Cvtps2pd None M0F 0x5a, Cvtpd2ps P66 M0F 0x5a,
     Cvtdq2ps None M0F 0x5b, Cvtdq2pd PF3 M0F 0xe6,
     Cvtsi2ss PF3 M0F 0x2a, Cvtsi2sd PF2 M0F 0x2a, Cvttss2si PF3 M0F 0x2c, Cvttsd2si PF2 M0F 0x2c,
-    Fmadd213ss P66 M38 0xa9, Fmadd213sd P66 M38 0xa9 wide, Fmadd213ps P66 M38 0xa8, Fmadd213pd P66 M38 0xa8 wide,
     Fmadd231ss P66 M38 0xb9, Fmadd231sd P66 M38 0xb9 wide, Fmadd231ps P66 M38 0xb8, Fmadd231pd P66 M38 0xb8 wide,
     Paddb P66 M0F 0xfc, Paddw P66 M0F 0xfd, Paddd P66 M0F 0xfe, Paddq P66 M0F 0xd4,
     Psubb P66 M0F 0xf8, Psubw P66 M0F 0xf9, Psubd P66 M0F 0xfa, Psubq P66 M0F 0xfb,
-    Pmullw P66 M0F 0xd5, Pmulld P66 M38 0x40, Pmuludq P66 M0F 0xf4, Pmuldq P66 M38 0x28, Pmaddwd P66 M0F 0xf5,
-    Pand P66 M0F 0xdb, Pandn P66 M0F 0xdf, Por P66 M0F 0xeb, Pxor P66 M0F 0xef, Ptest P66 M38 0x17,
+    Pmullw P66 M0F 0xd5, Pmulld P66 M38 0x40, Pmuldq P66 M38 0x28,
+    Pand P66 M0F 0xdb, Por P66 M0F 0xeb, Pxor P66 M0F 0xef,
     Pminsd P66 M38 0x39, Pmaxsd P66 M38 0x3d, Pabsd P66 M38 0x1e,
-    Pcmpeqb P66 M0F 0x74, Pcmpeqw P66 M0F 0x75, Pcmpeqd P66 M0F 0x76, Pcmpeqq P66 M38 0x29,
-    Pcmpgtb P66 M0F 0x64, Pcmpgtw P66 M0F 0x65, Pcmpgtd P66 M0F 0x66, Pcmpgtq P66 M38 0x37,
-    Psllw P66 M0F 0xf1, Pslld P66 M0F 0xf2, Psllq P66 M0F 0xf3,
-    Psrlw P66 M0F 0xd1, Psrld P66 M0F 0xd2, Psrlq P66 M0F 0xd3, Psraw P66 M0F 0xe1, Psrad P66 M0F 0xe2,
+    Pcmpeqd P66 M0F 0x76, Pcmpeqq P66 M38 0x29,
+    Pcmpgtd P66 M0F 0x66, Pcmpgtq P66 M38 0x37,
     Psllvd P66 M38 0x47, Psllvq P66 M38 0x47 wide, Psrlvd P66 M38 0x45, Psrlvq P66 M38 0x45 wide, Psravd P66 M38 0x46,
-    Pmovsxbw P66 M38 0x20, Pmovsxbd P66 M38 0x21, Pmovsxbq P66 M38 0x22,
-    Pmovsxwd P66 M38 0x23, Pmovsxwq P66 M38 0x24, Pmovsxdq P66 M38 0x25,
-    Pmovzxbw P66 M38 0x30, Pmovzxbd P66 M38 0x31, Pmovzxbq P66 M38 0x32,
-    Pmovzxwd P66 M38 0x33, Pmovzxwq P66 M38 0x34, Pmovzxdq P66 M38 0x35,
-    Packuswb P66 M0F 0x67, Packusdw P66 M38 0x2b, Punpcklqdq P66 M0F 0x6c,
-    Pshufb P66 M38 0x00, Pshufd P66 M0F 0x70, Permd P66 M38 0x36, Permq P66 M3A 0x00 wide,
+    Pmovsxbw P66 M38 0x20, Pmovsxbd P66 M38 0x21,
+    Pmovsxwd P66 M38 0x23, Pmovsxdq P66 M38 0x25,
+    Pmovzxbd P66 M38 0x31,
+    Pmovzxwd P66 M38 0x33, Pmovzxdq P66 M38 0x35,
+    Packuswb P66 M0F 0x67, Packusdw P66 M38 0x2b,
+    Pshufd P66 M0F 0x70, Permq P66 M3A 0x00 wide,
     Pbroadcastb P66 M38 0x78, Pbroadcastw P66 M38 0x79, Pbroadcastd P66 M38 0x58, Pbroadcastq P66 M38 0x59,
-    Inserti128 P66 M3A 0x38, Extracti128 P66 M3A 0x39,
-    Blendvps P66 M3A 0x4a, Blendvpd P66 M3A 0x4b, Pblendvb P66 M3A 0x4c,
-    Pmovmskb P66 M0F 0xd7, Cvtph2ps P66 M38 0x13, Cvtps2ph P66 M3A 0x1d,
+    Extracti128 P66 M3A 0x39,
+    Pblendvb P66 M3A 0x4c,
 }
 
 const MOVE_TO_VECTOR: Opcode = Opcode::new(Prefix::P66, Map::M0F, 0x6e);
@@ -94,11 +90,6 @@ impl Assembler {
         self.legacy(op.opcode(), dst.number(), src.into().numbered(), Immediate::NONE);
     }
 
-    /// Like [`Assembler::sse`], for an operation that takes a control byte.
-    pub fn sse_imm(&mut self, op: VecOp, dst: Xmm, src: impl Into<XmmRm>, control: u8) {
-        self.legacy(op.opcode(), dst.number(), src.into().numbered(), Immediate::byte(control));
-    }
-
     /// Stores with one of the moves.
     pub fn sse_store(&mut self, op: VecOp, dst: Mem, src: Xmm) {
         self.legacy(op.store_opcode(), src.number(), dst.into(), Immediate::NONE);
@@ -109,7 +100,7 @@ impl Assembler {
         self.legacy(op.opcode().sized(size), dst.number(), src.into(), Immediate::NONE);
     }
 
-    /// `Cvttss2si`, `Cvttsd2si` or `Pmovmskb`, to an integer of `size`.
+    /// `Cvttss2si` or `Cvttsd2si`, to an integer of `size`.
     pub fn sse_to_int(&mut self, op: VecOp, size: Size, dst: Reg, src: impl Into<XmmRm>) {
         self.legacy(op.opcode().sized(size), dst.number(), src.into().numbered(), Immediate::NONE);
     }
@@ -156,21 +147,12 @@ impl Assembler {
         self.vector(op.store_opcode(), width, [src, XMM0], dst.into(), Immediate::NONE);
     }
 
-    /// Shifts every lane by a constant, with one of `Psllw` to `Psrad`.
-    pub fn avx_shift_imm(&mut self, op: VecOp, width: Width, dst: Xmm, src: Xmm, count: u8) {
-        // The register form has the lane size in its low digit and the direction in its high one.
-        let by_register = op.opcode();
-        let extension = Xmm::new(((by_register.byte >> 4) - 0xc) * 2);
-        let opcode = Opcode { byte: 0x70 | by_register.byte & 0x0f, ..by_register };
-        self.vector(opcode, width, [extension, dst], src.into(), Immediate::byte(count));
-    }
-
     /// `Cvtsi2ss` or `Cvtsi2sd` of an integer of `size`; the rest of `dst` comes from `upper`.
     pub fn avx_from_int(&mut self, op: VecOp, size: Size, dst: Xmm, upper: Xmm, src: impl Into<Rm>) {
         self.vex(op.opcode().sized(size), false, [dst.number(), upper.number()], src.into(), Immediate::NONE);
     }
 
-    /// `Cvttss2si`, `Cvttsd2si` or `Pmovmskb`, to an integer of `size`.
+    /// `Cvttss2si` or `Cvttsd2si`, to an integer of `size`.
     pub fn avx_to_int(&mut self, op: VecOp, width: Width, size: Size, dst: Reg, src: impl Into<XmmRm>) {
         self.vector(op.opcode().sized(size), width, [Xmm::new(dst.number()), XMM0], src.into(), Immediate::NONE);
     }

@@ -137,7 +137,6 @@ fn operations_of_32_and_64_bits() {
             check(op, &[r, m], |asm| asm.bit_count(op, size, reg, rm));
         }
         for op in [BitTest::Bt, BitTest::Bts, BitTest::Btr, BitTest::Btc] {
-            check(op, &[m, r], |asm| asm.bit_test(op, size, rm, reg));
             check(op, &[m, Seen::Immediate(5)], |asm| asm.bit_test_imm(op, size, rm, 5));
         }
         for op in [Bmi::Shlx, Bmi::Shrx, Bmi::Sarx, Bmi::Bzhi] {
@@ -204,7 +203,6 @@ fn vector_operands() {
         let [a, b, c] = [(); 3].map(|()| Xmm::new(random.u8(..16)));
         let ([x, y, z], memory) = ([a, b, c].map(|xmm| Seen::Vector(xmm.number())), Seen::Memory(mem));
         check("addsd", &[x, memory], |asm| asm.sse(Addsd, a, mem));
-        check("roundss", &[x, y, Seen::Immediate(9)], |asm| asm.sse_imm(Roundss, a, b, 9));
         check("movsd", &[memory, x], |asm| asm.sse_store(Movsd, mem, a));
         check("cvtsi2sd", &[x, seen(rm, S64)], |asm| asm.sse_from_int(Cvtsi2sd, S64, a, rm));
         check("cvttss2si", &[sized(reg, S32), x], |asm| asm.sse_to_int(Cvttss2si, S32, reg, a));
@@ -217,9 +215,6 @@ fn vector_operands() {
         check("vcvttsd2si", &[sized(reg, S64), x], |asm| asm.avx_to_int(Cvttsd2si, Width::W128, S64, reg, a));
         check("vmovd", &[x, seen(rm, S32)], |asm| asm.avx_mov_to_xmm(S32, a, rm));
         check("vmovq", &[seen(rm, S64), x], |asm| asm.avx_mov_from_xmm(S64, rm, a));
-        for op in [Psllw, Pslld, Psllq, Psrlw, Psrld, Psrlq, Psraw, Psrad] {
-            check(format!("v{op:?}"), &[x, y, Seen::Immediate(3)], |asm| asm.avx_shift_imm(op, Width::W256, a, b, 3));
-        }
     }
 }
 

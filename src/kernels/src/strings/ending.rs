@@ -1,6 +1,6 @@
 //! Searching a few bytes without a branch.
 
-use std::arch::x86_64::{__m128i, _mm_movemask_epi8};
+use std::arch::x86_64::__m128i;
 
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 
@@ -38,7 +38,6 @@ impl Ending {
 
     #[inline(always)]
     pub fn first_negative(&self) -> Option<usize> {
-        // SAFETY: every x86-64 processor has SSE2.
-        self.first_of(unsafe { _mm_movemask_epi8(self.vector) } as u32)
+        self.first_of(Sse2.signs(self.vector))
     }
 }

@@ -21,8 +21,8 @@ pub const ROWS: &[Rows] = rows! {
         "compareToUTF16([B[B)" => compare_latin1_to_utf16, Reads;
         "indexOfChar([BIII)" => index_of_byte, Reads;
         "indexOf([BI[BII)" => index_of_latin1, Reads;
-        "inflate([BI[BII)" => inflate, WritesArray(b'B');
-        "inflate([BI[CII)" => inflate_to_chars, WritesArray(b'C');
+        "inflate([BI[BII)" => inflate, WritesArray(Byte);
+        "inflate([BI[CII)" => inflate_to_chars, WritesArray(Char);
     }
     "java/lang/StringUTF16" {
         "equals([B[B)" => equals, Reads;
@@ -31,18 +31,18 @@ pub const ROWS: &[Rows] = rows! {
         "indexOfChar([BIII)" => index_of_char, Reads;
         "indexOfUnsafe([BI[BII)" => index_of_utf16, Reads;
         "indexOfLatin1Unsafe([BI[BII)" => index_of_latin1_in_utf16, Reads;
-        "compress([CI[BII)" => compress_chars, WritesArray(b'B');
-        "compress([BI[BII)" => compress, WritesArray(b'B');
-        "getChars([BII[CI)" => get_chars, WritesArray(b'C');
+        "compress([CI[BII)" => compress_chars, WritesArray(Byte);
+        "compress([BI[BII)" => compress, WritesArray(Byte);
+        "getChars([BII[CI)" => get_chars, WritesArray(Char);
     }
     "java/lang/StringCoding" {
         "hasNegatives([BII)" => has_negatives, Reads;
         "countPositives([BII)" => count_positives, Reads;
-        "implEncodeISOArray([BI[BII)" => encode_latin1, WritesArray(b'B');
-        "implEncodeAsciiArray([CI[BII)" => encode_ascii, WritesArray(b'B');
+        "implEncodeISOArray([BI[BII)" => encode_latin1, WritesArray(Byte);
+        "implEncodeAsciiArray([CI[BII)" => encode_ascii, WritesArray(Byte);
     }
     "sun/nio/cs/ISO_8859_1$Encoder" {
-        "implEncodeISOArray([CI[BII)" => encode_latin1, WritesArray(b'B');
+        "implEncodeISOArray([CI[BII)" => encode_latin1, WritesArray(Byte);
     }
 };
 

@@ -91,6 +91,12 @@ impl CountedLoop {
         CountedLoop::counting_in(Type::I32, graph, cfg, id)
     }
 
+    /// The loops that count in an `int` and hold no other loop.
+    pub fn all_innermost(graph: &Graph, cfg: &Cfg) -> impl Iterator<Item = CountedLoop> {
+        let innermost = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost);
+        innermost.filter_map(|id| CountedLoop::of(graph, cfg, id))
+    }
+
     pub fn counting_in(ty: Type, graph: &Graph, cfg: &Cfg, id: Loop) -> Option<CountedLoop> {
         let tests = ExitTest::all(graph, cfg, id, cfg.preheader_and_latch(graph, id)?.1);
         tests

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{Block, Graph, Table};
 
-crate::define_id! {
+crate::ir::define_id! {
     /// Names a loop. An inner loop has a lower number than the loops around it.
     pub Loop, "loop"
 }
@@ -16,8 +16,6 @@ pub struct LoopData {
     /// All its blocks in reverse postorder, those of inner loops included.
     pub blocks: Vec<Block>,
     pub parent: Option<Loop>,
-    /// 1 for an outermost loop.
-    pub depth: u32,
     pub is_innermost: bool,
 }
 
@@ -40,9 +38,6 @@ impl Loops {
                 loops.discover(graph, header, graph[header].preds.iter().copied().filter(is_latch).collect());
             }
         }
-        for id in loops.all.keys().rev() {
-            loops.all[id].depth = loops.all[id].parent.map_or(1, |parent| loops.all[parent].depth + 1);
-        }
         for &block in order {
             let mut around = loops.innermost[block];
             while let Some(id) = around {
@@ -56,8 +51,7 @@ impl Loops {
     /// Walks back from the latches to the header, stepping over the inner loops that are already known.
     fn discover(&mut self, graph: &Graph, header: Block, latches: SmallVec<[Block; 4]>) {
         let mut work = latches.to_vec();
-        let id =
-            self.all.push(LoopData { header, latches, blocks: Vec::new(), parent: None, depth: 0, is_innermost: true });
+        let id = self.all.push(LoopData { header, latches, blocks: Vec::new(), parent: None, is_innermost: true });
         self.innermost[header] = Some(id);
         while let Some(block) = work.pop() {
             match self.around(block).last() {
@@ -88,10 +82,6 @@ impl Loops {
 
     pub fn contains(&self, id: Loop, block: Block) -> bool {
         self.around(block).any(|around| around == id)
-    }
-
-    pub fn depth(&self, block: Block) -> u32 {
-        self.innermost(block).map_or(0, |id| self.all[id].depth)
     }
 
     /// The loop whose header is `block`.

@@ -8,7 +8,7 @@ mod loops;
 pub use counted::{CountedLoop, ExitTest, Induction};
 pub use dominators::Dominators;
 pub use linear::Linear;
-pub use loops::{Loop, LoopData, Loops};
+pub use loops::{Loop, Loops};
 
 use crate::ir::{Block, Graph};
 

@@ -13,17 +13,17 @@ use crate::ir::{
     Atomic, Barrier, Binary, Fence, Id, MemType, Reason, RootCell, State, Table, Target, Type, Unary, Value, Vector,
 };
 
-crate::define_id! {
+crate::ir::define_id! {
     /// A virtual register.
     pub Vreg, "r"
 }
 
-crate::define_id! {
+crate::ir::define_id! {
     /// A block, numbered in allocation order.
     pub BlockId, "l"
 }
 
-crate::define_id! {
+crate::ir::define_id! {
     pub LoopId, "loop"
 }
 

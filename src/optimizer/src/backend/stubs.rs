@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use cortado_runtime::code::{BlobKind, services};
 use cortado_runtime::frames::Anchor;
-use cortado_runtime::frames::layout::{SLOT_SIZE, STACK_ALIGNMENT, STACK_ARGUMENTS};
+use cortado_runtime::frames::layout::{SLOT_SIZE, STACK_ARGUMENTS};
 use cortado_runtime::optimized::{self, Exits, Handover, SAVED_REGISTERS, saved_register};
 use cortado_templates::masm::{Masm, SERVICE_ARGUMENTS, THREAD, frame, member};
 use cortado_templates::stubs::{Service, Stub};
@@ -84,10 +84,9 @@ fn deoptimizer() -> u32 {
     let after_saving = m.offset();
     m.store(S64, Mem::base(THREAD, Anchor::OFFSET), RBP);
     m.alu_imm(Alu::Sub, S64, RSP, size_of::<Handover>() as i32);
-    m.alu_imm(Alu::And, S64, RSP, -(STACK_ALIGNMENT as i32));
+    m.align_stack();
     m.load_all([(RDI, THREAD.into()), (RSI, RSP.into())]);
-    m.mov_imm(RAX, optimized::deoptimize as *const () as i64);
-    m.call_indirect(RAX);
+    m.call_function(optimized::deoptimize as *const ());
     for (reg, offset) in [
         (RSI, offset_of!(Handover, image)),
         (RCX, offset_of!(Handover, words)),

@@ -7,8 +7,8 @@ use cortado_runtime::{ClassRef, MethodRef};
 
 use super::Builder;
 use super::paths::Outcomes;
-use crate::ir::{Args, Cond, MethodId, ObjectStamp, Range, Reason, Target, Type, Value};
-use crate::vm::{Receivers, class_id, class_of_id, memory_type, value_type};
+use crate::ir::{Args, Cond, ObjectStamp, Range, Reason, Target, Type, Value};
+use crate::vm::{Receivers, class_id, class_of_id, memory_type, method_id, value_type};
 
 /// The operands of a call, which have been popped.
 pub(super) struct Invocation {
@@ -112,7 +112,7 @@ impl Builder<'_> {
         {
             return outcomes;
         }
-        self.emit_call(Target::Direct(MethodId(method.address())), Some(method), invocation)
+        self.emit_call(Target::Direct(method_id(method)), Some(method), invocation)
     }
 
     /// `declaration` is a method whose result type holds for this call.

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use crate::ir::{Id, IdSet};
 
-crate::define_id! {
+crate::ir::define_id! {
     pub Local, "local"
 }
 
@@ -120,16 +120,16 @@ impl BytecodeBlock {
     }
 }
 
-/// A depth-first search from `root`, which tells `leave` of each vertex once all that it reaches has been seen.
+/// A depth-first search from the first of `count` vertices, which tells `leave` of each vertex once all that it reaches has been seen.
 /// `successor` gives the nth successor of a vertex.
-fn search(root: usize, mut successor: impl FnMut(usize, usize) -> Option<usize>, mut leave: impl FnMut(usize, usize)) {
-    let mut seen = IdSet::<Local>::default();
-    seen.insert(Local::new(root));
-    let (mut stack, mut entered) = (vec![(root, 0, 0)], 1);
+fn search(count: usize, mut successor: impl FnMut(usize, usize) -> Option<usize>, mut leave: impl FnMut(usize, usize)) {
+    let mut seen = vec![false; count];
+    seen[0] = true;
+    let (mut stack, mut entered) = (vec![(0, 0, 0)], 1);
     while let Some((vertex, taken, preorder)) = stack.last_mut() {
         *taken += 1;
         match successor(*vertex, *taken - 1) {
-            Some(next) if seen.insert(Local::new(next)) => {
+            Some(next) if !std::mem::replace(&mut seen[next], true) => {
                 stack.push((next, 0, entered));
                 entered += 1;
             }
@@ -153,7 +153,7 @@ fn find_loops(blocks: &mut [BytecodeBlock]) -> Option<usize> {
         numbers[block] = Some((preorder, postorder.len()));
         postorder.push(block);
     };
-    search(0, |block, nth| blocks[block].successors.get(nth).copied(), visit);
+    search(blocks.len(), |block, nth| blocks[block].successors.get(nth).copied(), visit);
     let descends = |block: usize, from: usize| {
         numbers[block].zip(numbers[from]).is_some_and(|(block, from)| block.0 >= from.0 && block.1 <= from.1)
     };
@@ -204,7 +204,7 @@ fn unfold(code: Code<'static>, starts: &Blocks, blocks: &[BytecodeBlock], entry:
         }
     }
     let (mut order, mut positions) = (Vec::new(), vec![0; keys.len()]);
-    search(0, |stretch, nth| edges[stretch].iter().rev().nth(nth).copied(), |stretch, _| order.push(stretch));
+    search(keys.len(), |stretch, nth| edges[stretch].iter().rev().nth(nth).copied(), |stretch, _| order.push(stretch));
     order.reverse();
     (0..).zip(&order).for_each(|(position, &stretch)| positions[stretch] = position);
     let stretch = |&number: &usize| {

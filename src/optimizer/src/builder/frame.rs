@@ -4,7 +4,8 @@ use cortado_classfile::{Bci, Code};
 use smallvec::SmallVec;
 
 use super::Builder;
-use crate::ir::{Args, FrameState, MethodId, Resume, State, Type, Value};
+use crate::ir::{Args, FrameState, Resume, State, Type, Value};
+use crate::vm::method_id;
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -105,7 +106,7 @@ impl Builder<'_> {
         self.state_slots += values.len();
         self.s.graph.states.push(FrameState {
             caller: scope.caller,
-            method: MethodId(scope.method.address()),
+            method: method_id(scope.method),
             bci: bci.0 as u16,
             resume,
             local_count: local_count as u16,

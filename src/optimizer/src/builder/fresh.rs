@@ -4,7 +4,7 @@
 //! the nodes since an allocation tell all that has happened to its object, unless a loop starts among them.
 
 use super::Builder;
-use crate::ir::{Access, Args, Block, ClassId, Id, Location, Node, Op, Type, Value, VirtualObject};
+use crate::ir::{Access, ClassId, Id, Location, Node, Op, Type, Value, VirtualObject};
 
 /// How many nodes back an allocation may lie: for an access to a field, and to be moved.
 const ACCESS_REACH: usize = 150;
@@ -64,8 +64,7 @@ impl Builder<'_> {
         let graph = &mut *self.s.graph;
         let block = graph[name].block;
         graph[block].insts.retain(|&inst| inst != name);
-        let node = &mut graph[name];
-        (node.op, node.args, node.state, node.block) = (Op::Virtual, Args::new(), None, Block::ENTRY);
+        graph.make_virtual(name);
         for later in (name.index() + 1..graph.nodes.len()).map(Value::new) {
             let Some(state) = graph[later].state else { continue };
             let is_described = graph[state].objects.iter().any(|object| object.name == name);

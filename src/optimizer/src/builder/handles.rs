@@ -9,8 +9,8 @@ use cortado_runtime::jdk::invoke::{LambdaForm, MemberName, MethodHandle};
 use super::Builder;
 use super::calls::{Dispatched, Invocation};
 use super::paths::Outcomes;
-use crate::ir::{Access, Location, MemType, MethodId, ObjectStamp, Op, Target, Type};
-use crate::vm::{class_id, value_type};
+use crate::ir::{Access, Location, MemType, ObjectStamp, Op, Target, Type};
+use crate::vm::{class_id, method_id, value_type};
 
 impl Builder<'_> {
     /// A call of a signature-polymorphic method; `None` if it is not linked.
@@ -55,7 +55,7 @@ impl Builder<'_> {
                 read(MemType::Ref, LambdaForm::vmentry.offset(), form)
             }
             Intrinsic::LinkToStatic => invocation.args.pop().expect("a linker takes a member"),
-            _ => return self.emit_call(Target::Direct(MethodId(method.address())), None, &invocation),
+            _ => return self.emit_call(Target::Direct(method_id(method)), None, &invocation),
         };
         invocation.args.push(read(MemType::I32, MemberName::vm_target.offset(), member));
         self.emit_call(Target::Indirect, None, &invocation)

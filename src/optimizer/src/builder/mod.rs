@@ -37,9 +37,9 @@ pub use self::flow::Flow;
 use self::frame::Frame;
 pub use self::intrinsics::Intrinsic;
 use self::paths::{Edges, LoopHeader, Outcomes};
-use crate::ir::{Entry, Graph, MethodId, Reason, State};
+use crate::ir::{Entry, Graph, Reason, State};
 use crate::simplify::{Simplifier, Stage};
-use crate::vm::Vm;
+use crate::vm::{Vm, method_id};
 
 /// With these, the compiler's memory stays within some tens of megabytes.
 const MOST_NODES: usize = 40_000;
@@ -121,7 +121,7 @@ pub fn build<'a>(vm: &'a Vm, request: Request, graph: &'a mut Graph) -> Result<(
 
 impl Request {
     pub fn empty_graph(&self) -> Graph {
-        Graph::new(MethodId(self.data.method().address()), Entry::Call)
+        Graph::new(method_id(self.data.method()), Entry::Call)
     }
 }
 

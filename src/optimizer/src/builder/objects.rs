@@ -167,12 +167,10 @@ impl Builder<'_> {
 
     /// An instance of a concrete class, as the result of the current instruction.
     pub(super) fn allocate(&mut self, class: ClassRef) -> Value {
-        let address = self.s.class_constant(class_id(class));
+        let (address, state) = (self.s.class_constant(class_id(class)), self.state_before());
         if class.allocates_inline() {
-            let state = self.state_before();
             return self.s.emit(Op::New, Type::Ref, &[address], Some(state));
         }
-        let state = self.state_before();
         let object = self.call_with_state(service!(services::new_instance), Type::Ref, &[address], state);
         self.s.assume_object(object, ObjectStamp::exactly(class_id(class)));
         object

@@ -7,8 +7,8 @@ use super::Builder;
 use super::calls::{Dispatched, Invocation};
 use super::paths::{Outcomes, RARELY};
 use super::types::{class_word, common_ancestors};
-use crate::ir::{Cond, MethodId, ObjectStamp, Reason, Target, Value};
-use crate::vm::{Receivers, class_id, class_of_id};
+use crate::ir::{Cond, ObjectStamp, Reason, Target, Value};
+use crate::vm::{Receivers, class_id, class_of_id, method_id};
 
 const MOST_GUESSES: usize = 4;
 /// The share of the calls that are left which a target needs: if it is inlined, and if only a lookup is saved.
@@ -55,7 +55,7 @@ impl Builder<'_> {
         if call.named.is_interface() && call.named != call.method.holder() {
             self.require_instance(receiver, call.named);
         }
-        let id = MethodId(call.method.address());
+        let id = method_id(call.method);
         let target = if call.method.holder().is_interface() { Target::Interface(id) } else { Target::Virtual(id) };
         outcomes.extend(self.emit_call(target, Some(call.method), invocation));
         outcomes

@@ -10,6 +10,7 @@ use super::CAUTIOUS_RESTARTS;
 use super::saving::Inventory;
 use crate::builder::{self, Refusal, Request};
 use crate::ir::{Graph, Graphviz, verify};
+use crate::passes::Pass;
 use crate::vm::{Knowledge, Vm};
 use crate::{backend, passes};
 
@@ -24,18 +25,18 @@ fn is_named(patterns: &[String], method: MethodRef) -> bool {
 struct Inspector(MethodRef);
 
 impl passes::Observer for Inspector {
-    fn is_enabled(&self, pass: &str) -> bool {
+    fn is_enabled(&self, pass: Pass) -> bool {
         let options = options::get();
         let is_switched_on = match pass {
-            "escape" => options.escape_analysis,
-            "vectorize" => options.vectorize,
+            Pass::Escape => options.escape_analysis,
+            Pass::Vectorize => options.vectorize,
             _ => true,
         };
-        is_switched_on && !options.disable_passes.iter().any(|name| name == pass)
+        is_switched_on && !options.disable_passes.iter().any(|name| name == pass.name())
     }
 
-    fn after(&self, pass: &str, graph: &Graph) {
-        let (options, method) = (options::get(), self.0);
+    fn after(&self, pass: Pass, graph: &Graph) {
+        let (options, method, pass) = (options::get(), self.0, pass.name());
         if is_named(&options.print_ir, method) {
             let text = if options.print_ir_graph { Graphviz(graph).to_string() } else { graph.to_string() };
             print(&format!("// {method:?} after {pass}\n{text}\n"));

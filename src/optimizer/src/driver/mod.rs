@@ -8,8 +8,10 @@ use cortado_classfile::Bci;
 use cortado_runtime::code::{Blob, MethodData, tiering};
 use cortado_runtime::optimized::Cause;
 use cortado_runtime::{ClassRef, MethodRef, Thread, logging, options, speculation};
+use strum::VariantNames;
 
 use crate::ir::Reason;
+use crate::passes::Pass;
 
 /// The calls after which a method is optimized. Loop turns count as a fraction of a call.
 const HOT_CALLS: u32 = 2000;
@@ -26,10 +28,14 @@ const MOST_DOUBLINGS: u8 = 10;
 struct Tier;
 
 /// Makes the optimizer the last tier, unless the options say otherwise. Its thread starts with its first work.
-pub fn install() {
+pub fn install() -> Result<(), String> {
+    if let Some(name) = options::get().disable_passes.iter().find(|name| !Pass::VARIANTS.contains(&name.as_str())) {
+        return Err(format!("-XX:DisablePasses: there is no pass '{name}'; there are {}", Pass::VARIANTS.join(", ")));
+    }
     if tiering::wants_optimizer() {
         tiering::set_optimizer(&Tier);
     }
+    Ok(())
 }
 
 /// The heat at which the method is optimized.

@@ -10,7 +10,6 @@ pub trait Id: Copy {
 }
 
 /// Defines an [`Id`] that prints as its prefix and number.
-#[macro_export]
 macro_rules! define_id {
     ($(#[$doc:meta])* $visibility:vis $name:ident, $prefix:literal) => {
         $(#[$doc])*
@@ -36,6 +35,8 @@ macro_rules! define_id {
         }
     };
 }
+
+pub(crate) use define_id;
 
 /// A vector indexed by `K`.
 #[derive(Clone, Debug)]
@@ -88,10 +89,6 @@ impl<K: Id, V> Table<K, V> {
     #[inline]
     pub fn len(&self) -> usize {
         self.items.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.items.is_empty()
     }
 
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + use<K, V> {
@@ -156,12 +153,5 @@ impl<K: Id> IdSet<K> {
         let new = self.words[word] & bit == 0;
         self.words[word] |= bit;
         new
-    }
-
-    #[inline]
-    pub fn remove(&mut self, key: K) {
-        if let Some(word) = self.words.get_mut(key.index() / 64) {
-            *word &= !(1 << (key.index() % 64));
-        }
     }
 }

@@ -7,12 +7,12 @@ use smallvec::SmallVec;
 
 use super::{FrameState, Id, MethodId, ObjectStamp, Op, RootCell, State, Table, Type};
 
-crate::define_id! {
+crate::ir::define_id! {
     /// Names an instruction and the value that it defines.
     pub Value, "v"
 }
 
-crate::define_id! {
+crate::ir::define_id! {
     pub Block, "b"
 }
 
@@ -250,6 +250,12 @@ impl Graph {
         node.state = None;
         node.args.clear();
         node.args.push(new);
+    }
+
+    /// Makes an allocation or a parameter the name of a virtual object. The caller takes it out of its block.
+    pub fn make_virtual(&mut self, name: Value) {
+        let node = &mut self[name];
+        (node.op, node.args, node.state, node.block) = (Op::Virtual, Args::new(), None, Block::ENTRY);
     }
 
     /// What `value` has been replaced by, or itself.

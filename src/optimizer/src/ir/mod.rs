@@ -12,6 +12,7 @@
 mod arena;
 mod graph;
 mod op;
+#[cfg(test)]
 mod parse;
 mod print;
 mod stamp;
@@ -19,12 +20,14 @@ mod state;
 mod vector;
 mod verify;
 
+pub(crate) use arena::define_id;
 pub use arena::{Id, IdSet, Table};
-pub use graph::{Args, Block, BlockData, Entry, Graph, Node, OsrSlot, Value};
+pub use graph::{Args, Block, Entry, Graph, Node, OsrSlot, Value};
 pub use op::{
     Access, Atomic, Barrier, Binary, ClassId, Cond, Fence, Location, MemType, MethodId, Op, Reason, RootCell, Target,
     Type, Unary,
 };
+#[cfg(test)]
 pub use parse::parse;
 pub use print::Graphviz;
 pub use stamp::{ObjectStamp, Range};

@@ -219,6 +219,15 @@ impl Binary {
         matches!(self, Add | Mul | MulHigh | UnsignedMulHigh | And | Or | Xor | Min | Max)
     }
 
+    pub fn is_shift(self) -> bool {
+        matches!(self, Binary::Shl | Binary::Shr | Binary::Ushr)
+    }
+
+    /// Whether the second operand is a count of bits, and so an `I32` whatever the first is.
+    pub fn takes_count(self) -> bool {
+        self.is_shift() || self == Binary::RotateLeft
+    }
+
     pub fn is_division(self) -> bool {
         matches!(self, Binary::Div | Binary::Rem | Binary::UnsignedDiv | Binary::UnsignedRem)
     }

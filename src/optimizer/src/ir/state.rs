@@ -4,7 +4,7 @@ use strum::{Display, EnumString};
 
 use super::{ClassId, MemType, MethodId, RootCell, Value};
 
-crate::define_id! {
+crate::ir::define_id! {
     /// Names a [`FrameState`]. Instructions and inlined frames share states freely.
     pub State, "s"
 }

@@ -119,7 +119,7 @@ impl Verifier<'_> {
         };
         match (node.op, &types[..]) {
             (Op::Unary(_), [_]) => true,
-            (Op::Binary(Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft), &[a, I32]) => a == node.ty,
+            (Op::Binary(op), &[a, I32]) if op.takes_count() => a == node.ty,
             (Op::Binary(Binary::CompareLess | Binary::CompareGreater), [a, b]) => a == b && node.ty == I32,
             (Op::Binary(_), &[a, b]) => a == b && a == node.ty,
             (Op::Select(_), &[a, b, x, y]) => a == b && x == y && x == node.ty,

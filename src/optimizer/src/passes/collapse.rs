@@ -1,7 +1,8 @@
 //! Replaces a counted loop that does nothing but step its variables by the values that they end with.
 
+use super::edits::preheader::Preheader;
 use crate::analysis::{Cfg, CountedLoop};
-use crate::ir::{Binary, Cond, Graph, Op, Type, Unary, Value};
+use crate::ir::{Binary, Cond, Graph, Op, Value};
 
 pub(super) fn run(graph: &mut Graph) -> bool {
     let cfg = &Cfg::compute(graph);
@@ -31,17 +32,16 @@ fn steps(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<Vec<Value>> 
 fn collapse(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, steps: &[Value]) {
     let preheader = counted.preheader;
     let (starts, zero) = (graph[graph.terminator(preheader)].args.clone(), graph.long(0));
-    let types: Vec<Type> = starts.iter().map(|&start| graph[start].ty).collect();
-    let mut emit = |op, ty, args: &[Value]| graph.insert_at_end(preheader, op, ty, args, None);
+    let mut before = Preheader { graph, block: preheader };
     let ends = if counted.stride > 0 { [counted.limit, counted.start] } else { [counted.start, counted.limit] };
-    let ends = ends.map(|end| emit(Op::Unary(Unary::Convert), Type::I64, &[end]));
-    let distance = emit(Op::Binary(Binary::Sub), Type::I64, &ends);
-    let trips = emit(Op::Binary(Binary::Max), Type::I64, &[distance, zero]);
+    let [to, from] = ends.map(|end| before.widen(end));
+    let distance = before.binary(Binary::Sub, to, from);
+    let trips = before.binary(Binary::Max, distance, zero);
     let mut finals = Vec::new();
-    for ((&start, &step), ty) in starts.iter().zip(steps).zip(types) {
-        let trips = if ty == Type::I64 { trips } else { emit(Op::Unary(Unary::Convert), ty, &[trips]) };
-        let gain = emit(Op::Binary(Binary::Mul), ty, &[trips, step]);
-        finals.push(emit(Op::Binary(Binary::Add), ty, &[start, gain]));
+    for (&start, &step) in starts.iter().zip(steps) {
+        let trips = before.convert(before.graph[start].ty, trips);
+        let gain = before.binary(Binary::Mul, trips, step);
+        finals.push(before.binary(Binary::Add, start, gain));
     }
     let entry = graph.terminator(preheader);
     graph[entry].args = finals.into();

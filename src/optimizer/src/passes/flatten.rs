@@ -1,7 +1,7 @@
 //! Writes out every iteration of a small loop whose count is a constant. Its indexes become constants, so tables fold
 //! and small arrays need not be allocated.
 
-use super::unroll::copy_iteration;
+use super::edits::iterations::copy_iteration;
 use crate::analysis::{Cfg, CountedLoop};
 use crate::ir::{Graph, Op};
 
@@ -13,8 +13,7 @@ const LEAST_FREQUENCY: f32 = 0.25;
 
 pub(super) fn run(graph: &mut Graph) -> bool {
     let cfg = Cfg::compute(graph);
-    let innermost = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost);
-    let counted = innermost.filter_map(|id| CountedLoop::of(graph, &cfg, id));
+    let counted = CountedLoop::all_innermost(graph, &cfg);
     let plans: Vec<_> = counted.filter_map(|counted| Some((counted, trips(graph, &cfg, &counted)?))).collect();
     for (counted, trips) in &plans {
         flatten(graph, &cfg, counted, *trips);

@@ -5,9 +5,10 @@
 //! checked for null, and provided that no test of that object stays behind, since such a test may be what gave the
 //! object its type.
 
-use super::predicates::Predicates;
-use super::preheader::{entry_state, failures};
-use super::{promote, solve};
+use super::edits::predicates::Predicates;
+use super::edits::preheader::{entry_state, failures};
+use super::edits::solve;
+use super::promote;
 use crate::analysis::{Cfg, CountedLoop, Loop};
 use crate::ir::{Block, Cond, Graph, IdSet, Location, Op, Reason, State, Type, Value};
 use crate::simplify::Writes;

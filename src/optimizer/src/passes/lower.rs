@@ -1,12 +1,10 @@
 //! The last pass: expands the operations that the back end does not know, weakens barriers, and drops needless stores.
 
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
+use cortado_runtime::optimized::services::UNBARRIERED_LENGTH;
 
 use crate::ir::{Access, Barrier, Binary, Block, ClassId, Cond, Graph, Location, MemType, Op, Table, Type, Value};
 use crate::world::World;
-
-/// An array of at most this many elements is allocated in the young generation.
-const SMALL_ARRAY: i64 = 256;
 
 pub(super) fn run(graph: &mut Graph, world: &dyn World) -> bool {
     let mut expanded = false;
@@ -43,7 +41,8 @@ fn weaken_barriers(graph: &mut Graph, block: Block, mut newest: Option<Value>) -
         match node.op {
             Op::New => newest = Some(inst),
             Op::NewArray => {
-                newest = graph.as_constant(node.args[1]).filter(|&length| length <= SMALL_ARRAY).map(|_| inst)
+                newest =
+                    graph.as_constant(node.args[1]).filter(|&length| length <= UNBARRIERED_LENGTH.into()).map(|_| inst)
             }
             Op::Store(access) if matches!(access.barrier, Barrier::Full | Barrier::CardOnly) => {
                 let barrier = match graph[node.args[node.args.len() - 1]].op {

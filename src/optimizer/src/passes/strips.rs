@@ -12,9 +12,9 @@
 
 use cortado_runtime::options;
 
-use super::clone::{Substitution, block_like};
-use super::predicates::Predicates;
-use super::preheader::{Preheader, copy_through_poll, entry_state, failures, poll_of};
+use super::edits::clone::{Substitution, block_like};
+use super::edits::predicates::Predicates;
+use super::edits::preheader::{Preheader, copy_through_poll, entry_state, failures, poll_of};
 use crate::analysis::{Cfg, CountedLoop, ExitTest};
 use crate::ir::{Args, Binary, Block, Cond, Graph, Op, Reason, State, Type, Unary, Value};
 use crate::world::World;

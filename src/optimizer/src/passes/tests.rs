@@ -4,9 +4,10 @@ mod loops;
 
 use expect_test::{Expect, expect};
 
-use super::{collapse, escape, hoist, lower, prune, select, simplify, strips, unroll};
-use crate::ir::{Access, BoxCache, ClassId, Graph, Location, MemType, MethodId, Reason, RootCell, parse, verify};
-use crate::simplify::Stage;
+use super::Pass::{self, *};
+use super::prune;
+use crate::ir::{Access, BoxCache, ClassId, Location, MemType, MethodId, Reason, RootCell, parse, verify};
+use crate::simplify::Stage::Late;
 use crate::world::{BoxLayout, ClassKind, Constant, World};
 
 /// A program whose class 200 extends class 100, whose class 300 is `int[]`, and that has no constant fields.
@@ -79,19 +80,11 @@ impl World for SmallWorld {
     }
 }
 
-type Pass = fn(&mut Graph) -> bool;
-
-const SIMPLIFY: Pass = |graph| simplify::run(graph, &SmallWorld, Stage::Late);
-const ESCAPE: Pass = |graph| escape::run(graph, &SmallWorld);
-const HOIST: Pass = |graph| hoist::run(graph, &SmallWorld);
-const BOUND: Pass = |graph| strips::guard_short_loops(graph, &SmallWorld);
-const LOWER: Pass = |graph| lower::run(graph, &SmallWorld);
-
 fn check(passes: &[Pass], before: &str, after: Expect) {
     let mut graph = parse(before).unwrap();
     verify(&graph).unwrap();
     for pass in passes {
-        pass(&mut graph);
+        pass.run(&mut graph, &SmallWorld);
         prune::run(&mut graph);
         verify(&graph).unwrap_or_else(|error| panic!("{error}\n{graph}"));
     }
@@ -129,7 +122,7 @@ fn repeated_checks_and_loads_are_dropped_until_a_call() {
           z:i32 = load.i32.8.0.field1.none a
           return z";
     check(
-        &[SIMPLIFY],
+        &[Simplify(Late)],
         before,
         expect![[r#"
         b0(v0:ref) 1:
@@ -155,7 +148,7 @@ fn a_masked_hash_needs_no_range_check() {
           guard.ult.range_check i, n @s0
           return i";
     check(
-        &[SIMPLIFY],
+        &[Simplify(Late)],
         before,
         expect![[r#"
         b0(v0:ref, v1:i32) 1:
@@ -172,7 +165,7 @@ fn a_masked_hash_needs_no_range_check() {
 #[test]
 fn checks_leave_a_counted_loop_with_its_poll() {
     check(
-        &[HOIST, BOUND, SIMPLIFY],
+        &[Hoist, Bound, Simplify(Late)],
         SUM_OF_ARRAY,
         expect![[r#"
             b0(v0:ref, v1:i32) 1:
@@ -199,7 +192,7 @@ fn checks_leave_a_counted_loop_with_its_poll() {
 #[test]
 fn an_unrolled_loop_shares_its_index() {
     check(
-        &[HOIST, BOUND, SIMPLIFY, unroll::run, SIMPLIFY],
+        &[Hoist, Bound, Simplify(Late), Unroll, Simplify(Late)],
         SUM_OF_ARRAY,
         expect![[r#"
             b0(v0:ref, v1:i32) 1:
@@ -259,7 +252,7 @@ fn a_load_stays_behind_the_test_that_gives_its_object_a_type() {
         b3() 1:
           return";
     check(
-        &[HOIST],
+        &[Hoist],
         before,
         expect![[r#"
         b0(v0:ref, v1:i32) 1:
@@ -297,7 +290,7 @@ fn a_field_that_a_loop_steps_is_read_once() {
         b3() 1:
           return position";
     check(
-        &[|graph| hoist::promote_fields(graph, &SmallWorld)],
+        &[Promote],
         before,
         expect![[r#"
             b0(v0:ref) 1:
@@ -332,7 +325,7 @@ fn a_loop_that_only_counts_becomes_a_product() {
         b3() 1:
           return sum";
     check(
-        &[collapse::run, SIMPLIFY],
+        &[Collapse, Simplify(Late)],
         before,
         expect![[r#"
             b0(v0:i32) 1:
@@ -363,7 +356,7 @@ fn a_locked_object_that_changes_in_a_loop_becomes_a_parameter() {
         b3() 1:
           return new";
     check(
-        &[ESCAPE],
+        &[Escape],
         before,
         expect![[r#"
         b0(v0:i32) 1:
@@ -396,7 +389,7 @@ fn an_object_is_allocated_only_on_the_cold_path_that_needs_it() {
         b2() 0.99:
           return null";
     check(
-        &[ESCAPE, LOWER],
+        &[Escape, Lower],
         before,
         expect![[r#"
         b0(v0:i32) 1:
@@ -429,7 +422,7 @@ fn boxes_that_meet_stay_virtual_and_others_use_the_cache() {
           result:ref = box.400 value @s0
           return result";
     check(
-        &[ESCAPE, LOWER],
+        &[Escape, Lower],
         before,
         expect![[r#"
         b0(v0:i32) 1:
@@ -467,7 +460,7 @@ fn an_unpredictable_diamond_becomes_a_minimum() {
         b3(least:i32) 1:
           return least";
     check(
-        &[select::run, SIMPLIFY],
+        &[Select, Simplify(Late)],
         before,
         expect![[r#"
         b0(v0:i32, v1:i32) 1:
@@ -493,7 +486,7 @@ fn vector_stores(from: i32, target: &str) -> usize {
            return"
     );
     let mut graph = parse(&text).unwrap();
-    super::vectorize::run(&mut graph);
+    Vectorize.run(&mut graph, &SmallWorld);
     prune::run(&mut graph);
     verify(&graph).unwrap();
     let printed = graph.to_string();

@@ -4,12 +4,11 @@
 //! rest. All leave through the old loop, so nothing after it changes: a side exit of the new loop goes to the old one
 //! with the values that its iteration started with, which is sound if the iteration has had no effect yet.
 
-use rustc_hash::FxHashMap;
-
-use super::clone::{Substitution, block_like};
-use super::preheader::{Preheader, copy_through_poll};
+use super::edits::clone::{Substitution, block_like};
+use super::edits::iterations::{copy_iteration, reduced_limit};
+use super::edits::preheader::copy_through_poll;
 use crate::analysis::{Cfg, CountedLoop};
-use crate::ir::{Args, Binary, Block, Graph, IdSet, Op, Type, Value};
+use crate::ir::{Args, Graph, IdSet, Op, Type, Value};
 
 /// The most instructions that an unrolled body may have.
 const BUDGET: usize = 72;
@@ -19,8 +18,7 @@ const LEAST_TRIPS: f32 = 3.0;
 
 pub(super) fn run(graph: &mut Graph) -> bool {
     let cfg = Cfg::compute(graph);
-    let innermost = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost);
-    let counted = innermost.filter_map(|id| CountedLoop::of(graph, &cfg, id));
+    let counted = CountedLoop::all_innermost(graph, &cfg);
     let plans: Vec<_> = counted.filter_map(|counted| Some((counted, factor(graph, &cfg, &counted)?))).collect();
     for (counted, factor) in &plans {
         unroll(graph, &cfg, counted, *factor);
@@ -58,19 +56,6 @@ fn factor(graph: &Graph, cfg: &Cfg, counted: &CountedLoop) -> Option<usize> {
     let trips = counted.trips(graph);
     let fits = |&factor: &usize| size * factor <= BUDGET && trips >= LEAST_TRIPS * factor as f32;
     [LARGEST_FACTOR, LARGEST_FACTOR / 2].into_iter().find(fits).filter(|_| graph[counted.header].frequency >= 4.0)
-}
-
-/// The limit that leaves room for `factor` iterations, saturated.
-pub(super) fn reduced_limit(graph: &mut Graph, counted: &CountedLoop, factor: usize) -> Value {
-    let room = i64::from(counted.stride) * (factor as i64 - 1);
-    let (clamp, edge) = if counted.stride > 0 { (Binary::Max, i32::MIN) } else { (Binary::Min, i32::MAX) };
-    // An inclusive test would pass at the saturated limit, so the new loop's test is exclusive.
-    let beyond = counted.limit_to_last() + i64::from(counted.stride.signum());
-    let mut before = Preheader { graph, block: counted.preheader };
-    let limit = before.widen(counted.limit);
-    let reduced = before.with_constant(Binary::Add, limit, beyond - room);
-    let clamped = before.with_constant(clamp, reduced, edge.into());
-    before.convert(Type::I32, clamped)
 }
 
 /// An access whose address has a `long` part that grows by `step` bytes in each iteration.
@@ -138,45 +123,4 @@ fn unroll(graph: &mut Graph, cfg: &Cfg, counted: &CountedLoop, factor: usize) {
     graph.terminate(current, Op::Jump, &values, &[unrolled]);
     let remaining = entries * factor as f32 / 2.0 / iterations;
     cfg.loops.all[counted.id].blocks.iter().for_each(|&block| graph[block].frequency *= remaining);
-}
-
-/// Appends one iteration to the open block `start`. Gives the open block, the values that it ends with, and what
-/// stands for each instruction.
-pub(super) fn copy_iteration(
-    graph: &mut Graph,
-    cfg: &Cfg,
-    counted: &CountedLoop,
-    start: Block,
-    values: &[Value],
-    rest: Block,
-) -> (Block, Args, Substitution) {
-    let blocks = &cfg.loops.all[counted.id].blocks;
-    let scale = graph[start].frequency / graph[counted.header].frequency;
-    let mut substitution = Substitution::of(&graph[counted.header].params, values);
-    let mut copies = FxHashMap::from_iter([(counted.header, start)]);
-    copies.extend(blocks[1..].iter().map(|&block| (block, substitution.empty_copy(graph, block, scale))));
-    for &block in blocks {
-        let (copy, exit) = (copies[&block], graph.terminator(block));
-        for inst in graph[block].insts.clone() {
-            let is_dropped =
-                graph[inst].op == Op::Poll || inst == counted.test || inst == exit && block == counted.latch;
-            if !is_dropped {
-                substitution.copy(graph, inst, copy);
-            }
-        }
-        for succ in graph[block].succs.clone().into_iter().filter(|_| block != counted.latch) {
-            match (copies.get(&succ), exit == counted.test) {
-                (Some(&body), true) => graph.terminate(copy, Op::Jump, &[], &[body]),
-                (None, true) => {}
-                (Some(&inside), false) => graph.link(copy, inside),
-                (None, false) => {
-                    let side_exit = graph.add_block(graph[succ].frequency * scale);
-                    graph.link(copy, side_exit);
-                    graph.terminate(side_exit, Op::Jump, values, &[rest]);
-                }
-            }
-        }
-    }
-    let next = graph[graph.terminator(counted.latch)].args.iter().map(|&arg| substitution.value(arg));
-    (copies[&counted.latch], next.collect(), substitution)
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clone::{Substitution, param_like};
+use super::edits::clone::{Substitution, param_like};
 use crate::analysis::{Cfg, Loop};
 use crate::ir::{Args, Block, Graph, Op, Value};
 

@@ -161,7 +161,7 @@ impl Simplifier<'_> {
             Binary::Add => self.fold_sum(a, b).or_else(|| self.fold_sum(b, a)),
             Binary::Or => self.fold_rotation(a, b).or_else(|| self.fold_rotation(b, a)),
             Binary::Min | Binary::Max => self.fold_extremum(op, a, b),
-            Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft => {
+            _ if op.takes_count() => {
                 let (count, mask) = self.as_binary_const(b, Binary::And)?;
                 let used = i64::from(width(ty) - 1);
                 (mask & used == used).then(|| self.binary(op, a, count))
@@ -231,11 +231,9 @@ impl Simplifier<'_> {
                 let (x, inner) = self.as_binary_const(a, op)?;
                 Some(self.binary_const(op, x, evaluate_binary(op, ty, inner, bits)?))
             }
-            (Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft, _) if count == 0 => Some(a),
-            (Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft, _) if count != bits => {
-                Some(self.binary_const(op, a, count))
-            }
-            (Binary::Shl | Binary::Shr | Binary::Ushr, _) => {
+            _ if op.takes_count() && count == 0 => Some(a),
+            _ if op.takes_count() && count != bits => Some(self.binary_const(op, a, count)),
+            _ if op.is_shift() => {
                 let operands = [a, self.graph.int(count as i32)];
                 if let Some(bits) = self.range_of(Op::Binary(op), ty, &operands).as_point() {
                     return Some(self.graph.constant(ty, bits));

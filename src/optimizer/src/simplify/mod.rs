@@ -202,8 +202,7 @@ impl<'a> Simplifier<'a> {
 
     /// The same with a constant right operand.
     pub fn binary_const(&mut self, op: Binary, a: Value, bits: i64) -> Value {
-        let is_shift = matches!(op, Binary::Shl | Binary::Shr | Binary::Ushr | Binary::RotateLeft);
-        let b = self.graph.constant(if is_shift { Type::I32 } else { self.graph[a].ty }, bits);
+        let b = self.graph.constant(if op.takes_count() { Type::I32 } else { self.graph[a].ty }, bits);
         self.binary(op, a, b)
     }
 

@@ -69,7 +69,7 @@ fn folding_keeps_values() {
                 }
             };
             let (op, cond) = (rng.choice(BINARY).unwrap(), rng.choice(CONDITIONS).unwrap());
-            let is_shift = matches!(op, Binary::Shl | Binary::Shr | Binary::Ushr);
+            let is_shift = op.is_shift();
             let ((a, x), (b, y), (count, n)) = (pick(rng, ty, 0), pick(rng, ty, 2), pick(rng, Type::I32, 3));
             let (value, expected) = match rng.u32(..8) {
                 0 | 1 => {

@@ -38,6 +38,10 @@ pub fn class_of_id(class: ClassId) -> ClassRef {
     at(class.0).expect("a class is not at address 0")
 }
 
+pub fn method_id(method: MethodRef) -> MethodId {
+    MethodId(method.address())
+}
+
 pub fn method_of_id(method: MethodId) -> MethodRef {
     at(method.0).expect("a method is not at address 0")
 }

@@ -25,7 +25,7 @@ use smallvec::SmallVec;
 use self::constants::Constants;
 pub use self::knowledge::{Knowledge, note_unloading};
 pub use self::metadata::{
-    CURRENT_THREAD, class_id, class_of_id, element_type, field_access, memory_type, method_of_id, value_type,
+    CURRENT_THREAD, class_id, class_of_id, element_type, field_access, memory_type, method_id, method_of_id, value_type,
 };
 use crate::builder::{Flow, Intrinsic};
 use crate::ir::{ClassId, ObjectStamp};

@@ -20,7 +20,7 @@ use cortado_x64::Size::*;
 use cortado_x64::*;
 
 use crate::bytecodes;
-use crate::masm::{ARGUMENTS, Masm, frame};
+use crate::masm::{ARGUMENTS, Masm, argument, frame};
 use crate::stubs::{Service, Stub};
 use crate::tier::Tier;
 pub use leaves::getter_access;
@@ -109,10 +109,7 @@ impl Compiler {
         m.enter_frame();
         m.alu_imm(Alu::Sub, S64, RSP, if is_large { layout::size_with(slots) } else { size } as i32);
         for number in 0..slots {
-            let reg = ARGUMENTS.get(number).copied().unwrap_or_else(|| {
-                m.mov(S64, RAX, frame(layout::STACK_ARGUMENTS + (number - ARGUMENTS.len()) as i32 * layout::SLOT_SIZE));
-                RAX
-            });
+            let reg = m.in_register(S64, argument(number).into(), RAX);
             m.store(S64, frame(layout::slot(number)), reg);
         }
         if method.flags.is_synchronized() {

@@ -306,7 +306,7 @@ impl Tier for Compiler {
         self.push_place(held, Place::Local(self.instruction.local().into(), size_of_value(held)));
     }
 
-    fn local_for_store(&mut self, _: BasicType) -> Mem {
+    fn local_for_store(&mut self) -> Mem {
         // A store never changes the slot of another value that is still to be read, as a pair lies in its first.
         let local = usize::from(self.instruction.local());
         self.spill(|place| matches!(place, Place::Local(number, _) if number == local));

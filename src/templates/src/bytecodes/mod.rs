@@ -52,13 +52,13 @@ pub fn emit(t: &mut impl Tier, opcode: Opcode) {
         Iload | Lload | Fload | Dload | Aload => t.load_local(result),
         Istore | Lstore | Fstore | Dstore | Astore => {
             let value = t.pop_input(operand);
-            let local = t.local_for_store(operand);
+            let local = t.local_for_store();
             let value = not_in_memory(t, operand, value);
             // The whole slot, so that any later load of it is forwarded from this store.
             t.masm().store_value(Long, local, value);
         }
         Iinc => {
-            let (local, amount) = (t.local_for_store(Int), t.immediate());
+            let (local, amount) = (t.local_for_store(), t.immediate());
             match amount {
                 Input::Reg(amount) => t.masm().alu_to(Alu::Add, Size::S32, local, amount),
                 Input::Imm(amount) => t.masm().alu_imm(Alu::Add, Size::S32, local, amount),

@@ -44,9 +44,7 @@ impl Generator {
         let m = &mut self.masm;
         save(m, RSP, R11);
         // The runtime may put operands back.
-        m.mov(S32, R11, Mem::base(DATA, MethodData::FRAME_SIZE_OFFSET));
-        m.mov(S64, RSP, RBP);
-        m.alu(Alu::Sub, S64, RSP, R11);
+        claim_whole_frame(m);
         m.call_absolute(Stub::BeforeInstruction.address());
         m.int3();
         start

@@ -58,9 +58,7 @@ impl Generator {
         self.call(Service::TurnLoop.address());
         self.masm.test(S64, RAX, RAX);
         self.masm.unless(Cond::Equal, |m| {
-            m.mov(S32, R11, Mem::base(DATA, MethodData::FRAME_SIZE_OFFSET));
-            m.mov(S64, RSP, RBP);
-            m.alu(Alu::Sub, S64, RSP, R11);
+            claim_whole_frame(m);
             m.jmp_indirect(RAX);
         });
         self.dispatch();

@@ -334,6 +334,13 @@ fn save(m: &mut Masm, top: Reg, temp: Reg) {
     m.store(S32, frame(layout::OPERAND_TOP), temp);
 }
 
+/// Makes room for the most operands that the method has, as its baseline frame does. Changes `r11`.
+fn claim_whole_frame(m: &mut Masm) {
+    m.mov(S32, R11, Mem::base(DATA, MethodData::FRAME_SIZE_OFFSET));
+    m.mov(S64, RSP, RBP);
+    m.alu(Alu::Sub, S64, RSP, R11);
+}
+
 fn reload(m: &mut Masm) {
     m.mov(S32, STREAM, frame(layout::STREAM));
     m.mov(S32, DATA, frame(layout::METHOD_DATA));

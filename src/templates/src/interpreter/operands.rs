@@ -82,7 +82,7 @@ impl Generator {
         let passed = self.masm.label();
         let many = self.masm.cold(move |m| {
             m.mov(S64, R11, RSP);
-            align_stack(m);
+            m.align_stack();
             m.test_imm(S8, RBX, 1);
             m.unless(Cond::Equal, |m| m.push(RAX));
             let again = m.here();
@@ -94,13 +94,9 @@ impl Generator {
             m.jmp(passed);
         });
         self.masm.jcc(Cond::Above, many);
-        align_stack(&mut self.masm);
+        self.masm.align_stack();
         self.masm.bind(passed);
     }
-}
-
-fn align_stack(m: &mut Masm) {
-    m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
 }
 
 impl Tier for Generator {
@@ -197,7 +193,7 @@ impl Tier for Generator {
         self.push(held, RAX);
     }
 
-    fn local_for_store(&mut self, _: BasicType) -> Mem {
+    fn local_for_store(&mut self) -> Mem {
         self.local()
     }
 

@@ -11,7 +11,7 @@ use std::ops::{Deref, DerefMut};
 
 use cortado_classfile::BasicType;
 use cortado_runtime::code::{self, Blob, BlobKind, MethodCode};
-use cortado_runtime::frames::layout::REGISTER_ARGUMENTS;
+use cortado_runtime::frames::layout::{self, REGISTER_ARGUMENTS};
 use cortado_runtime::{Thread, fatal};
 use cortado_x64::Size::*;
 use cortado_x64::*;
@@ -44,6 +44,15 @@ impl From<Reg> for Input {
 impl From<Mem> for Input {
     fn from(mem: Mem) -> Input {
         Input::Mem(mem)
+    }
+}
+
+impl From<Rm> for Input {
+    fn from(operand: Rm) -> Input {
+        match operand {
+            Rm::Reg(reg) => Input::Reg(reg),
+            Rm::Mem(mem) => Input::Mem(mem),
+        }
     }
 }
 
@@ -82,6 +91,22 @@ pub const fn member(base: Reg, offset: usize) -> Mem {
 /// A place in the frame.
 pub const fn frame(offset: i32) -> Mem {
     Mem::base(RBP, offset)
+}
+
+/// Where a method's caller has left the argument slot with this number.
+pub fn argument(slot: usize) -> Rm {
+    match slot.checked_sub(ARGUMENTS.len()) {
+        Some(beyond) => frame(layout::STACK_ARGUMENTS + beyond as i32 * layout::SLOT_SIZE).into(),
+        None => ARGUMENTS[slot].into(),
+    }
+}
+
+/// The same in a frame that starts by pushing the argument registers.
+pub fn pushed_argument(slot: usize) -> Mem {
+    match argument(slot) {
+        Rm::Mem(place) => place,
+        Rm::Reg(_) => frame(-(slot as i32 + 1) * layout::SLOT_SIZE),
+    }
 }
 
 type ColdPath = Box<dyn FnOnce(&mut Masm)>;
@@ -283,12 +308,22 @@ impl Masm {
         self.jmp_indirect(Mem::base(METHOD, MethodCode::ENTRY_OFFSET));
     }
 
+    /// Lowers the stack pointer to where a call needs it.
+    pub fn align_stack(&mut self) {
+        self.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+    }
+
+    /// Calls a C function through `rax`, with the stack as it is.
+    pub fn call_function(&mut self, function: *const ()) {
+        self.mov_imm(RAX, function as i64);
+        self.call_indirect(RAX);
+    }
+
     /// Calls a C function that reaches no safepoint, whatever the stack's alignment. It changes what C may change.
     pub fn call_leaf(&mut self, function: *const ()) {
         self.enter_frame();
-        self.alu_imm(Alu::And, S64, RSP, -16);
-        self.mov_imm(RAX, function as i64);
-        self.call_indirect(RAX);
+        self.align_stack();
+        self.call_function(function);
         self.leave();
     }
 

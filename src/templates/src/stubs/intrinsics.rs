@@ -6,7 +6,7 @@ use cortado_classfile::{AccessFlags, BasicType};
 use cortado_heap::layout::*;
 use cortado_heap::{Mutator, Shape};
 use cortado_runtime::code::services::RawRef;
-use cortado_runtime::code::{BlobKind, Intrinsic, Memory};
+use cortado_runtime::code::{Intrinsic, Memory};
 use cortado_runtime::frames::layout::SLOT_SIZE;
 use cortado_runtime::jdk::{self, foreign, invoke, lang, references};
 use cortado_runtime::{Class, Method, Thread};
@@ -15,7 +15,7 @@ use cortado_x64::*;
 
 use super::caches::ask_for_method;
 use super::objects::exit_to;
-use super::{Service, Stub, generate};
+use super::{Family, Service, Stub};
 use crate::masm::*;
 
 /// Longer copies go through the VM, so that a loop of them polls often enough.
@@ -23,13 +23,8 @@ const LONGEST_COPY: i32 = 1 << 14;
 
 /// The entry of an intrinsic, which is generated on first use.
 pub fn intrinsic_entry(intrinsic: Intrinsic) -> u32 {
-    static ENTRIES: std::sync::Mutex<Vec<(Intrinsic, u32)>> = std::sync::Mutex::new(Vec::new());
-    let mut entries = ENTRIES.lock().expect("a panic ends the process");
-    entries.iter().find(|entry| entry.0 == intrinsic).map(|entry| entry.1).unwrap_or_else(|| {
-        let address = generate(BlobKind::Stub(intrinsic.name()), |m| emit(m, intrinsic));
-        entries.push((intrinsic, address));
-        address
-    })
+    static ENTRIES: Family<Intrinsic> = Family::new();
+    ENTRIES.address(intrinsic, intrinsic.name(), |m| emit(m, intrinsic))
 }
 
 fn emit(m: &mut Masm, intrinsic: Intrinsic) {

@@ -1,30 +1,21 @@
 //! Entries of the methods that have a [`Kernel`].
 
-use std::sync::Mutex;
-
 use cortado_classfile::{BasicType, MethodDescriptor};
 use cortado_kernels::{DECLINED, Effect, Kernel};
 use cortado_runtime::MethodRef;
-use cortado_runtime::code::BlobKind;
-use cortado_runtime::frames::layout::{SLOT_SIZE, STACK_ARGUMENTS};
 use cortado_x64::Size::*;
 use cortado_x64::*;
 
-use super::{Stub, generate};
+use super::{Family, Stub};
 use crate::masm::*;
 
 /// The entry that calls `kernel`, and goes on to `own_code` if that declines. It is generated on first use.
 pub fn kernel_entry(method: MethodRef, kernel: Kernel, own_code: u32) -> u32 {
-    static ENTRIES: Mutex<Vec<(u32, u32)>> = Mutex::new(Vec::new());
-    let mut entries = ENTRIES.lock().expect("a panic ends the process");
-    entries.iter().find(|entry| entry.0 == method.address()).map(|entry| entry.1).unwrap_or_else(|| {
-        let address = generate(BlobKind::Stub(kernel.name), |m| match kernel.effect {
-            Effect::Pure => call_pure(m, kernel),
-            Effect::Lengthy => call_lengthy(m, kernel),
-            _ => call_or_decline(m, method, kernel, own_code),
-        });
-        entries.push((method.address(), address));
-        address
+    static ENTRIES: Family<u32> = Family::new();
+    ENTRIES.address(method.address(), kernel.name, |m| match kernel.effect {
+        Effect::Pure => call_pure(m, kernel),
+        Effect::Lengthy => call_lengthy(m, kernel),
+        _ => call_or_decline(m, method, kernel, own_code),
     })
 }
 
@@ -46,10 +37,6 @@ fn call_lengthy(m: &mut Masm, kernel: Kernel) {
 }
 
 fn call_or_decline(m: &mut Masm, method: MethodRef, kernel: Kernel, own_code: u32) {
-    let saved = |slot: usize| match slot.checked_sub(ARGUMENTS.len()) {
-        None => frame(-SLOT_SIZE * (slot as i32 + 1)),
-        Some(beyond) => frame(STACK_ARGUMENTS + SLOT_SIZE * beyond as i32),
-    };
     // C has one argument for a `long`, where Java has two slots.
     let receiver = (!method.flags.is_static()).then_some(BasicType::Reference);
     let types = receiver
@@ -63,18 +50,17 @@ fn call_or_decline(m: &mut Masm, method: MethodRef, kernel: Kernel, own_code: u3
     if on_stack.len() % 2 == 1 {
         m.push(RAX);
     }
-    on_stack.iter().rev().for_each(|&slot| m.push(saved(slot)));
+    on_stack.iter().rev().for_each(|&slot| m.push(pushed_argument(slot)));
     for (position, &slot) in in_registers.iter().enumerate().filter(|&(position, &slot)| position != slot) {
-        m.mov(S64, ARGUMENTS[position], saved(slot));
+        m.mov(S64, ARGUMENTS[position], pushed_argument(slot));
     }
-    m.mov_imm(RAX, kernel.function as i64);
-    m.call_indirect(RAX);
+    m.call_function(kernel.function);
     m.cmp_imm(S64, RAX, DECLINED as i32);
     m.unless(Cond::Equal, |m| {
         m.leave();
         m.ret();
     });
-    ARGUMENTS.iter().enumerate().for_each(|(slot, &reg)| m.mov(S64, reg, saved(slot)));
+    ARGUMENTS.iter().enumerate().for_each(|(slot, &reg)| m.mov(S64, reg, pushed_argument(slot)));
     m.leave();
     m.jmp_absolute(own_code);
 }

@@ -9,7 +9,7 @@ mod kernels;
 mod objects;
 mod transitions;
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use cortado_runtime::code::{BlobKind, services};
 use cortado_runtime::native;
@@ -139,6 +139,24 @@ services! {
     ThrowCast => services::throw_cast;
     ThrowStore => services::throw_store;
     ThrowAbstract => services::throw_abstract;
+}
+
+/// Stubs of one kind, with one for each key that has been asked for.
+struct Family<K>(Mutex<Vec<(K, u32)>>);
+
+impl<K: PartialEq> Family<K> {
+    const fn new() -> Self {
+        Family(Mutex::new(Vec::new()))
+    }
+
+    fn address(&self, key: K, name: &'static str, emit: impl FnOnce(&mut Masm)) -> u32 {
+        let mut members = self.0.lock().expect("a panic ends the process");
+        members.iter().find(|member| member.0 == key).map(|member| member.1).unwrap_or_else(|| {
+            let address = generate(BlobKind::Stub(name), emit);
+            members.push((key, address));
+            address
+        })
+    }
 }
 
 #[cold]

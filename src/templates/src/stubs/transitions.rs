@@ -19,7 +19,7 @@ const CALLEE_SAVED: [Reg; 5] = [RBX, R12, R13, R14, R15];
 fn leave_java(m: &mut Masm) {
     m.enter_frame();
     m.store(S64, ANCHOR, RBP);
-    m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+    m.align_stack();
     m.mov(S64, RDI, THREAD);
 }
 
@@ -49,8 +49,7 @@ fn go_where_told(m: &mut Masm, decide: extern "C" fn(&mut Thread, &mut Resume)) 
     leave_java(m);
     m.alu_imm(Alu::Sub, S64, RSP, size_of::<Resume>().next_multiple_of(layout::STACK_ALIGNMENT as usize) as i32);
     m.mov(S64, RSI, RSP);
-    m.mov_imm(RAX, decide as *const () as i64);
-    m.call_indirect(RAX);
+    m.call_function(decide as *const ());
     let fields = [offset_of!(Resume, pc), offset_of!(Resume, rax), offset_of!(Resume, fp), offset_of!(Resume, sp)];
     for (reg, offset) in [R11, RAX, RBP, RSP].into_iter().zip(fields) {
         m.mov(S64, reg, member(RSP, offset));
@@ -125,7 +124,7 @@ pub fn resume_frames(m: &mut Masm) {
     m.lea(S64, start, Mem::base(RSP, size_of::<Link>() as i32));
     m.alu(Alu::Sub, S64, start, size);
     m.mov(S64, RSP, start);
-    m.alu_imm(Alu::And, S64, RSP, -(layout::STACK_ALIGNMENT as i32));
+    m.align_stack();
     m.mov(S64, RDX, start);
     m.call_indirect(fill);
     m.mov(S64, RBP, start);

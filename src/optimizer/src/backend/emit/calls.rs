@@ -91,8 +91,7 @@ impl Emitter<'_> {
 
     pub(super) fn leaf_call(&mut self, function: usize) {
         self.copy_all(self.argument_moves());
-        self.m.mov_imm(RAX, function as i64);
-        self.m.call_indirect(RAX);
+        self.m.call_function(function as *const ());
         self.normalize_result();
     }
 }

@@ -7,7 +7,7 @@
 //! - [`edges`] chooses what the registers hold where paths meet. The hottest path decides and the others pay, so a
 //!   rare call costs nothing on the paths around it. Loop headers load what the loop needs and drop the rest.
 //! - [`homes`] gives out slots. A value whose spills would run more often than its definition is stored once, there.
-//! - [`checker`] proves the result right, stack maps included, in test builds.
+//! - [`checker`] proves the result right, stack maps included, under `-XX:+VerifyIR`.
 //!
 //! A use in a frame state keeps a value alive but never asks for a register.
 

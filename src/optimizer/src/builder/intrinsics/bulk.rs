@@ -8,7 +8,7 @@ use cortado_runtime::jdk::lang;
 use super::{Builder, Rows, Site};
 use crate::builder::arrays::element_access;
 use crate::builder::paths::Outcomes;
-use crate::ir::{Access, Args, Binary, Cond, Location, MemType, MethodId, Op, Range, Reason, Target, Type, Value};
+use crate::ir::{Access, Args, Binary, Cond, Location, MemType, Op, Range, Reason, Type, Value};
 use crate::vm::{class_of_id, element_type, field_access, value_type};
 
 /// Larger objects are cloned by a call.
@@ -32,11 +32,11 @@ pub(super) fn call_kernel(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value>
     let writes = match kernel.effect {
         Effect::Pure => return Some(b.s.emit(Op::PureCall(kernel.function as usize), ty, site.args, None)),
         Effect::Reads => None,
-        Effect::WritesArray(letter) => BasicType::from_letter(letter).map(|held| Location::Element(element_type(held))),
+        Effect::WritesArray(held) => Some(Location::Element(element_type(held))),
         Effect::Writes | Effect::Lengthy => Some(Location::Any),
     };
     if ty == Type::Ref || kernel.effect == Effect::Lengthy || b.speculating().is_none() {
-        let outcomes = b.emit_call(Target::Direct(MethodId(site.method.address())), Some(site.method), site.invocation);
+        let outcomes = b.emit_call(site.target(), Some(site.method), site.invocation);
         return Some(b.join(&outcomes));
     }
     let outcome = unless_declined(b, Op::Kernel(kernel.function as usize, writes), site.args);
@@ -86,7 +86,7 @@ fn copy_of_references(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
         fitting.extend(b.outcome(Value::NONE));
         b.join(&misses);
     }
-    let checked = b.emit_call(Target::Direct(MethodId(site.method.address())), None, site.invocation);
+    let checked = b.emit_call(site.target(), None, site.invocation);
     site.exits.borrow_mut().extend(checked);
     b.join(&fitting);
     let (kernel, args) = reference_copy(b, site.args);

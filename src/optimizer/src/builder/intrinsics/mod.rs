@@ -12,12 +12,14 @@ mod strings;
 
 use std::cell::RefCell;
 
+use cortado_kernels::{Kernel, is_row_of};
 use cortado_runtime::MethodRef;
 
 use super::Builder;
 use super::calls::Invocation;
 use super::paths::Outcomes;
-use crate::ir::{Cond, MethodId, Reason, Target, Value};
+use crate::ir::{Cond, Reason, Target, Value};
+use crate::vm::method_id;
 
 /// Emits a call's effect, and gives its result: [`Value::NONE`] if it has none.
 type Expand = fn(&mut Builder<'_>, &Site<'_>) -> Option<Value>;
@@ -36,24 +38,23 @@ struct Site<'a> {
     exits: RefCell<Outcomes>,
 }
 
+impl Site<'_> {
+    /// The library's own method.
+    fn target(&self) -> Target {
+        Target::Direct(method_id(self.method))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Intrinsic(Expand);
 
 impl Intrinsic {
+    /// `method` is one of the boot loader's.
     pub fn of(method: MethodRef) -> Option<Intrinsic> {
-        let (holder, name) = (method.holder(), method.name());
-        let is_method = |row: &str| match row.as_bytes().strip_prefix(name) {
-            Some(descriptor) => method.descriptor().starts_with(descriptor),
-            None => false,
-        };
-        let classes = TABLES.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == holder.name());
-        let listed = classes.flat_map(|rows| rows.1).find(|row| is_method(row.0)).map(|row| row.1);
-        let kernel = || cortado_kernels::Kernel::of(method).map(|_| bulk::call_kernel as Expand);
-        listed
-            .or_else(|| memory::access_of(method))
-            .or_else(kernel)
-            .filter(|_| holder.loader().is_boot())
-            .map(Intrinsic)
+        let classes = TABLES.iter().copied().flatten().filter(|rows| rows.0.as_bytes() == method.holder().name());
+        let listed = classes.flat_map(|rows| rows.1).find(|row| is_row_of(row.0, method)).map(|row| row.1);
+        let kernel = || Kernel::of(method).map(|_| bulk::call_kernel as Expand);
+        listed.or_else(|| memory::access_of(method)).or_else(kernel).map(Intrinsic)
     }
 }
 
@@ -78,7 +79,7 @@ impl Builder<'_> {
         self.resume(present);
         let mut outcomes = self.outcome(result);
         self.resume(absent);
-        outcomes.extend(self.emit_call(Target::Direct(MethodId(site.method.address())), None, site.invocation));
+        outcomes.extend(self.emit_call(site.target(), None, site.invocation));
         self.join(&outcomes)
     }
 

@@ -8,7 +8,7 @@ use cortado_runtime::jdk::threads::JavaThread;
 use super::{Builder, Rows, Site};
 use crate::builder::arrays::element_access;
 use crate::builder::paths::RARELY;
-use crate::ir::{Access, Barrier, Binary, Cond, Fence, Location, MemType, ObjectStamp, Op, Type, Value};
+use crate::ir::{Access, Binary, Cond, Fence, Location, MemType, ObjectStamp, Op, Type, Value};
 use crate::vm::{CURRENT_THREAD, class_id};
 
 pub(super) const ROWS: &[Rows] = &[
@@ -32,14 +32,7 @@ pub(super) const ROWS: &[Rows] = &[
             ("notifyJvmtiDisableSuspend", nothing),
         ],
     ),
-    (
-        "java/lang/ref/Reference",
-        &[
-            ("get0", |b, site| Some(referent(b, site.args[0], Barrier::KeepAlive))),
-            ("refersTo0", refers_to),
-            ("reachabilityFence", keep_alive),
-        ],
-    ),
+    ("java/lang/ref/Reference", &[("refersTo0", refers_to), ("reachabilityFence", keep_alive)]),
     ("java/lang/ref/PhantomReference", &[("refersTo0", refers_to)]),
     ("java/lang/StringLatin1", &[("charAt", latin1_char_at)]),
     ("java/lang/StringUTF16", &[("getChar", get_char), ("putChar", put_char)]),
@@ -78,13 +71,9 @@ fn thread_object(b: &mut Builder<'_>, offset: usize, location: Location) -> Opti
     Some(object)
 }
 
-fn referent(b: &mut Builder<'_>, reference: Value, barrier: Barrier) -> Value {
-    let access = Access::new(MemType::Ref, Reference::referent.offset() as i32, Location::Any);
-    b.s.load(Access { barrier, ..access }, &[reference])
-}
-
 fn refers_to(b: &mut Builder<'_>, site: &Site<'_>) -> Option<Value> {
-    let referent = referent(b, site.args[0], Barrier::None);
+    let access = Access::new(MemType::Ref, Reference::referent.offset() as i32, Location::Any);
+    let referent = b.s.load(access, &site.args[..1]);
     Some(b.s.boolean(Cond::Eq, referent, site.args[1]))
 }
 

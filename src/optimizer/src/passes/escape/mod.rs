@@ -166,8 +166,7 @@ impl<'a> Trial<'a> {
         let mut changed = false;
         for value in replacements.keys() {
             if names.contains(value) {
-                let node = &mut graph[value];
-                (node.op, node.args, node.state, node.block) = (Op::Virtual, Args::new(), None, Block::ENTRY);
+                graph.make_virtual(value);
                 changed = true;
             } else if replacements[value].is_some() {
                 graph.replace(value, replacements[value]);

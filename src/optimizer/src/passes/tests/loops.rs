@@ -2,10 +2,9 @@
 
 use expect_test::expect;
 
-use super::{BOUND, HOIST, LOWER, Pass, SIMPLIFY, SmallWorld, check};
-use crate::passes::{coarsen, flatten, strips, unswitch, vectorize};
-
-const CUT: Pass = |graph| strips::cut_long_loops(graph, &SmallWorld);
+use super::check;
+use crate::passes::Pass::*;
+use crate::simplify::Stage::Late;
 
 /// A loop that runs `trips` times while `i` is less than `limit`, and whose `body` computes `more` from `sum`.
 fn counting(ty: &str, trips: u32, limit: &str, body: &str) -> String {
@@ -29,7 +28,7 @@ fn counting(ty: &str, trips: u32, limit: &str, body: &str) -> String {
 #[test]
 fn a_long_loop_polls_between_strips() {
     check(
-        &[BOUND, CUT, SIMPLIFY],
+        &[Bound, Strips, Simplify(Late)],
         &counting("i32", 524_288, "n", "more:i32 = xor sum, i"),
         expect![[r#"
         b0(v0:ref, v1:i32, v2:i64) 1:
@@ -62,7 +61,7 @@ fn a_long_loop_polls_between_strips() {
 #[test]
 fn a_long_counter_becomes_an_offset_whose_checks_leave_the_strip() {
     let body = "guard.ult.intrinsic i, size @s0\n more:i32 = mul sum, 3";
-    let passes = [strips::narrow_counters, SIMPLIFY, HOIST, BOUND, SIMPLIFY];
+    let passes = [Narrow, Simplify(Late), Hoist, Bound, Simplify(Late)];
     check(
         &passes,
         &counting("i64", 100, "n", body),
@@ -108,7 +107,7 @@ fn a_long_counter_becomes_an_offset_whose_checks_leave_the_strip() {
 fn a_second_counter_is_checked_once_and_an_inequality_becomes_a_limit() {
     let before = counting("i32", 100, "n", "guard.ult.range_check sum, 500 @s0\n more:i32 = add sum, 2");
     check(
-        &[HOIST, SIMPLIFY],
+        &[Hoist, Simplify(Late)],
         &before.replace("branch.lt", "branch.ne"),
         expect![[r#"
         b0(v0:ref, v1:i32, v2:i64) 1:
@@ -138,7 +137,7 @@ fn a_second_counter_is_checked_once_and_an_inequality_becomes_a_limit() {
 fn a_small_loop_is_written_out() {
     let body = "x:i32 = load.i32.16.2.element_i32.none a, i\n more:i32 = add sum, x";
     check(
-        &[flatten::run, SIMPLIFY],
+        &[Flatten, Simplify(Late)],
         &counting("i32", 4, "3", body),
         expect![[r#"
         b0(v0:ref, v1:i32, v2:i64) 1:
@@ -156,7 +155,7 @@ fn a_small_loop_is_written_out() {
 fn a_conditional_sum_becomes_a_blend() {
     let body = "x:i32 = load.i8.16.0.element_i8.none a, i\n up:i32 = add sum, x\n more:i32 = select.le x, 0, sum, up";
     check(
-        &[BOUND, vectorize::run, SIMPLIFY],
+        &[Bound, Vectorize, Simplify(Late)],
         &counting("i32", 16, "16", body),
         expect![[r#"
         b0(v0:ref, v1:i32, v2:i64) 1:
@@ -209,7 +208,7 @@ fn an_invariant_branch_chooses_between_two_loops() {
         b6() 1:
           return x";
     check(
-        &[unswitch::run],
+        &[Unswitch],
         before,
         expect![[r#"
         b0(v0:i32) 1:
@@ -253,7 +252,7 @@ fn a_lock_is_kept_across_a_guard_and_a_store_is_not_made_twice() {
           monitor_exit a
           return";
     check(
-        &[coarsen::run, LOWER],
+        &[Coarsen, Lower],
         before,
         expect![[r#"
         b0(v0:ref, v1:i32) 1:

@@ -22,8 +22,7 @@ use crate::ir::Graph;
 
 pub(super) fn run(graph: &mut Graph) -> bool {
     let cfg = Cfg::compute(graph);
-    let innermost = cfg.loops.all.keys().filter(|&id| cfg.loops.all[id].is_innermost);
-    let counted: Vec<_> = innermost.filter_map(|id| CountedLoop::of(graph, &cfg, id)).collect();
+    let counted: Vec<_> = CountedLoop::all_innermost(graph, &cfg).collect();
     let plans: Vec<_> = counted.into_iter().filter_map(|counted| Plan::of(graph, &cfg, counted)).collect();
     plans.iter().for_each(|plan| rewrite::run(graph, &cfg, plan));
     !plans.is_empty()

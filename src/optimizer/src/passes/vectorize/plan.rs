@@ -145,7 +145,7 @@ impl Plan {
             Op::Unary(Unary::ZeroExtend) => Vector::ZeroExtend,
             Op::Unary(op) if operand == Some(lane) => Vector::Unary(lane, op),
             Op::Binary(Binary::Mul) if lane == MemType::I64 && item.args.iter().all(is_int) => Vector::MultiplyInts,
-            Op::Binary(op) if !is_shift(op) || cfg.is_invariant(graph, self.counted.id, item.args[1]) => {
+            Op::Binary(op) if !op.is_shift() || cfg.is_invariant(graph, self.counted.id, item.args[1]) => {
                 Vector::Binary(lane, op)
             }
             Op::Fma => Vector::Fma(lane),
@@ -240,8 +240,4 @@ fn choice(compared: MemType, cond: Cond) -> Option<Step> {
 
 fn is_associative(op: Binary) -> bool {
     matches!(op, Binary::Add | Binary::And | Binary::Or | Binary::Xor | Binary::Min | Binary::Max)
-}
-
-pub(super) fn is_shift(op: Binary) -> bool {
-    matches!(op, Binary::Shl | Binary::Shr | Binary::Ushr)
 }

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::body::Item;
-use super::plan::{Plan, Step, is_shift};
+use super::plan::{Plan, Step};
 use crate::analysis::Cfg;
 use crate::ir::{Access, Args, Binary, Block, Cond, Graph, MemType, Op, Part, Type, Unary, Value, Vector};
-use crate::passes::clone::{Substitution, block_like};
-use crate::passes::unroll::{copy_iteration, reduced_limit};
+use crate::passes::edits::clone::{Substitution, block_like};
+use crate::passes::edits::iterations::{copy_iteration, reduced_limit};
 
 /// The most vector instructions that the first loop may have.
 const BUDGET: usize = 32;
@@ -222,7 +222,7 @@ impl Rewrite<'_> {
     /// Appends what `item` does in the iterations that start `ahead` of the counter.
     fn add_step(&mut self, body: &Body, item: &Item, step: Step, ahead: i32) -> Value {
         let block = body.block;
-        let is_shifting = matches!(item.op, Op::Binary(op) if is_shift(op));
+        let is_shifting = matches!(item.op, Op::Binary(op) if op.is_shift());
         let data = item.data().iter().take(if is_shifting { 1 } else { usize::MAX });
         let mut data: Args = data.map(|&operand| self.in_lanes(body.vectors.value(operand))).collect();
         let further = |access: Access| Access { offset: access.offset + (ahead << access.shift), ..access };

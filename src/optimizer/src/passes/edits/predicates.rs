@@ -12,7 +12,7 @@ use crate::ir::{Binary, Cond, Graph, Op, Range, Reason, State, Type, Value};
 const FARTHEST_LONG: i64 = 1 << 61;
 const TRIPS_PER_COST: f32 = 2.5;
 
-pub(super) struct Predicates<'a> {
+pub struct Predicates<'a> {
     before: Preheader<'a>,
     cfg: &'a Cfg,
     counted: CountedLoop,

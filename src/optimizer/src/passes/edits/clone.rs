@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::ir::{Block, Graph, Node, State, Value};
 
 #[derive(Default)]
-pub(super) struct Substitution {
+pub struct Substitution {
     values: FxHashMap<Value, Value>,
     states: FxHashMap<State, State>,
 }
@@ -64,14 +64,14 @@ impl Substitution {
 }
 
 /// An empty block with parameters like those of `model`.
-pub(super) fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
+pub fn block_like(graph: &mut Graph, model: Block, frequency: f32) -> Block {
     let block = graph.add_block(frequency);
     graph[model].params.clone().into_iter().for_each(|param| _ = param_like(graph, block, param));
     block
 }
 
 /// A new parameter of `block`, of which as much is known as of `model`.
-pub(super) fn param_like(graph: &mut Graph, block: Block, model: Value) -> Value {
+pub fn param_like(graph: &mut Graph, block: Block, model: Value) -> Value {
     let param = graph.add_param(block, graph[model].ty);
     graph[param].stamp = graph[model].stamp;
     param

@@ -8,7 +8,7 @@ use crate::analysis::{Cfg, CountedLoop, ExitTest, Linear, Loop};
 use crate::ir::{Binary, Block, Cond, Graph, Reason, State, Type};
 
 /// Rewrites the first test of the loop that can be solved, and gives the loop as it then is.
-pub(super) fn count_loop(graph: &mut Graph, cfg: &Cfg, id: Loop, latch: Block, state: State) -> Option<CountedLoop> {
+pub fn count_loop(graph: &mut Graph, cfg: &Cfg, id: Loop, latch: Block, state: State) -> Option<CountedLoop> {
     let mut tests = ExitTest::all(graph, cfg, id, latch).into_iter();
     let (test, function, counted) = tests.find_map(|test| find_counter(graph, cfg, id, test))?;
     let mut before = Preheader { graph, block: counted.preheader };

@@ -6,21 +6,21 @@ use crate::ir::{Binary, Block, Cond, Graph, Op, Reason, State, Type, Unary, Valu
 use crate::world::World;
 
 /// Where a loop's poll is in its header. Only arithmetic that its state needs may come before it.
-pub(super) fn poll_of(graph: &Graph, header: Block) -> Option<usize> {
+pub fn poll_of(graph: &Graph, header: Block) -> Option<usize> {
     let is_arithmetic = |inst: Value| matches!(graph[inst].op, Op::Unary(_) | Op::Binary(Binary::Add));
     let position = graph[header].insts.iter().position(|&inst| !is_arithmetic(inst))?;
     (graph[graph[header].insts[position]].op == Op::Poll).then_some(position)
 }
 
 /// Appends the header's poll, if it has one, to the open block `to`.
-pub(super) fn copy_through_poll(graph: &mut Graph, header: Block, values: &mut Substitution, to: Block) {
+pub fn copy_through_poll(graph: &mut Graph, header: Block, values: &mut Substitution, to: Block) {
     for position in poll_of(graph, header).into_iter().flat_map(|poll| 0..=poll) {
         values.copy(graph, graph[header].insts[position], to);
     }
 }
 
 /// The state in which the interpreter would enter the loop, if its header still has the poll that tells.
-pub(super) fn entry_state(graph: &mut Graph, preheader: Block) -> Option<State> {
+pub fn entry_state(graph: &mut Graph, preheader: Block) -> Option<State> {
     let (header, jump) = (graph[preheader].succs[0], graph.terminator(preheader));
     let poll = poll_of(graph, header)?;
     let mut on_entry = Substitution::of(&graph[header].params, &graph[jump].args);
@@ -31,12 +31,12 @@ pub(super) fn entry_state(graph: &mut Graph, preheader: Block) -> Option<State> 
 }
 
 /// How often guards with this state and reason have failed.
-pub(super) fn failures(graph: &Graph, world: &dyn World, state: State, reason: Reason) -> u32 {
+pub fn failures(graph: &Graph, world: &dyn World, state: State, reason: Reason) -> u32 {
     world.trap_count(graph[state].method, graph[state].bci, reason)
 }
 
 /// Adds instructions to the end of a finished block. The next simplification folds most of them.
-pub(super) struct Preheader<'a> {
+pub struct Preheader<'a> {
     pub graph: &'a mut Graph,
     pub block: Block,
 }
