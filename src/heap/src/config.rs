@@ -44,8 +44,8 @@ pub struct Config {
     pub huge_pages: Option<bool>,
     /// Collect at every Nth allocation, with each kind of collection in turn.
     pub stress: Option<NonZeroU32>,
-    /// Check the heap before and after each pause.
-    pub verify: bool,
+    /// Check the heap before and after one in this many pauses.
+    pub verify: Option<NonZeroU32>,
 }
 
 impl Config {
@@ -67,7 +67,7 @@ impl Config {
             uncommit: true,
             huge_pages: None,
             stress: None,
-            verify: false,
+            verify: None,
         }
     }
 }

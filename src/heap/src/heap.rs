@@ -160,7 +160,7 @@ impl Heap {
     }
 
     pub(crate) fn free_region(&self, pool: &mut Pool, id: RegionId) {
-        if self.config.verify {
+        if self.config.verify.is_some() {
             // SAFETY: nothing refers to the region any more.
             unsafe { id.start().as_ptr::<u8>().write_bytes(POISON, self.space.region(id).used().get()) };
         }

@@ -35,10 +35,7 @@ impl fmt::Display for Source {
 }
 
 impl Heap {
-    pub(crate) fn verify_if_asked(&self, phase: &Phase) {
-        if !self.config.verify {
-            return;
-        }
+    pub(crate) fn verify(&self, phase: &Phase) {
         let mut verifier = Verifier {
             heap: self,
             remembered: if matches!(phase, Phase::Compacting(_)) { Rank::LAST_BATCH } else { Rank::YOUNG },

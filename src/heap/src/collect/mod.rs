@@ -30,6 +30,7 @@ const MOST_FUTILE_COLLECTIONS: u32 = 3;
 /// What only a pause reads and writes.
 pub struct Collector {
     pub policy: Policy,
+    pauses: u32,
     futile_collections: u32,
     /// If the heap runs out before this, the last full collection was futile.
     futile_until: Option<Instant>,
@@ -37,7 +38,7 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(policy: Policy) -> Collector {
-        Collector { policy, futile_collections: 0, futile_until: None }
+        Collector { policy, pauses: 0, futile_collections: 0, futile_until: None }
     }
 }
 
@@ -195,12 +196,18 @@ impl Pause<'_> {
     /// Does one collection, reports it, and returns how long it took.
     fn reported(&mut self, collect: impl FnOnce(&mut Self) -> Option<Collection>) -> Duration {
         let heap = self.heap;
-        heap.verify_if_asked(self.phase);
+        let verifies = heap.config.verify.is_some_and(|interval| self.collector.pauses % interval == 0);
+        self.collector.pauses = self.collector.pauses.wrapping_add(1);
+        if verifies {
+            heap.verify(self.phase);
+        }
         let (before, start) = (heap.usage(), Instant::now());
         let collection = collect(self);
         let duration = start.elapsed();
         if let Some(collection) = collection {
-            heap.verify_if_asked(self.phase);
+            if verifies {
+                heap.verify(self.phase);
+            }
             heap.report(Report {
                 number: 0,
                 collection,

@@ -10,5 +10,5 @@ use cortado_platform::Bytes;
 
 /// A heap of so many MiB that is checked around every collection.
 fn verified(mib: usize) -> Config {
-    Config { verify: true, ..Config::new(Bytes::mib(mib)) }
+    Config { verify: std::num::NonZeroU32::new(1), ..Config::new(Bytes::mib(mib)) }
 }

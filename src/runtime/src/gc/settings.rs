@@ -46,7 +46,7 @@ pub fn from_options() -> Result<Config, String> {
         uncommit: options.uncommit,
         huge_pages: options.use_transparent_huge_pages,
         stress: options.stress_gc.or(options.stress_safepoints).and_then(NonZeroU32::new),
-        verify: options.verify_heap,
+        verify: NonZeroU32::new(options.verify_heap_interval).filter(|_| options.verify_heap),
         ..defaults
     })
 }

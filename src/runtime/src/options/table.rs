@@ -109,6 +109,7 @@ options! {
         "HeapDumpGzipLevel" heap_dump_gzip_level: Live<u32> = Live::default(), "Compress that dump, from 1 (fast) to 9 (small)";
         "StressGC" stress_gc: Option<u32> = None, "Collect at every Nth allocation";
         "VerifyHeap" verify_heap: bool = false, "Check the heap before and after each collection";
+        "VerifyHeapInterval" verify_heap_interval: u32 = 1, "Check it around only one in this many pauses";
 
         // Threads and the runtime
         "ThreadStackSize" thread_stack_kib: u32 = 1024, "Stack of each Java thread, in KiB (-Xss)";
