@@ -20,6 +20,7 @@ mod link;
 mod method;
 mod profile;
 mod reclaim;
+pub mod remainder;
 pub mod services;
 mod stream;
 pub mod tiering;

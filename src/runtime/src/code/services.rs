@@ -153,24 +153,3 @@ pub extern "C" fn throw_abstract(t: &mut Thread, receiver: RawRef, method: Metho
     let receiver = receiver.get(t).map_or(method.holder(), Ref::class);
     _ = t.throw_abstract_method(receiver, method);
 }
-
-/// A leaf: `frem`, on bits.
-pub extern "C" fn float_remainder(dividend: u32, divisor: u32) -> u64 {
-    (f32::from_bits(dividend) % f32::from_bits(divisor)).to_bits().into()
-}
-
-/// A leaf: `drem`, on bits.
-pub extern "C" fn double_remainder(dividend: u64, divisor: u64) -> u64 {
-    remainder(f64::from_bits(dividend), f64::from_bits(divisor)).to_bits()
-}
-
-/// `drem`. Script engines use it on whole numbers, for which one division beats `fmod`'s loop over the bits.
-#[inline]
-pub fn remainder(dividend: f64, divisor: f64) -> f64 {
-    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let whole = |number: f64| Some(number as i64).filter(|&whole| number.abs() < EXACT && whole as f64 == number);
-    match whole(dividend).zip(whole(divisor)).and_then(|(dividend, divisor)| dividend.checked_rem(divisor)) {
-        Some(remainder) => (remainder as f64).copysign(dividend),
-        None => dividend % divisor,
-    }
-}

@@ -1,7 +1,7 @@
 //! Arithmetic on `float` and `double`, in SSE2.
 
 use cortado_classfile::BasicType::{self, Double, Int};
-use cortado_runtime::code::services;
+use cortado_runtime::code::remainder;
 use cortado_x64::Size::*;
 use cortado_x64::*;
 
@@ -26,7 +26,7 @@ pub fn remainder(t: &mut impl Tier, held: BasicType) {
     t.pop_to(held, RSI);
     t.pop_to(held, RDI);
     t.flush();
-    t.masm().call_leaf(pick(held, [services::float_remainder as *const (), services::double_remainder as *const ()]));
+    t.masm().call_leaf(pick(held, [remainder::of_float_bits as *const (), remainder::of_double_bits as *const ()]));
     t.push(held, RAX);
 }
 

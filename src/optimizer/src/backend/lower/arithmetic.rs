@@ -1,5 +1,6 @@
 //! Arithmetic on integers and floats.
 
+use cortado_runtime::code::remainder;
 use cortado_x64::{RAX, RCX, RDX};
 
 use super::{Draft, Lowerer};
@@ -126,11 +127,10 @@ impl Lowerer<'_> {
 
     fn float_binary(&mut self, value: Value, op: Binary, left: Value, right: Value) {
         match op {
-            Binary::Rem if self.graph[value].ty == Type::F64 => self.leaf_call(
-                value,
-                function!(|a: f64, b: f64| -> f64 { cortado_runtime::code::services::remainder(a, b) }),
-            ),
-            Binary::Rem => self.leaf_call(value, function!(|a: f32, b: f32| -> f32 { a % b })),
+            Binary::Rem if self.graph[value].ty == Type::F64 => {
+                self.leaf_call(value, function!(|a: f64, b: f64| -> f64 { remainder::of_doubles(a, b) }))
+            }
+            Binary::Rem => self.leaf_call(value, function!(|a: f32, b: f32| -> f32 { remainder::of_floats(a, b) })),
             Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => {
                 let mut draft = Draft::new(Kind::Binary(op), [self.register(left)]);
                 self.add_source(&mut draft, right, Need::RegisterOrMemory);
