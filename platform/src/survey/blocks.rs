@@ -29,7 +29,19 @@ impl Blocks {
     ///
     /// # Safety
     /// `block` is null or a live block from `malloc`.
+    #[inline]
     pub unsafe fn reallocate(&self, block: *mut c_void, size: Bytes) -> *mut c_void {
+        if block.is_null() && size < Bytes::PAGE {
+            // SAFETY: it takes any size.
+            return unsafe { libc::malloc(size.get()) };
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.reallocate_recorded(block, size) }
+    }
+
+    /// # Safety
+    /// As for [`Blocks::reallocate`].
+    unsafe fn reallocate_recorded(&self, block: *mut c_void, size: Bytes) -> *mut c_void {
         // SAFETY: the caller's promise.
         let (old_size, new) = unsafe { (self.forget(block), libc::realloc(block, size.get())) };
         match (new.is_null(), old_size) {
@@ -44,6 +56,7 @@ impl Blocks {
     ///
     /// # Safety
     /// As for [`Blocks::reallocate`].
+    #[inline]
     pub unsafe fn free(&self, block: *mut c_void) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -61,6 +74,7 @@ impl Blocks {
 
     /// # Safety
     /// As for [`Blocks::reallocate`].
+    #[inline]
     unsafe fn forget(&self, block: *mut c_void) -> Option<Bytes> {
         // SAFETY: the caller's promise.
         let is_large = !block.is_null() && unsafe { libc::malloc_usable_size(block) } >= Bytes::PAGE.get();

@@ -26,6 +26,8 @@ static METADATA_ALLOWED: AtomicUsize = AtomicUsize::new(Bytes::mib(3).get());
 /// What threads and native blocks have taken since a look last found room.
 static TAKEN: AtomicUsize = AtomicUsize::new(0);
 
+/// Whether the process may run out of memory before the machine does.
+static IS_LIMITED: LazyLock<bool> = LazyLock::new(|| CONTAINER_LIMIT.is_some() || may_be_refused());
 static CONTAINER_LIMIT: LazyLock<Option<Bytes>> =
     LazyLock::new(|| Some(memory()).filter(|&limit| limit < machine::host_memory()));
 
@@ -77,11 +79,14 @@ pub(super) fn before_more_metadata(t: &mut Thread) -> Throws<()> {
     Ok(())
 }
 
+#[inline]
 fn before_taking(t: &mut Thread, consumer: Consumer, size: Bytes) -> Throws<()> {
     let counted = size.min(STEP).get();
-    if (CONTAINER_LIMIT.is_none() && !may_be_refused()) || TAKEN.fetch_add(counted, Relaxed) + counted < STEP.get() {
-        return Ok(());
-    }
+    let is_due = *IS_LIMITED && TAKEN.fetch_add(counted, Relaxed) + counted >= STEP.get();
+    if is_due { make_room(t, consumer, size) } else { Ok(()) }
+}
+
+fn make_room(t: &mut Thread, consumer: Consumer, size: Bytes) -> Throws<()> {
     if lack(consumer, size).is_some() {
         reclaim(t);
         require_room(t, consumer, size)?;
@@ -96,6 +101,7 @@ pub fn before_thread_start(t: &mut Thread) -> Throws<()> {
 }
 
 /// Before Java code allocates a direct buffer or another block outside the heap.
+#[inline]
 pub fn before_native_block(t: &mut Thread, size: Bytes) -> Throws<()> {
     before_taking(t, Consumer::NativeBlocks, size)
 }

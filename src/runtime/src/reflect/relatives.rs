@@ -10,7 +10,8 @@ impl Class {
     /// The row of its own `InnerClasses` attribute that describes this class.
     pub fn as_inner_class(&self) -> Option<InnerClass<'static>> {
         let file = self.file()?;
-        file.inner_classes().find(|row| file.pool().class_name(row.inner) == file.name())
+        let (pool, name) = (file.pool(), file.name());
+        file.inner_classes().find(|row| pool.class_name(row.inner) == name)
     }
 }
 
