@@ -71,7 +71,6 @@ fn low_reservations_never_overlap() {
     let [first, second] = [(); 2].map(|()| Reservation::low(TEST, Bytes::mib(100)).unwrap());
     assert!(first.end().max(second.end()) <= LOW_LIMIT);
     assert!(!first.contains(second.base()) && !second.contains(first.base()));
-    assert_eq!(Reservation::at(TEST, first.base(), Bytes::PAGE).unwrap_err().kind(), ErrorKind::AlreadyExists);
 }
 
 #[test]
@@ -89,8 +88,6 @@ fn published_code_runs_from_unwritable_pages() {
         code.write(code.base(), &[0xb8, 42, 0, 0, 0, 0xc3]);
         code.drop_alias_pages();
         assert_eq!(std::mem::transmute::<Addr, extern "C" fn() -> i32>(code.base())(), 42);
-        code.discard(code.base(), Bytes::PAGE).unwrap();
-        assert_eq!(code.base().read::<u8>(), 0);
     }
 }
 

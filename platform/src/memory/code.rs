@@ -86,16 +86,6 @@ impl CodeMapping {
         let _ = unsafe { self.writable.advise(self.writable.base(), self.size(), Advice::LinuxDontNeed) };
     }
 
-    /// Gives whole pages of dead code back to the system.
-    ///
-    /// # Safety
-    /// No thread may run or read those pages before they are written again.
-    pub unsafe fn discard(&self, start: Addr, size: Bytes) -> io::Result<()> {
-        assert!(start.is_aligned(Bytes::PAGE) && size.is_aligned(Bytes::PAGE), "only whole pages can be given back");
-        // SAFETY: the caller's promise.
-        unsafe { self.writable.advise(self.alias(start), size, Advice::LinuxRemove) }
-    }
-
     fn alias(&self, executable: Addr) -> Addr {
         self.writable.base() + (executable - self.base())
     }

@@ -64,11 +64,6 @@ impl Reservation {
         Ok(Reservation::over(Mapping::low(owner, size, MapFlags::PRIVATE)?.named(owner)))
     }
 
-    /// Reserves `size` at exactly `base`, or fails if something is there already.
-    pub fn at(owner: Owner, base: Addr, size: Bytes) -> io::Result<Reservation> {
-        Ok(Reservation::over(Mapping::at(owner, base, size, MapFlags::PRIVATE)?.named(owner)))
-    }
-
     /// Commits `size` and never touches it. While it is held, no other commit can take the last of the memory.
     pub fn hold(size: Bytes) -> io::Result<Reservation> {
         let margin = Reservation::new(Owner("commit margin"), size, Bytes::PAGE)?;

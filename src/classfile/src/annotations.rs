@@ -30,9 +30,7 @@ vm_annotations! {
     DONT_INLINE = 7 b"Ljdk/internal/vm/annotation/DontInline;";
     CONTENDED = 8 b"Ljdk/internal/vm/annotation/Contended;";
     RESERVED_STACK_ACCESS = 9 b"Ljdk/internal/vm/annotation/ReservedStackAccess;";
-    INTRINSIC_CANDIDATE = 10 b"Ljdk/internal/vm/annotation/IntrinsicCandidate;";
-    INJECTED_PROFILE = 11 b"Ljava/lang/invoke/InjectedProfile;";
-    VALUE_BASED = 12 b"Ljdk/internal/ValueBased;";
+
 }
 
 impl VmAnnotations {
