@@ -3,7 +3,7 @@
 use cortado_classfile::BasicType;
 use cortado_runtime::debugging::{self, Event};
 use cortado_runtime::native::{Env, JObject, ReferenceKind, to_java};
-use cortado_runtime::object::FieldType;
+use cortado_runtime::object::JavaType;
 use cortado_runtime::{FieldRef, Ref, Thread, Value};
 
 use crate::abi::{self, Failure, Output, Returned, Settled, from_native};
@@ -21,7 +21,7 @@ unsafe fn holder<const STATIC: bool>(t: &Thread, object: JObject, field: FieldRe
 /// # Safety
 /// `holder` has this field, whose type is `T`.
 #[inline(always)]
-unsafe fn read_primitive<T: FieldType>(holder: Ref<'_>, field: FieldRef) -> u64 {
+unsafe fn read_primitive<T: JavaType>(holder: Ref<'_>, field: FieldRef) -> u64 {
     let (holder, offset) = (holder.raw(), field.offset as usize);
     // SAFETY: the caller's promise.
     unsafe {
@@ -36,8 +36,8 @@ unsafe fn read_primitive<T: FieldType>(holder: Ref<'_>, field: FieldRef) -> u64 
 }
 
 /// The function for the table. Only in a VM that can be debugged does it look for a watch on the field.
-pub fn getter<T: FieldType, const STATIC: bool>() -> *const () {
-    unsafe extern "C" fn watched<T: FieldType, const STATIC: bool>(
+pub fn getter<T: JavaType, const STATIC: bool>() -> *const () {
+    unsafe extern "C" fn watched<T: JavaType, const STATIC: bool>(
         env: Env,
         object: JObject,
         field: FieldRef,
@@ -51,8 +51,8 @@ pub fn getter<T: FieldType, const STATIC: bool>() -> *const () {
     if debugging::is_debuggable() { watched::<T, STATIC> as *const () } else { get::<T, STATIC> as *const () }
 }
 
-pub fn setter<T: FieldType, const STATIC: bool>() -> *const () {
-    unsafe extern "C" fn watched<T: FieldType, const STATIC: bool>(
+pub fn setter<T: JavaType, const STATIC: bool>() -> *const () {
+    unsafe extern "C" fn watched<T: JavaType, const STATIC: bool>(
         env: Env,
         object: JObject,
         field: FieldRef,
@@ -87,7 +87,7 @@ unsafe fn report(env: Env, object: JObject, field: FieldRef, new: Option<u64>) {
 }
 
 /// Libraries read their native handle from a field at every call, so the usual case makes no call and needs no frame.
-unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
+unsafe extern "C" fn get<T: JavaType, const STATIC: bool>(env: Env, object: JObject, field: FieldRef) -> Returned {
     // SAFETY: JNI's callers pass their own JNIEnv, and an object that has this field, with this type.
     unsafe {
         let t = env.thread();
@@ -104,7 +104,7 @@ unsafe extern "C" fn get<T: FieldType, const STATIC: bool>(env: Env, object: JOb
 }
 
 #[inline(never)]
-unsafe extern "C" fn get_in_general<T: FieldType, const STATIC: bool>(
+unsafe extern "C" fn get_in_general<T: JavaType, const STATIC: bool>(
     env: Env,
     object: JObject,
     field: FieldRef,
@@ -127,7 +127,7 @@ unsafe extern "C" fn get_in_general<T: FieldType, const STATIC: bool>(
 }
 
 /// The value is in one of the last two parameters, by its type.
-unsafe extern "C" fn set<T: FieldType, const STATIC: bool>(
+unsafe extern "C" fn set<T: JavaType, const STATIC: bool>(
     env: Env,
     object: JObject,
     field: FieldRef,

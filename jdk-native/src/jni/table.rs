@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 
 use cortado_classfile::BasicType;
 use cortado_runtime::native::Env;
-use cortado_runtime::object::{FieldType, Object};
+use cortado_runtime::object::{JavaType, Object};
 
 use super::calls::{self, ValueArray};
 use super::row::Dispatch::{Construct, Nonvirtual, Static, Virtual};

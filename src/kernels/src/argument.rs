@@ -10,7 +10,7 @@ use cortado_heap::ObjRef;
 use cortado_heap::layout::{ARRAY_ELEMENTS_OFFSET, ARRAY_LENGTH_OFFSET};
 use cortado_platform::signal::catch_bus_error;
 use cortado_runtime::jdk::JdkField;
-use cortado_runtime::object::{FieldType, Object};
+use cortado_runtime::object::{JavaType, Object};
 
 /// What a kernel returns to leave the call to the method. Any real result has its upper half clear.
 pub const DECLINED: u64 = u64::MAX;
@@ -76,7 +76,7 @@ impl Instance {
 
     /// The field, which the object's class must have.
     #[inline]
-    pub fn field<T: FieldType + Pod>(self, field: &JdkField<T>) -> Option<&'static mut T> {
+    pub fn field<T: JavaType + Pod>(self, field: &JdkField<T>) -> Option<&'static mut T> {
         // SAFETY: each kernel names only fields of the classes that its method's descriptor does.
         self.0.map(|object| unsafe { &mut *object.field(field.offset()) })
     }

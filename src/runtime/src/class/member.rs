@@ -10,7 +10,7 @@ use cortado_classfile::{AccessFlags, BasicType, Code, FieldInfo, MethodInfo, VmA
 use super::{Class, ClassRef, Signature};
 use crate::linking::ConstantPool;
 use crate::metadata::{Low, compare_by_address};
-use crate::object::{FieldOf, FieldType};
+use crate::object::{FieldOf, JavaType};
 use crate::{Ref, Text, jdk};
 
 pub type FieldRef = &'static Field;
@@ -87,7 +87,7 @@ impl Field {
 }
 
 // SAFETY: the object and the type are checked.
-unsafe impl<T: FieldType> FieldOf<T> for Field {
+unsafe impl<T: JavaType> FieldOf<T> for Field {
     fn offset_in(&self, object: Ref<'_>) -> usize {
         let holder = self.holder();
         let has_it =

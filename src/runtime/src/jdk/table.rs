@@ -9,7 +9,7 @@ use cortado_classfile::BasicType;
 
 use super::release;
 use crate::metadata::AtomicLow;
-use crate::object::{FieldOf, FieldType};
+use crate::object::{FieldOf, JavaType};
 use crate::{Arg, Class, ClassRef, Handle, Loader, Method, MethodRef, Ref, Thread, Throws, Value, fatal};
 
 /// A class of the boot loader.
@@ -100,7 +100,7 @@ impl Member {
     }
 }
 
-impl<T: FieldType> JdkField<T> {
+impl<T: JavaType> JdkField<T> {
     pub const fn new(member: Member) -> JdkField<T> {
         JdkField { member, offset: AtomicU32::new(0), holds: PhantomData }
     }
@@ -132,7 +132,7 @@ impl<T: FieldType> JdkField<T> {
 
 // SAFETY: the offset is that of a field of this type. The VM uses a row only on objects that it has made itself, or
 // whose class the JDK's own signatures guarantee; test builds check that.
-unsafe impl<T: FieldType> FieldOf<T> for JdkField<T> {
+unsafe impl<T: JavaType> FieldOf<T> for JdkField<T> {
     #[inline]
     fn offset_in(&self, object: Ref<'_>) -> usize {
         let Member { holder, name, .. } = self.member;
@@ -210,7 +210,7 @@ macro_rules! jdk_table {
         #[allow(non_snake_case, non_upper_case_globals, unused_imports)]
         pub mod $class {
             use $crate::jdk::{JdkClass, JdkField, JdkMethod, Member};
-            use $crate::object::{FieldType, Object};
+            use $crate::object::{JavaType, Object};
 
             pub static CLASS: JdkClass = JdkClass::new($path, &[$($crate::jdk::jdk_table!(@injected $kind $row $what)),*]);
             $($crate::jdk::jdk_table!(@row $(#[$row_doc])* $kind $row $what Member {
@@ -223,7 +223,7 @@ macro_rules! jdk_table {
         pub(super) static CLASSES: &[&$crate::jdk::JdkClass] = &[$(&$class::CLASS),*];
     };
     (@first $first:expr $(, $rest:expr)?) => { $first };
-    (@injected injected $row:ident $type:ty) => { Some((stringify!($row), <$type as FieldType>::TYPE)) };
+    (@injected injected $row:ident $type:ty) => { Some((stringify!($row), <$type as JavaType>::TYPE)) };
     (@injected $kind:ident $row:ident $what:tt) => { None };
     (@row $(#[$doc:meta])* method $row:ident $descriptor:literal $member:expr) => {
         $(#[$doc])* pub static $row: JdkMethod = JdkMethod::new($member, $descriptor);

@@ -17,4 +17,4 @@ pub(crate) use mirror::{create_early_mirrors, create_mirror, mirrored_class};
 pub use mirror::{mirror_size, static_references};
 pub use reference::{FieldOf, Ref};
 pub use string::Chars;
-pub use value::{Arg, FieldType, Object, Primitive, Value};
+pub use value::{Arg, JavaType, Object, Primitive, Value};

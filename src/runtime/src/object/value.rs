@@ -6,17 +6,17 @@ use super::{Handle, Ref};
 use crate::Thread;
 
 /// What a field may hold.
-pub trait FieldType {
+pub trait JavaType {
     const TYPE: BasicType;
 }
 
 /// A Java primitive, as the Rust type of the same size. `char` is `u16`, and `u8` is a second view of `byte`.
-pub trait Primitive: FieldType + Copy + 'static {}
+pub trait Primitive: JavaType + Copy + 'static {}
 
 /// Stands for any reference type.
 pub enum Object {}
 
-impl FieldType for Object {
+impl JavaType for Object {
     const TYPE: BasicType = BasicType::Reference;
 }
 
@@ -42,7 +42,7 @@ pub enum Value {
 
 macro_rules! primitives {
     ($($rust:ty: $java:ident as $variant:ident,)*) => {$(
-        impl FieldType for $rust {
+        impl JavaType for $rust {
             const TYPE: BasicType = BasicType::$java;
         }
 

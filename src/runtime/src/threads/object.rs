@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use crate::Ref;
 use crate::jdk::JdkField;
 use crate::jdk::threads::{FieldHolder, JavaThread, VirtualThread};
-use crate::object::{FieldType, Object};
+use crate::object::{JavaType, Object};
 
 /// The values of `threadStatus`, which are made of JVMTI's state bits.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -32,7 +32,7 @@ static PRIORITY: Moved<i32> = Moved(&JavaThread::priority, &FieldHolder::priorit
 static STACK_SIZE: Moved<i64> = Moved(&JavaThread::stackSize, &FieldHolder::stackSize);
 static GROUP: Moved<Object> = Moved(&JavaThread::group, &FieldHolder::group);
 
-impl<T: FieldType> Moved<T> {
+impl<T: JavaType> Moved<T> {
     /// A virtual thread has no holder, nor has one whose constructor has not got that far.
     #[inline]
     fn locate<'t>(&self, thread: Ref<'t>) -> Option<(Ref<'t>, &'static JdkField<T>)> {
