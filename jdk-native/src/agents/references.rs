@@ -69,7 +69,7 @@ pub fn walk<'t>(
     mut visit: impl FnMut(Edge<'t>) -> Verdict,
     mut open: impl FnMut(Ref<'t>) -> Verdict,
 ) {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     let mut pending = Vec::from_iter(start);
     let mut seen: FxHashSet<ObjRef> = start.iter().map(|object| object.raw()).collect();
     let mut goes_on_after = |edge: Edge<'t>, pending: &mut Vec<Ref<'t>>| {

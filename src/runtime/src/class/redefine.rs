@@ -66,7 +66,7 @@ pub fn redefine(t: &mut Thread, changes: Vec<(ClassRef, Option<Vec<u8>>)>) -> Re
         changes.into_iter().map(|(class, bytes)| Version::prepare(t, class, bytes)).collect::<Result<_, _>>()?;
     speculation::allow_redefinition(t);
     stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
+        let t = world.caller();
         let mut replaced = Vec::new();
         for Version { class, pool, starting_point, methods, added } in versions {
             for (original, successor) in methods {

@@ -142,7 +142,7 @@ type Outcome = Result<(), Denial>;
 
 fn change(t: &mut Thread, point: Point, edit: impl FnOnce(&Thread, &mut Vec<Request>) -> Outcome) -> Outcome {
     stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
+        let t = world.caller();
         REQUESTS.lock().edit(point, |list| edit(t, list))?;
         let methods = match point {
             Point::Break(id, _) => id.holder().bodies().filter(|body| body.id() == id).collect(),

@@ -130,7 +130,7 @@ pub(super) fn edit_own<R>(t: &Thread, edit: impl FnOnce(&mut Record) -> R) -> Op
 /// Changes any records, with the world stopped.
 pub(super) fn edit_all(t: &mut Thread, edit: impl FnOnce(&Thread, &mut Records)) {
     stop_the_world(Some(t), |world| {
-        let (t, records) = (world.stopper().expect("the caller is a Java thread"), &mut *RECORDS.lock());
+        let (t, records) = (world.caller(), &mut *RECORDS.lock());
         edit(t, records);
         records.by_id.retain(|_, record| !record.is_blank());
         world.threads().for_each(|host| records.summarize(t, host));

@@ -24,7 +24,7 @@ pub fn traces(t: &mut Thread, threads: &[Handle], most: usize) -> Vec<(i32, Vec<
     stop_the_world(Some(t), |world| {
         let look = |thread: &Handle| match Subject::find(world, thread) {
             Some(subject) => (subject.state(), locations(&subject, most)),
-            None => (lifeless_state(thread.get(world.stopper().expect("the caller is a Java thread"))), Vec::new()),
+            None => (lifeless_state(thread.get(world.caller())), Vec::new()),
         };
         threads.iter().map(look).collect()
     })

@@ -22,7 +22,7 @@ pub(super) struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// `None` if the thread is not alive.
     pub fn find(world: &World<'a>, thread: &Handle) -> Option<Subject<'a>> {
-        let t = world.stopper().expect("the caller is a Java thread");
+        let t = world.caller();
         let thread = Some(thread.get(t)).filter(|&it| is_alive(it))?;
         if !object::is_virtual(thread) {
             return Some(Subject { t, thread, host: Some(world.find(thread)?), frozen: None });

@@ -97,7 +97,7 @@ pub fn snapshots(t: &mut Thread, which: Option<&[Handle]>, most_frames: usize) -
 }
 
 pub(super) fn snapshots_in(world: &World<'_>, which: Option<&[Handle]>, most_frames: usize) -> Vec<Option<Snapshot>> {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     let holders = monitors::holders(world);
     let mut held = FxHashMap::<u64, Vec<ObjRef>>::default();
     holders.iter().for_each(|(&object, holder)| held.entry(holder.life.serial).or_default().push(object));
@@ -209,7 +209,7 @@ pub fn activity(t: &mut Thread, thread: &Handle) -> Option<(Status, Activity, Op
 }
 
 pub(super) fn activity_in(world: &World<'_>, object: Ref<'_>) -> Option<(Status, Activity, Option<Handle>)> {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     if !object::is_virtual(object) {
         let snapshot = Snapshot::new(t, world.find(object)?, usize::MAX)?;
         return Some((snapshot.status, snapshot.activity, None));

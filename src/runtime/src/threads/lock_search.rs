@@ -30,7 +30,7 @@ fn may_wait_for_lock(thread: Ref<'_>) -> bool {
 /// Adds the virtual threads that wait for a lock to the snapshots of the platform threads, and names them as the
 /// owners of the monitors that their frames hold.
 pub(super) fn add_waiting_virtual_threads(world: &World<'_>, all: &mut Vec<Snapshot>) {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     let mut waiting = Vec::new();
     gc::for_each_reachable(world, |it| {
         waiting.extend((VirtualThread::CLASS.is(it.class()) && may_wait_for_lock(it)).then_some(it))

@@ -29,6 +29,11 @@ impl<'a> World<'a> {
         self.stopper
     }
 
+    /// The stopper, for work that only Java threads do.
+    pub fn caller(&self) -> &'a Thread {
+        self.stopper.expect("a Java thread stopped the world")
+    }
+
     /// The thread of a `java.lang.Thread` that is a live platform thread.
     pub fn find(&self, object: Ref<'_>) -> Option<&'a Thread> {
         self.registry.find(object)

@@ -70,7 +70,7 @@ fn put_value(bytes: &mut Vec<u8>, object: Ref<'_>, field: FieldRef) {
 }
 
 pub fn write<'w>(world: &World<'w>, out: &'w mut dyn Write) -> io::Result<()> {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     let (names, classes) = Default::default();
     let mut dump = Dump { t, out: Writer::start(out)?, names, classes, frame_count: 0 };
     let mut classes = Vec::new();
