@@ -173,7 +173,7 @@ fn visit(
 ) -> Status {
     let class = class.as_ref().map(|mirror| mirror.get(t).as_class().ok_or(Error::INVALID_CLASS)).transpose()?;
     stop_the_world(Some(t), |world| {
-        work(world, &Visitor { t: world.stopper().expect("the caller is a Java thread"), agent, filter, class, data });
+        work(world, &Visitor { t: world.caller(), agent, filter, class, data });
     });
     Ok(())
 }

@@ -30,7 +30,6 @@ vm_annotations! {
     DONT_INLINE = 7 b"Ljdk/internal/vm/annotation/DontInline;";
     CONTENDED = 8 b"Ljdk/internal/vm/annotation/Contended;";
     RESERVED_STACK_ACCESS = 9 b"Ljdk/internal/vm/annotation/ReservedStackAccess;";
-
 }
 
 impl VmAnnotations {

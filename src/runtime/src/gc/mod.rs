@@ -127,7 +127,7 @@ pub fn collect(t: &mut Thread, cause: Cause) {
 
 /// Visits each reachable object once. A Java thread has stopped the world.
 pub fn for_each_reachable<'w>(world: &threads::World<'w>, mut visit: impl FnMut(Ref<'w>)) {
-    let t = world.stopper().expect("the caller is a Java thread");
+    let t = world.caller();
     // SAFETY: nothing moves while the world is stopped.
     host::with_stacks(world, || heap().for_each_reachable(|object| visit(unsafe { Ref::new(t, object) })));
 }
@@ -135,7 +135,7 @@ pub fn for_each_reachable<'w>(world: &threads::World<'w>, mut visit: impl FnMut(
 /// Every reachable object that `is_wanted`. The world is stopped for the whole search.
 pub fn find_objects(t: &mut Thread, is_wanted: impl Fn(Ref<'_>) -> bool) -> Vec<Handle> {
     threads::stop_the_world(Some(t), |world| {
-        let t = world.stopper().expect("the caller is a Java thread");
+        let t = world.caller();
         let mut found = Vec::new();
         for_each_reachable(world, |object| found.extend(is_wanted(object).then_some(object)));
         found.into_iter().map(|object| object.root(t)).collect()
