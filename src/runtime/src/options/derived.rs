@@ -38,7 +38,7 @@ impl Options {
     /// The processors that the VM and the program are to count on.
     pub fn processors(&self) -> usize {
         let available = if self.use_container_support { machine::processors } else { machine::host_processors };
-        self.active_processor_count.map_or_else(available, |count| count as usize)
+        if self.active_processor_count > 0 { self.active_processor_count as usize } else { available() }
     }
 
     /// How many frames a stack trace keeps.

@@ -22,7 +22,6 @@ const SYNONYMS: &[(&str, &str)] = &[
     ("+VerifyBeforeGC", "-XX:+VerifyHeap"),
     ("+VerifyAfterGC", "-XX:+VerifyHeap"),
     ("-UseCompiler", "-Xint"),
-    ("ActiveProcessorCount=-1", "-XX:ActiveProcessorCount=0"),
     ("-BytecodeVerificationRemote", "-Xverify:none"),
     ("+BytecodeVerificationLocal", "-Xverify:all"),
     ("+PrintNMTStatistics", "-XX:+PrintMapsAtExit"),

@@ -25,20 +25,10 @@ impl Options {
             self.baseline_threshold.get_or_insert(0);
         }
         // HotSpot reads a zero in these as "not chosen".
-        for size in [
-            &mut self.initial_heap_size,
-            &mut self.min_heap_size,
-            &mut self.pretenure_size_threshold,
-            &mut self.max_direct_memory_size,
-        ] {
+        for size in [&mut self.initial_heap_size, &mut self.min_heap_size, &mut self.pretenure_size_threshold] {
             size.take_if(|size| size.get() == 0);
         }
-        for count in [
-            &mut self.parallel_gc_threads,
-            &mut self.active_processor_count,
-            &mut self.stress_gc,
-            &mut self.stress_deoptimization,
-        ] {
+        for count in [&mut self.parallel_gc_threads, &mut self.stress_gc, &mut self.stress_deoptimization] {
             count.take_if(|count| *count == 0);
         }
         match first_conflict(&self) {
@@ -66,7 +56,6 @@ fn first_conflict(o: &Options) -> Option<&'static str> {
         ),
         (percentages.iter().any(|share| !(0.0..=100.0).contains(share)), "A RAM percentage must be from 0 to 100"),
         (collectors.into_iter().filter(|&chosen| chosen).count() > 1, "Multiple garbage collectors selected"),
-        (o.active_processor_count > Some(i32::MAX as u32), "ActiveProcessorCount must fit an int"),
         (o.max_direct_memory_size > Some(Bytes::new(i64::MAX as usize)), "MaxDirectMemorySize must fit a long"),
         (o.survivor_ratio == Some(0), "SurvivorRatio must be at least 1"),
         (o.max_tenuring_threshold > Some(16), "MaxTenuringThreshold must be from 0 to 16"),

@@ -90,7 +90,7 @@ options! {
         "Uncommit" uncommit: bool = true, "Give free heap regions back to the system";
         "CommitLimit" commit_limit: Option<Bytes> = None, "Make commits fail past this total, as if memory had run out";
         "UseContainerSupport" use_container_support: bool = true, "Respect the limits of the control group";
-        "ActiveProcessorCount" active_processor_count: Option<u32> = None, "Processors to assume";
+        "ActiveProcessorCount" active_processor_count: i32 = -1, "Processors to assume, if above zero";
 
         // Collector
         "UseSerialGC" use_serial_gc: bool = false, "Collect with one worker and no concurrency";

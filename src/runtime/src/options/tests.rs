@@ -65,7 +65,7 @@ fn refusals_say_what_is_wrong() {
     assert!(refusal("-XX:LoopUnrollLimit=deep").contains("a number"));
     assert!(refusal("-Xms2g -Xmx1g").contains("larger value"));
     assert!(refusal("-XX:JNIErrors=ignore").ends_with(r#"expected one of "stop", "continue", "throw""#));
-    assert!(refusal("-XX:ActiveProcessorCount=3g").contains("fit an int"));
+    assert!(refusal("-XX:ActiveProcessorCount=3g").contains("a number"));
     assert!(refusal("-XX:MaxDirectMemorySize=0x8000000000000000").contains("fit a long"));
     assert!(refusal("-Xlog:gc:file=log::filecount=99999999999").starts_with("Invalid -Xlog option"));
     assert!(refusal("-Dp='open").contains("unmatched quote"));
@@ -111,8 +111,10 @@ fn flags_report_value_and_origin() {
 }
 
 #[test]
-fn a_processor_count_of_minus_one_leaves_it_to_the_machine() {
+fn a_processor_count_below_one_leaves_it_to_the_machine() {
     assert_eq!(parse("-XX:ActiveProcessorCount=777").unwrap().processors(), 777);
-    let options = parse("-XX:ActiveProcessorCount=777 -XX:ActiveProcessorCount=-1").unwrap();
-    assert_eq!(options.processors(), Options::default().processors());
+    for count in [0, -1, i32::MIN] {
+        let options = parse(&format!("-XX:ActiveProcessorCount=777 -XX:ActiveProcessorCount={count}")).unwrap();
+        assert_eq!(options.processors(), Options::default().processors());
+    }
 }

@@ -66,6 +66,11 @@ pub fn parse_size(text: &str) -> Option<usize> {
     usize::from_str_radix(digits, radix).ok()?.checked_mul(1 << shift)
 }
 
+fn parse_int(text: &str) -> Option<i32> {
+    let (sign, size) = text.strip_prefix('-').map_or((1, text), |size| (-1, size));
+    i32::try_from(sign * i64::try_from(parse_size(size)?).ok()?).ok()
+}
+
 macro_rules! scalar_values {
     ($($type:ty, $kind:literal, $zero:expr, $parse:expr, $show:expr;)*) => {$(
         impl Value for $type {
@@ -100,6 +105,7 @@ macro_rules! scalar_values {
 scalar_values! {
     bool, "bool", false, |text: &str| text.parse().ok(), bool::to_string;
     u32, "uint", 0, |text| u32::try_from(parse_size(text)?).ok(), u32::to_string;
+    i32, "int", 0, parse_int, i32::to_string;
     Bytes, "size_t", Bytes::new(0), |text| parse_size(text).map(Bytes::new), |size: &Bytes| size.get().to_string();
     f64, "double", 0.0, |text: &str| text.parse().ok().filter(|n: &f64| n.is_finite()), |n| format!("{n:.6}");
 }
