@@ -203,7 +203,7 @@ impl<'a> Hoisting<'a> {
 
     /// Makes sure before the loop that `object` can be accessed there. A check that is needless folds away later.
     fn require_non_null(&mut self, object: Value, risk: Option<Daring>) -> bool {
-        if self.tested.contains(object) {
+        if self.tested.contains(self.graph.resolve(object)) {
             return false;
         }
         let node = &self.graph[object];

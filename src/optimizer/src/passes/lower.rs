@@ -65,13 +65,19 @@ fn drop_overwritten_stores(graph: &mut Graph, block: Block) -> bool {
     const MOST_REMEMBERED: usize = 16;
     let (mut later, mut dropped) = (Vec::<(Value, Access)>::new(), Vec::new());
     for &inst in graph[block].insts.iter().rev() {
-        match (graph[inst].op, &graph[inst].args[..]) {
+        let (op, args) = (graph[inst].op, &graph[inst].args[..]);
+        if matches!((op, args), (Op::Store(access), &[object, _]) if later.contains(&(object, access))) {
+            dropped.push(inst);
+            continue;
+        }
+        // It may publish an object with final fields, and whoever reads those must see the earlier stores (JLS 17.5).
+        let is_object = |&value: &Value| graph[value].ty == Type::Ref && !graph[value].op.floats();
+        if matches!(op, Op::Store(_)) && args.last().is_some_and(is_object) {
+            later.clear();
+        }
+        match (op, args) {
             (Op::Store(access @ Access { location: Location::Field(_), barrier: Barrier::None, .. }), &[object, _]) => {
-                if later.contains(&(object, access)) {
-                    dropped.push(inst);
-                } else if later.len() < MOST_REMEMBERED {
-                    later.push((object, access));
-                }
+                later.extend((later.len() < MOST_REMEMBERED).then_some((object, access)));
             }
             (Op::Load(read) | Op::Store(read), _)
                 if matches!(read.location, Location::Field(_) | Location::Element(_)) =>

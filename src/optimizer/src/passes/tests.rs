@@ -406,6 +406,28 @@ fn an_object_is_allocated_only_on_the_cold_path_that_needs_it() {
 }
 
 #[test]
+fn an_overwritten_store_stays_if_an_object_is_published_in_between() {
+    let before = "
+        b0(inner:ref, outer:ref, shared:ref) 1:
+          store.i32.8.0.field1.none inner, 0
+          store.i32.8.0.field1.none inner, 1
+          store.ref.8.0.field2.none shared, outer
+          store.i32.8.0.field1.none inner, 2
+          return";
+    check(
+        &[Lower],
+        before,
+        expect![[r#"
+        b0(v0:ref, v1:ref, v2:ref) 1:
+          store.i32.8.0.field1.none v0, 1
+          store.ref.8.0.field2.none v2, v1
+          store.i32.8.0.field1.none v0, 2
+          return
+    "#]],
+    );
+}
+
+#[test]
 fn boxes_that_meet_stay_virtual_and_others_use_the_cache() {
     let before = "
         b0(n:i32) 1:

@@ -12,7 +12,7 @@ use crate::ir::{Access, ClassId, Location, MemType, MethodId, Type};
 /// The thread's `java.lang.Thread`, as a field that no `Field` stands for. Only calls change it.
 pub const CURRENT_THREAD: Location = Location::Field(0);
 
-/// The library's packages whose final fields no reflection changes.
+/// The library's packages whose final fields are taken not to change, which JLS 17.5.3 allows.
 const TRUSTED_PACKAGES: [&[u8]; 8] = [
     b"java/lang",
     b"java/lang/invoke",
