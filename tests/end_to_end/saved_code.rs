@@ -16,6 +16,8 @@ pub const CHECKS: &[Check] = &[("changed_run", changed_run)];
 pub const MORE_CHECKS: &[Check] = &[
     ("changed_classes", changed_classes),
     ("private_values", private_values),
+    ("untaken_calls", untaken_calls),
+    ("patched_finals", patched_finals),
     ("agents", agents),
     ("another_program", another_program),
 ];
@@ -44,7 +46,7 @@ impl Project<'_> {
         };
         compile("first", &["first/Library.java"])?;
         compile("second", &["second/Library.java"])?;
-        compile("main", &["SavedCode.java", "Plugin.java"])?;
+        compile("main", &["SavedCode.java", "Plugin.java", "UntakenCall.java", "PatchedFinal.java"])?;
         Ok(project)
     }
 
@@ -127,13 +129,29 @@ fn private_values(platform: &Platform) -> Result<()> {
     let project = Project::new(platform)?;
     let arguments = format!("-Dsecret={SECRET} -Dpassword=swordfish -Dsize=9001 {PROGRAM}");
     project.run(&arguments)?.says("SavedCode.secret:(I)J: it holds a value of this run")?;
-    project.run(&arguments)?.misses(&["secret", "password", "length"])?.hits(&["inlined"])?;
+    project.run(&arguments)?.misses(&["secret", "pin", "password", "length"])?.hits(&["inlined"])?;
     for item in fs::read_dir(project.path().join("cache"))? {
         let (path, values) = (item?.path(), [&SECRET.to_le_bytes()[..], b"swordfish"]);
         let bytes = fs::read(&path)?;
         ensure!(!values.iter().any(|&value| bytes.windows(value.len()).any(|it| it == value)), "{path:?} has a secret");
     }
     project.run(PROGRAM).map(drop)
+}
+
+/// Saved code has a call between loaders, which this run never makes and whose loader constraint it breaks.
+fn untaken_calls(platform: &Platform) -> Result<()> {
+    let project = Project::new(platform)?;
+    project.run("-cp main UntakenCall hot")?;
+    project.run("-cp main UntakenCall hot")?.says("hit UntakenCall$User.maybeCall")?;
+    project.run("-cp main UntakenCall").map(drop)
+}
+
+/// A getter that earlier runs have compiled is called a few times, and then its `static final` field is patched.
+fn patched_finals(platform: &Platform) -> Result<()> {
+    let project = Project::new(platform)?;
+    project.run("-cp main PatchedFinal")?;
+    project.run("-cp main PatchedFinal patch")?.says("hit PatchedFinal.level")?;
+    project.run("-cp main PatchedFinal patch").map(drop)
 }
 
 /// An agent replaces a method that saved code has inlined.

@@ -23,6 +23,7 @@ public class BootLayer {
         System.out.println(java.sql.Date.valueOf("2020-02-29") + " " + java.sql.Date.class.getModule() + " " + int[].class.getModule());
         System.out.println(System.getProperty("jdk.module.addmods.0") + " " + (own == ClassLoader.getSystemClassLoader().getUnnamedModule()));
         System.out.println(System.getProperty("jdk.module.addopens.0") + " " + base.isOpen("java.lang", own));
+        System.out.println((base.getName() == "java.base") + " " + (ClassLoader.getSystemClassLoader().getName() == "app"));
         try {
             String.class.getDeclaredField("value").setAccessible(true);
         } catch (RuntimeException e) {

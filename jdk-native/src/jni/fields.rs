@@ -141,6 +141,9 @@ unsafe extern "C" fn set<T: JavaType, const STATIC: bool>(
             env,
             &[],
             abi::body(|t, _| {
+                if STATIC {
+                    field.expect_patch(t);
+                }
                 let holder = holder::<STATIC>(t, object, field)?.raw();
                 match T::TYPE {
                     BasicType::Reference => {

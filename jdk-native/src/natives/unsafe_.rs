@@ -2,9 +2,12 @@
 
 use std::ffi::c_void;
 
+use cortado_classfile::AccessFlags;
 use cortado_heap::layout::ARRAY_ELEMENTS_OFFSET;
 use cortado_platform::{Bytes, machine};
+use cortado_runtime::frames::java_frames;
 use cortado_runtime::jdk::errors;
+use cortado_runtime::jdk::reflect::Field;
 use cortado_runtime::observe::DIRECT_BUFFERS;
 use cortado_runtime::{ClassRef, FieldRef, Handle, Ref, Text, Thread, Throws, gc, reflect, threads};
 
@@ -16,9 +19,9 @@ pub static NATIVES: &[NativeClass] = &[natives!("jdk/internal/misc/Unsafe" {
     "allocateMemory0"(_, size) => allocate_memory,
     "reallocateMemory0"(_, address, size) => reallocate_memory,
     "freeMemory0"(_, address) => free_memory,
-    "objectFieldOffset0"(_, field) => field_offset::<false>,
+    "objectFieldOffset0"(_, field) => field_offset,
     "objectFieldOffset1"(_, class, name) => offset_by_name,
-    "staticFieldOffset0"(_, field) => field_offset::<true>,
+    "staticFieldOffset0"(_, field) => static_offset,
     "staticFieldBase0"(_, field) => static_base,
     "arrayBaseOffset0"(_, class) => array_base,
     "arrayIndexScale0"(_, class) => array_scale,
@@ -63,8 +66,20 @@ fn field_of_kind<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<F
     field.ok_or_else(|| t.throw_plain(&errors::IllegalArgumentException))
 }
 
-fn field_offset<const STATIC: bool>(t: &mut Thread, field: &Handle) -> Throws<u32> {
-    field_of_kind::<STATIC>(t, field).map(|field| field.offset)
+fn field_offset(t: &mut Thread, field: &Handle) -> Throws<u32> {
+    field_of_kind::<false>(t, field).map(|field| field.offset)
+}
+
+fn static_offset(t: &mut Thread, reflected: &Handle) -> Throws<u32> {
+    /// This method, its public form, and the one of `sun.misc.Unsafe`.
+    const FRAMES: usize = 3;
+    let field = field_of_kind::<true>(t, reflected)?;
+    // Reflection asks too, but writes only through a `Field` that the program has taken `final` out of.
+    let is_disguised = reflected.get(t).read(&Field::modifiers) & i32::from(AccessFlags::FINAL.bits()) == 0;
+    if is_disguised || java_frames(t).take(FRAMES).any(|frame| frame.method.holder().name() == b"sun/misc/Unsafe") {
+        field.expect_patch(t);
+    }
+    Ok(field.offset)
 }
 
 fn static_base(t: &mut Thread, field: &Handle) -> Throws<ClassRef> {

@@ -9,4 +9,4 @@ mod key;
 mod store;
 
 pub use key::{Key, content_hash, short_hash};
-pub use store::{DEFAULT_LIMIT, Item, Listing, Miss, Store, Unread, cache_home};
+pub use store::{DEFAULT_LIMIT, Item, Listing, Miss, Store, Unread, cache_home, check_home};

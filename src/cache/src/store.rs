@@ -69,6 +69,17 @@ pub fn cache_home() -> Option<PathBuf> {
     Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("cortado"))
 }
 
+/// Fails if root would make `folder` in a home that is missing or another user's, as under `sudo -E`. That user could
+/// not use their own `.cache` any more.
+pub fn check_home(folder: &Path) -> io::Result<()> {
+    const ROOT: u32 = 0;
+    /// The folder, `.cache` and the home.
+    const LEVELS: usize = 3;
+    let owner = || folder.ancestors().take(LEVELS).find_map(|it| it.metadata().ok()).map(|it| it.uid());
+    let is_allowed = files::effective_user() != ROOT || owner() == Some(ROOT);
+    is_allowed.then_some(()).ok_or_else(|| io::Error::other("the home folder is missing, or another user's"))
+}
+
 impl Store {
     pub fn new(folder: PathBuf, limit: Bytes) -> Store {
         Store { folder, limit, user: files::effective_user() }
@@ -107,6 +118,7 @@ impl Store {
 
     /// Makes the folder, and fails if it cannot be written. One that holds other files keeps its mode.
     pub fn prepare(&self) -> io::Result<()> {
+        cache_home().filter(|default| *default == self.folder).map_or(Ok(()), |default| check_home(&default))?;
         DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&self.folder)?;
         files::check_writable(&self.folder)?;
         let status = self.folder.metadata()?;

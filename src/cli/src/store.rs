@@ -26,7 +26,8 @@ pub fn stored_link(jdk: &Jdk, vm: &Vm) -> Result<PathBuf> {
 }
 
 fn user_store() -> Result<PathBuf> {
-    cortado_cache::cache_home().context("no home folder")
+    let store = cortado_cache::cache_home().context("no home folder")?;
+    Ok(cortado_cache::check_home(&store).map(|()| store)?)
 }
 
 /// We run programs from this folder, so nobody else may have made it or be able to write to it.

@@ -144,6 +144,11 @@ impl Thread {
         self.current.set(Some(object));
     }
 
+    /// Goes on with another fixed sequence.
+    pub(crate) fn restart_identity_hashes(&self) {
+        self.hash_state.set(0x6c07_8965);
+    }
+
     /// `System.identityHashCode`.
     #[inline]
     pub fn identity_hash(&self, object: Ref<'_>) -> u32 {

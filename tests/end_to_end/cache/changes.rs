@@ -153,3 +153,33 @@ pub fn upgraded_jdk(platform: &Platform) -> Result<()> {
     ensure!(!log.contains("] hit "), "an item of another JDK was used:\n{log}");
     Ok(())
 }
+
+/// An image with a program in it is made again, with the same size and time.
+pub fn rebuilt_image(platform: &Platform) -> Result<()> {
+    let project = Project::with_hello(platform)?;
+    cortado::link(&platform.jdk, &Vm::File(build_folder().join("libjvm.so")), &project.path("jdk"))?;
+    let (release, image) = (project.path("jdk/release"), project.path("jdk/lib/modules"));
+    let (facts, original) = (fs::read_to_string(&release)?, image.canonicalize()?);
+    fs::remove_file(&release)?;
+    fs::write(release, facts.replace("MODULES=\"", "MODULES=\"app "))?;
+    let java =
+        || run(project.command(project.path("jdk/bin/java")).args(["-Xlog:cache:stderr", "Hello"]))?.with_status(0);
+    java()?;
+    logged(java()?, HIT)?;
+
+    fs::remove_file(&image)?;
+    fs::copy(&original, &image)?;
+    fs::File::open(&image)?.set_modified(original.metadata()?.modified()?)?;
+    let log = java()?.stderr;
+    ensure!(!log.contains("] hit "), "an item of another image was used:\n{log}");
+    Ok(())
+}
+
+/// Programs come to depend on the order of a hash table, which the stock JDK keeps from run to run.
+pub fn identity_hashes(platform: &Platform) -> Result<()> {
+    let project = Project::new(platform)?;
+    let body = "System.out.println(new Object().hashCode());";
+    project.compile(".", &format!("class Hash {{ public static void main(String[] args) {{ {body} }} }}"))?;
+    let cold = project.java("Hash")?.with_status(0)?;
+    logged(project.java("Hash")?, HIT)?.matches(&cold)
+}

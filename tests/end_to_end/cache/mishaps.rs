@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
@@ -50,6 +51,14 @@ pub fn nowhere_to_write(platform: &Platform) -> Result<()> {
     };
     greets_silently(run(&mut homeless())?)?;
     greets_silently(run(homeless().env("HOME", project.path("Hello.class")))?)?;
+    if project.path(".").metadata()?.uid() == 0 {
+        let home = project.path("another's home");
+        fs::create_dir(&home)?;
+        std::os::unix::fs::chown(&home, Some(1), None)?;
+        greets_silently(run(homeless().env("HOME", &home))?)?;
+        greets_silently(run(homeless().env("HOME", home.join("missing/home")))?)?;
+        ensure!(fs::read_dir(home)?.next().is_none(), "root has made a folder in another's home");
+    }
 
     // A limit on the size of files makes a write fail halfway, as a full disk does.
     let java = platform.home(Side::Cortado).join("bin/java");

@@ -26,6 +26,8 @@ pub const STORE_CHECKS: &[Check] = &[
     ("failed_verification", changes::failed_verification),
     ("other_loaders", changes::other_loaders),
     ("upgraded_jdk", changes::upgraded_jdk),
+    ("rebuilt_image", changes::rebuilt_image),
+    ("identity_hashes", changes::identity_hashes),
     ("damaged_items", mishaps::damaged_items),
     ("nowhere_to_write", mishaps::nowhere_to_write),
     ("killed_writer", mishaps::killed_writer),

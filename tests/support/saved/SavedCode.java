@@ -13,6 +13,7 @@ public class SavedCode {
     static final boolean CHANGED = Boolean.getBoolean("changed");
     static final long SECRET = Long.getLong("secret", 0);
     static final String PASSWORD = System.getProperty("password", "none at all");
+    static final int PIN = System.getProperty("size") != null ? Integer.getInteger("size") : 0;
     static final int[] SIZED = new int[Integer.getInteger("size", 7)], TABLE = new int[16];
     static final Object FIRST = new Object(), SECOND = CHANGED ? FIRST : new Object();
     static final IntUnaryOperator STEP = CHANGED ? x -> x - 1 : x -> x + 1;
@@ -48,6 +49,7 @@ public class SavedCode {
     static long identity(int i) { return FIRST == SECOND ? i : 1; }
     static long constantClass(int i) { return STEP.applyAsInt(i); }
     static long secret(int i) { return i ^ SECRET; }
+    static long pin(int i) { return i ^ PIN; }
     static long password(int i) { return PASSWORD.charAt(3) + PASSWORD.length(); }
     static long length(int i) { return i % SIZED.length; }
     static long initialization(int i) { return i % 50 == 49 ? Late.count : 0; }
@@ -132,6 +134,7 @@ public class SavedCode {
         run("constantClass", SavedCode::constantClass);
         run("throughHandle", SavedCode::throughHandle);
         run("secret", SavedCode::secret);
+        run("pin", SavedCode::pin);
         run("password", SavedCode::password);
         run("length", SavedCode::length);
         run("initialization", SavedCode::initialization);

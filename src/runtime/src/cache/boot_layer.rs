@@ -66,6 +66,8 @@ pub(crate) fn start_module_system(t: &mut Thread) -> Throws<bool> {
         Some(key) => take_snapshot(t, key)?,
         None => {}
     }
+    // Making the layer uses up hashes and restoring it does not, but a program should get the same ones either way.
+    t.restart_identity_hashes();
     Ok(started)
 }
 

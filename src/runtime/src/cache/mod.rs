@@ -38,8 +38,8 @@ fn program() -> impl Hash {
     path.and_then(|path| path.file_name().map(ToOwned::to_owned))
 }
 
-/// Has another processor read the items and the locale, in the order in which they are needed, while this one sets up the heap and
-/// generates the interpreter. Whoever needs an item first reads it, or waits for it.
+/// Has another processor read the items and the locale, in the order in which they are needed, while this one sets up
+/// the heap and generates the interpreter. Whoever needs an item first reads it, or waits for it.
 pub(crate) fn read_ahead() {
     const STACK: Bytes = Bytes::kib(256);
     const READERS: &[fn()] =
@@ -48,6 +48,13 @@ pub(crate) fn read_ahead() {
         // It only saves time.
         let _ = thread::spawn(STACK, || READERS.iter().for_each(|read| read()));
     }
+}
+
+/// Whether a `release` file names a module that is not the JDK's.
+fn lists_other_modules(release: &[u8]) -> bool {
+    let lists = release.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"MODULES="));
+    let mut names = lists.flat_map(|list| list.split(|byte| b"\" \r".contains(byte)));
+    names.any(|name| !(name.is_empty() || name.starts_with(b"java.") || name.starts_with(b"jdk.")))
 }
 
 fn serialized(contents: &impl serde::Serialize) -> Vec<u8> {
@@ -63,7 +70,11 @@ impl Cache {
         let vm = library::locate(Addr::of(&raw const CACHE))?;
         // SAFETY: the library stays mapped. Its first page is constant, and holds the build ID, a hash of the rest.
         let build = unsafe { std::slice::from_raw_parts(vm.base.as_ptr::<u8>(), Bytes::PAGE.get()) };
-        let jdk = (std::fs::read(jdk::home().join("release")).ok()?, stamp(&jdk::home().join("lib/modules"))?);
+        let (release, image) = (std::fs::read(jdk::home().join("release")).ok()?, jdk::home().join("lib/modules"));
+        // A program that `jlink` has put there is rebuilt under one release, often with a fixed time.
+        let changed = |file: std::fs::Metadata| (file.ino(), file.ctime(), file.ctime_nsec());
+        let rebuilt = lists_other_modules(&release).then(|| image.metadata().ok().map(changed));
+        let jdk = (release, stamp(&image)?, rebuilt);
         Some(Cache { store, identity: Key::new("identity", (build, stamp(&vm.path)?, jdk)) })
     }
 

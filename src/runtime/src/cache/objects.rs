@@ -28,6 +28,8 @@ pub(super) struct Graph<'a> {
     #[serde(borrow)]
     shared: Vec<Shared<'a>>,
     count: u32,
+    /// The numbers of the strings that are interned, in order.
+    interned: Vec<u32>,
     /// The objects that are not shared, in order.
     #[serde(serialize_with = "as_bytes")]
     bodies: &'a [u8],
@@ -55,6 +57,7 @@ pub(super) struct Walk<'t> {
     numbers: FxHashMap<ObjRef, u32>,
     classes: Vec<ClassRef>,
     shared: Vec<Shared<'static>>,
+    interned: Vec<u32>,
     bodies: Vec<u8>,
 }
 
@@ -93,6 +96,7 @@ impl<'t> Walk<'t> {
             numbers: FxHashMap::with_capacity_and_hasher(USUAL_COUNT, FxBuildHasher),
             classes: Vec::new(),
             shared: Vec::new(),
+            interned: Vec::new(),
             bodies: Vec::with_capacity(USUAL_SIZE.get()),
         };
         roots.for_each(|root| _ = walk.number(root));
@@ -113,6 +117,9 @@ impl<'t> Walk<'t> {
                 (_, Kind::Reference(_)) => return Err(format!("it holds a {class}")),
                 (_, Kind::Special(special)) if special != Special::Loader => return Err(format!("it holds a {class}")),
                 _ => walk.add_body(t, object, hash, exclusions),
+            }
+            if lang::String::CLASS.is(object.class()) && gc::find_interned(t, object.chars()) == Some(object) {
+                walk.interned.push(number);
             }
             number += 1;
         }
@@ -155,7 +162,8 @@ impl<'t> Walk<'t> {
 
     pub fn into_graph(self) -> Graph<'static> {
         let classes = self.classes.iter().map(|class| class.name()).collect();
-        Graph { classes, shared: self.shared, count: self.objects.len() as u32, bodies: self.bodies.leak() }
+        let Walk { shared, interned, objects, bodies, .. } = self;
+        Graph { classes, shared, interned, count: objects.len() as u32, bodies: bodies.leak() }
     }
 }
 
@@ -202,33 +210,37 @@ impl Graph<'_> {
 
     /// All objects by number. There is no safepoint on the way, so they need no roots.
     fn copy<'t>(&self, t: &'t Thread, classes: &[ClassRef], shared: &[Handle]) -> Option<Vec<Ref<'t>>> {
-        let (mut objects, mut rest) = (Vec::with_capacity(self.count as usize), self.bodies);
+        let mut objects = Vec::with_capacity(self.count as usize);
+        let (mut rest, mut unlinked) = (self.bodies, Vec::with_capacity(self.count as usize));
         let mut shared = self.shared.iter().zip(shared).peekable();
         for number in 0..self.count {
             objects.push(match shared.next_if(|(it, _)| it.number == number) {
                 Some((_, object)) => object.get(t),
-                None => allocate_like(t, next_body(&mut rest, classes))?,
+                None => {
+                    let (class, bytes) = next_body(&mut rest, classes);
+                    let object = allocate_copy(t, class, bytes)?;
+                    unlinked.push((number, bytes));
+                    object
+                }
             });
         }
-        let (mut rest, mut shared) = (self.bodies, self.shared.iter().peekable());
-        for (_, object) in (0..).zip(&objects).filter(|&(number, _)| shared.next_if(|it| it.number == number).is_none())
-        {
-            let ((class, bytes), object) = (next_body(&mut rest, classes), object.raw());
-            // SAFETY: the object has that size and class, and each number is replaced before anything reads it.
-            unsafe {
-                let contents = &bytes[HEADER_SIZE..];
-                object.field::<u8>(HEADER_SIZE).copy_from_nonoverlapping(contents.as_ptr(), contents.len());
-                for_each_reference(class, bytes, |offset| {
-                    if let Some(target) = word(bytes, offset).checked_sub(1) {
-                        object.slot(offset).set(None);
-                        t.mutator.store(object.slot(offset), Some(objects[target as usize].raw()));
-                    }
-                });
-            }
-            if let hash @ 1.. = word(bytes, 0) {
-                object.identity_hash(|| hash);
-            }
-        }
+        // A string must have its characters to be interned, and be interned before anything refers to it.
+        let link = |objects: &[Ref<'t>], number: u32, bytes: &[u8]| {
+            let object = objects[number as usize];
+            for_each_reference(object.class(), bytes, |offset| {
+                let target = word(bytes, offset).checked_sub(1).map(|target| objects[target as usize].raw());
+                // SAFETY: the object's class has a reference there.
+                unsafe { t.mutator.store(object.raw().slot(offset), target) };
+            });
+        };
+        let mut interned = self.interned.iter().peekable();
+        unlinked.retain(|&(number, bytes)| {
+            let Some(_) = interned.next_if_eq(&&number) else { return true };
+            link(&objects, number, bytes);
+            objects[number as usize] = gc::intern(t, objects[number as usize]);
+            false
+        });
+        unlinked.into_iter().for_each(|(number, bytes)| link(&objects, number, bytes));
         Some(objects)
     }
 }
@@ -253,15 +265,18 @@ fn next_body<'a>(rest: &mut &'a [u8], classes: &[ClassRef]) -> (ClassRef, &'a [u
     (class, rest.split_off(..size).expect("a whole object was saved"))
 }
 
-/// A zeroed object of the saved one's class and length.
+/// An object like the saved one, but whose references are null.
 #[inline]
-fn allocate_like<'t>(t: &'t Thread, (class, bytes): (ClassRef, &[u8])) -> Option<Ref<'t>> {
-    // SAFETY: the bytes have the size of an instance, or that of an array of the length that they hold.
+fn allocate_copy<'t>(t: &'t Thread, class: ClassRef, bytes: &[u8]) -> Option<Ref<'t>> {
+    // SAFETY: the bytes are those of an object of this class, and the numbers in them go before anything reads it.
     unsafe {
         let from_heap = || gc::heap().allocate(&t.mutator, class.address(), Bytes::new(bytes.len()));
-        let object = t.mutator.allocate(class.address(), bytes.len()).or_else(from_heap)?;
-        if class.shape.is_array() {
-            object.field::<u32>(ARRAY_LENGTH_OFFSET).write(word(bytes, ARRAY_LENGTH_OFFSET));
+        let (object, contents) =
+            (t.mutator.allocate(class.address(), bytes.len()).or_else(from_heap)?, &bytes[HEADER_SIZE..]);
+        object.field::<u8>(HEADER_SIZE).copy_from_nonoverlapping(contents.as_ptr(), contents.len());
+        for_each_reference(class, bytes, |offset| object.slot(offset).set(None));
+        if let hash @ 1.. = word(bytes, 0) {
+            object.identity_hash(|| hash);
         }
         Some(Ref::new(t, object))
     }

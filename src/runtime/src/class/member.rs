@@ -73,12 +73,6 @@ impl Field {
         jdk::injected_fields(file).nth(position).expect("the class was built from these rows").0
     }
 
-    /// Whether this is a `static final` field that no bytecode changes once its class is initialized.
-    pub fn is_set_once(&self) -> bool {
-        let is_rewritten = || self.holder().pool().is_some_and(ConstantPool::rewrites_final_statics);
-        self.flags.is_static() && self.flags.is_final() && !is_rewritten()
-    }
-
     /// Whether not even reflection may change this field, so that compilers may fold it.
     pub fn is_trusted_final(&self) -> bool {
         let is_record = || self.holder().file().is_some_and(|file| file.record_components().is_some());

@@ -17,6 +17,14 @@ pub(super) fn contestable_names(descriptor: &[u8]) -> impl Iterator<Item = &[u8]
     types.filter_map(|it| it.element().class_name()).filter(|name| !name.starts_with(b"java/"))
 }
 
+/// Whether a use of a member with this descriptor would impose nothing that could fail later. The built-in loaders
+/// never disagree, since each asks its parent first.
+pub(crate) fn is_agreed(user: ClassRef, holder: ClassRef, descriptor: &[u8]) -> bool {
+    let (ours, theirs) = (user.loader(), holder.loader());
+    let is_same = |name| ours.find_loaded(name).is_some_and(|class| theirs.find_loaded(name) == Some(class));
+    ours == theirs || (ours.is_builtin() && theirs.is_builtin()) || contestable_names(descriptor).all(is_same)
+}
+
 /// How a class depends on a member of another.
 #[derive(Clone, Copy)]
 pub(crate) enum Use {

@@ -1,16 +1,16 @@
 //! Resolving fields and methods (JVMS 5.4.3.2 to 5.4.3.4).
 
-use cortado_classfile::{AccessFlags, FieldType, Instruction, Opcode};
+use cortado_classfile::{AccessFlags, FieldType};
 use smallvec::SmallVec;
 
+use super::can_access_member;
 use super::constraints::{Use, constrain_use};
-use super::{ConstantPool, can_access_member};
 use crate::class::Signature;
 use crate::jdk::{self, errors, lang};
 use crate::{ClassRef, FieldRef, MethodRef, Text, Thread, Throws};
 
 /// The first class-file version in which only initializers may set final fields.
-const STRICT_FINALS_VERSION: u16 = 53;
+pub(super) const STRICT_FINALS_VERSION: u16 = 53;
 
 /// Field lookup, without any check.
 pub fn find_field(class: ClassRef, wanted: &Signature<'_>) -> Option<FieldRef> {
@@ -130,23 +130,6 @@ pub fn check_field_use(t: &mut Thread, method: MethodRef, field: FieldRef, acces
         &errors::IllegalAccessError,
         format_args!("Update to {kind} final field {field} attempted from a different {culprit}"),
     ))
-}
-
-impl ConstantPool {
-    /// Whether the class is old enough to set its `static final` fields outside its initializer, and may do so.
-    pub(crate) fn rewrites_final_statics(&self) -> bool {
-        let sets_final = |instruction: Instruction<'_>| {
-            instruction.opcode == Opcode::Putstatic && {
-                let member = self.file.pool().member_ref(instruction.cp_index());
-                self.holder().declared_field(member.name, member.descriptor).is_some_and(|field| field.flags.is_final())
-            }
-        };
-        let scan = || {
-            let others = self.file.methods().filter(|method| method.name() != b"<clinit>");
-            others.filter_map(|method| method.code()).flat_map(|code| code.instructions()).any(sets_final)
-        };
-        self.file.major_version() < STRICT_FINALS_VERSION && *self.rewrites_final_statics.get_or_init(scan)
-    }
 }
 
 impl FieldAccess {

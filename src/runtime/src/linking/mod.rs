@@ -3,6 +3,7 @@
 mod access;
 mod call;
 mod constraints;
+mod finals;
 mod members;
 mod old_verifier;
 mod plan;
@@ -12,7 +13,7 @@ mod verify;
 
 pub use access::{ClassAccess, can_access_member, check_class_access, class_access};
 pub use call::{Call, Dispatch, Invoke, link_call};
-pub(crate) use constraints::{Use, constrain_overrides, constrain_use};
+pub(crate) use constraints::{Use, constrain_overrides, constrain_use, is_agreed};
 pub(crate) use members::check_class_kind;
 pub use members::{FieldAccess, check_field_use, find_field, find_method, resolve_field, resolve_method};
 pub(crate) use old_verifier::OldVerification;

@@ -23,7 +23,7 @@ pub struct ConstantPool {
     pub(crate) initialization_failure: AtomicLow<RootCell>,
     /// For each index 0, a failure, or the address of the [`Resolved`] type of its tag. Made on first use.
     entries: OnceLock<&'static [AtomicU32]>,
-    pub(super) rewrites_final_statics: OnceLock<bool>,
+    pub(super) final_statics: super::finals::FinalStatics,
     /// Empty unless the class is prebuilt.
     pub(super) plan: Plan,
 }
@@ -57,7 +57,7 @@ impl ConstantPool {
             fingerprint,
             initialization_failure: AtomicLow::empty(),
             entries: OnceLock::new(),
-            rewrites_final_statics: OnceLock::new(),
+            final_statics: Default::default(),
             plan: Plan::default(),
         }
     }

@@ -98,7 +98,7 @@ impl Loader {
         matches!(self.role, Role::Boot | Role::Platform)
     }
 
-    pub(super) fn is_builtin(&self) -> bool {
+    pub(crate) fn is_builtin(&self) -> bool {
         self.role != Role::Other
     }
 

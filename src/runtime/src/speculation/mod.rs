@@ -247,12 +247,20 @@ pub fn allow_redefinition(t: &mut Thread) {
     }
     stop_the_world(Some(t), |world| {
         MAY_REDEFINE.store(true, Relaxed);
-        let mut registry = REGISTRY.lock();
-        let all: Vec<_> = registry.code.keys().copied().collect();
-        all.into_iter().for_each(|start| registry.invalidate(start, "an agent may redefine classes"));
-        world.threads().for_each(redirect_invalid_frames);
-        tiering::discard_baseline_code();
+        discard_in(world, "an agent may redefine classes");
     });
+}
+
+pub(crate) fn discard_all_code(t: &mut Thread, cause: &str) {
+    stop_the_world(Some(t), |world| discard_in(world, cause));
+}
+
+fn discard_in(world: &World<'_>, cause: &str) {
+    let mut registry = REGISTRY.lock();
+    let all: Vec<_> = registry.code.keys().copied().collect();
+    all.into_iter().for_each(|start| registry.invalidate(start, cause));
+    world.threads().for_each(redirect_invalid_frames);
+    tiering::discard_baseline_code();
 }
 
 /// Invalidates the code that has the bodies of these methods in it.

@@ -3,13 +3,13 @@
 //! Nothing is loaded or initialized for a plan, and no Java code runs. But a constant that the program has not
 //! resolved yet is resolved for it, once that takes no more than a look at classes that are there.
 
-use cortado_classfile::{Bci, CpIndex, Tag};
+use cortado_classfile::{Bci, CpIndex, MemberRef, Tag};
 
 use super::find_class;
 use super::plan::{ClassNumber, MethodName, Need, Plan};
 use super::record::adapter_at;
-use crate::linking::{ClassAccess, class_access};
-use crate::{ClassRef, MethodRef, Thread, Throws};
+use crate::linking::{ClassAccess, class_access, find_field, find_method, is_agreed};
+use crate::{ClassRef, MethodRef, Signature, Thread, Throws};
 
 /// Why a plan cannot be carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,9 +93,22 @@ fn resolve_class(t: &mut Thread, user: ClassRef, index: CpIndex) -> Option<Class
 /// The classes that a member's resolution asks for are earlier needs.
 fn resolve_constant(t: &mut Thread, user: ClassRef, index: CpIndex) -> Option<()> {
     let pool = user.pool()?;
+    // The run may never get to the instruction, and must then be free of its loader constraints.
+    let is_free = |holder_of: fn(ClassRef, &Signature<'_>) -> Option<ClassRef>| {
+        let MemberRef { class, name, descriptor, .. } = pool.file.pool().member_ref(index);
+        let named = pool.resolved_class(class)?;
+        let holder = holder_of(named, &Signature::new(name, descriptor)).unwrap_or(named);
+        is_agreed(user, holder, descriptor).then_some(())
+    };
     match pool.file.pool().tag(index) {
-        Tag::Fieldref => quietly(t, |t| pool.resolve_field(t, index)).map(drop),
-        Tag::Methodref | Tag::InterfaceMethodref => quietly(t, |t| pool.resolve_method(t, index)).map(drop),
+        Tag::Fieldref => pool.resolved_field(index).map(drop).or_else(|| {
+            is_free(|class, wanted| Some(find_field(class, wanted)?.holder()))?;
+            quietly(t, |t| pool.resolve_field(t, index)).map(drop)
+        }),
+        Tag::Methodref | Tag::InterfaceMethodref => pool.resolved_method(index).map(drop).or_else(|| {
+            is_free(|class, wanted| Some(find_method(class, wanted)?.holder()))?;
+            quietly(t, |t| pool.resolve_method(t, index)).map(drop)
+        }),
         Tag::String => quietly(t, |t| pool.resolve_string(t, index)).map(drop),
         _ => pool.resolved_object(index).map(drop),
     }

@@ -116,9 +116,12 @@ impl Privacy {
         let has_loop = code.instructions().any(|instruction| jumps_back(&instruction));
         // A loop that tests a doubtful value can count up to it.
         let mut is_steered = false;
+        // Where a doubtful arm of a conditional expression arrives with its value.
+        let mut joins = FxHashSet::default();
         loop {
-            let (before, mut is_doubtful) = ((fields.len(), locals.len(), is_steered), false);
+            let (before, mut is_doubtful) = ((fields.len(), locals.len(), joins.len(), is_steered), false);
             for instruction in code.instructions() {
+                is_doubtful |= joins.contains(&instruction.bci);
                 is_doubtful &= maps.stack_depth(instruction.bci) != Some(0);
                 let field = || pool.resolved_field(instruction.cp_index());
                 match instruction.opcode {
@@ -129,7 +132,10 @@ impl Privacy {
                             false => !self.is_plain(field),
                         })
                     }
-                    opcode if opcode.is(OpcodeFlags::BRANCHES) => is_steered |= is_doubtful && has_loop,
+                    opcode if opcode.is(OpcodeFlags::BRANCHES) => {
+                        is_steered |= is_doubtful && has_loop;
+                        instruction.for_each_target(|target| joins.extend(is_doubtful.then_some(target)));
+                    }
                     opcode if opcode.is(OpcodeFlags::STORES) && (is_doubtful || is_steered) => {
                         _ = locals.insert(instruction.local())
                     }
@@ -137,7 +143,7 @@ impl Privacy {
                     _ => is_doubtful = doubt_after(pool, &instruction, is_doubtful, &maps),
                 }
             }
-            if !has_loop || (fields.len(), locals.len(), is_steered) == before {
+            if !has_loop || (fields.len(), locals.len(), joins.len(), is_steered) == before {
                 return fields;
             }
         }

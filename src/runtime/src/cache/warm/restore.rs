@@ -57,6 +57,9 @@ impl<'t> Restoration<'t> {
     fn place(&self, number: ObjectNumber, offset: u32, size: u8) -> Result<Object<'t>, Hindrance> {
         let object = self.object(number)?;
         let class = object.value.class();
+        if object.value.as_class().and_then(|it| it.pool()).is_some_and(|pool| !pool.rely_on_final_statics()) {
+            return Err(Hindrance::Never("a final field has been patched"));
+        }
         let end = || ARRAY_ELEMENTS_OFFSET + (object.value.length() << class.shape.element_shift());
         (!class.is_array() || offset as usize + usize::from(size) <= end()).then_some(object).ok_or(OTHER_VALUE)
     }
