@@ -67,7 +67,8 @@ pub fn prebuilt_and_read_only(platform: &Platform) -> Result<()> {
         command.env("JAVA_HOME", &platform.jdk.home).arg("cache").args(arguments.split(' '));
         run(&mut command)?.with_status(0)
     };
-    ensure!(cortado("prebuild Hello")?.stdout.contains("modules       1 items"));
+    let listing = cortado("prebuild Hello")?.stdout;
+    ensure!(listing.lines().any(|line| line.split_whitespace().take(2).eq(["modules", "1"])), "{listing}");
 
     let set_modes = |folder, file| {
         project.items()?.iter().try_for_each(|item| fs::set_permissions(item, Permissions::from_mode(file)))?;
