@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Group, Layout, Request, Space, reference_runs};
 use super::vtable::DispatchOrder;
-use super::{Class, ClassRef, DISPLAY_DEPTH, Field, LookupTable, Method, MethodRef, State, Traits};
+use super::{Class, ClassRef, DISPLAY_DEPTH, Field, LookupTable, Method, State, Traits};
 use crate::cache::Fingerprint;
 use crate::linking::ConstantPool;
 use crate::loading::Package;
@@ -124,11 +124,10 @@ impl Class {
     }
 }
 
-/// Builds a class that has no mirror yet. Fails with the final method that it would override.
-pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
+/// Builds a class that has no mirror yet.
+pub(crate) fn build(plan: &Blueprint<'_>, order: DispatchOrder) -> ClassRef {
     let &Blueprint { file, superclass, domain, package, .. } = plan;
     let arena = &domain.arena;
-    let order = DispatchOrder::new(file, superclass, package)?;
     let place = Place::new(domain, order.length);
     let holder = place.future_class();
 
@@ -166,7 +165,7 @@ pub(crate) fn build(plan: &Blueprint<'_>) -> Result<ClassRef, MethodRef> {
         ..Class::blank(name, shape(plan, layout, fields), domain, package)
     };
     class.inherit_display(superclass, place.address(), !file.flags().is_interface());
-    Ok(place.fill(class, &vtable))
+    place.fill(class, &vtable)
 }
 
 fn is_boot_class(plan: &Blueprint<'_>) -> bool {

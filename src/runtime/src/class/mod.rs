@@ -33,6 +33,7 @@ pub use latest::Declaration;
 pub use lookup_table::{Entry as LookupEntry, LookupTable};
 pub use member::{Field, FieldRef, Method, MethodRef};
 pub use redefine::{Refusal, redefine};
+pub(crate) use vtable::DispatchOrder;
 
 use crate::linking::ConstantPool;
 use crate::loading::{Module, Package};

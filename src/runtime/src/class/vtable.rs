@@ -13,7 +13,7 @@ use crate::loading::Package;
 const FIRST_TRANSITIVE_VERSION: u16 = 51;
 
 /// Plain data: methods are positions in the class file.
-pub(super) struct DispatchOrder {
+pub(crate) struct DispatchOrder {
     pub length: u32,
     /// For each method, the entry through which it is called.
     pub indexes: Vec<u32>,

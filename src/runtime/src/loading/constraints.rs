@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use cortado_classfile::ClassFile;
 use cortado_classfile::descriptor::binary_name;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Loader;
+use super::origin::kind_of;
 use crate::jdk::errors;
 use crate::metadata::{AtomicLow, Domain};
-use crate::{Class, ClassRef, Thread, Throws};
+use crate::{Class, ClassRef, Thread, Thrown, Throws};
 
 /// For one name: each constrained loader, by the address of its domain, with the class that it has to give.
 /// Loaders that must agree share one cell.
@@ -48,18 +50,28 @@ pub(super) fn record(t: &mut Thread, loader: &'static Loader, class: ClassRef) -
     let Some(required) = required.filter(|&required| required != class) else {
         return Ok(loader.insert(class));
     };
+    drop(constraints);
+    Err(throw_violation(t, loader, class.kind_name(), required))
+}
+
+/// Fails if `loader` is bound to a class of that name, and so may not define one of its own.
+pub(super) fn check_new(t: &mut Thread, loader: &Loader, file: ClassFile<'_>) -> Throws<()> {
+    let required = CONSTRAINTS.lock().get(file.name()).and_then(|all| all.get(&key(loader.domain))?.get());
+    let required = required.filter(|_| loader.find_loaded(file.name()).is_none());
+    required.map_or(Ok(()), |required| Err(throw_violation(t, loader, kind_of(file.flags()), required)))
+}
+
+fn throw_violation(t: &mut Thread, loader: &Loader, kind: &str, required: ClassRef) -> Thrown {
     let message = format!(
-        "loader constraint violation: loader {} wants to load {} {name}. \
+        "loader constraint violation: loader {} wants to load {kind} {name}. \
          A different {} with the same name was previously loaded by {}. ({})",
         loader.name_and_id(t),
-        class.kind_name(),
         required.kind_name(),
         required.loader().name_and_id(t),
         required.origin(t),
-        name = binary_name(class.name()),
+        name = binary_name(required.name()),
     );
-    drop(constraints);
-    Err(t.throw(&errors::LinkageError, message))
+    t.throw(&errors::LinkageError, message)
 }
 
 pub(super) fn forget(is_dead: impl Fn(usize) -> bool) {

@@ -9,7 +9,7 @@ use super::supertypes::Subtype;
 use super::transform::{self, Round, Subject, Transformed};
 use super::{Loader, constraints, unload};
 use crate::cache::{Fingerprint, Prebuilt};
-use crate::class::{Blueprint, Traits, build};
+use crate::class::{Blueprint, DispatchOrder, Traits, build};
 use crate::debugging::{self, Detail, Event};
 use crate::jdk::{errors, lang};
 use crate::metadata::{self, Domain, Lifetime};
@@ -111,18 +111,27 @@ impl Loader {
         let own_name = name.unwrap_or(file.name());
         let package = self.package_for(own_name, matches!(origin, Origin::Image { .. } | Origin::BootPatch));
         let (superclass, interfaces) = Subtype { file, name: own_name, package, traits }.supertypes(t)?;
+        let dispatch_order = |t: &mut Thread, file: ClassFile<'_>| {
+            DispatchOrder::new(file, superclass, package).map_err(|method| {
+                let (name, descriptor) = (binary_name(name.unwrap_or(file.name())), Text(method.descriptor()));
+                let message = format_args!("class {name} overrides final method {method}{descriptor}");
+                t.throw(&errors::IncompatibleClassChangeError, message)
+            })
+        };
+        // From here on memory is taken that lasts as long as the loader, so what can fail comes first.
+        let order = prebuilt.is_none().then(|| dispatch_order(t, file)).transpose()?;
+        if origin == Origin::Given && hidden.is_none() {
+            constraints::check_new(t, self, file)?;
+        }
 
         let file =
             ClassFile::new(keep(domain, bytes), prebuilt.map_or_else(|| domain.arena.copy(&index), |it| it.index));
         let name = name.filter(|_| hidden.is_some()).map_or(file.name(), |name| domain.arena.copy(name));
         let plan = Blueprint { file, fingerprint, name, superclass, interfaces: &interfaces, domain, package, traits };
-        let class = prebuilt.and_then(|it| it.take(&plan)).map_or_else(|| build(&plan), Ok).map_err(|method| {
-            let (name, descriptor) = (binary_name(name), Text(method.descriptor()));
-            t.throw(
-                &errors::IncompatibleClassChangeError,
-                format_args!("class {name} overrides final method {method}{descriptor}"),
-            )
-        })?;
+        let class = match prebuilt.and_then(|it| it.take(&plan)) {
+            Some(class) => class,
+            None => build(&plan, order.map_or_else(|| dispatch_order(t, file), Ok)?),
+        };
         create_mirror(t, class, protection_domain, hidden.and_then(|hidden| hidden.class_data))?;
 
         if let Some(bytes) = starting_point {

@@ -1,5 +1,7 @@
 //! How error messages name modules, and say where a class comes from. The words are HotSpot's, which people search for.
 
+use cortado_classfile::AccessFlags;
+
 use super::{Loader, Module};
 use crate::jdk::lang;
 use crate::{Class, Thread};
@@ -25,11 +27,7 @@ impl Module {
 
 impl Class {
     pub fn kind_name(&self) -> &'static str {
-        match self.flags {
-            flags if flags.is_interface() => "interface",
-            flags if flags.is_abstract() && !self.is_array() => "abstract class",
-            _ => "class",
-        }
+        if self.is_array() { "class" } else { kind_of(self.flags) }
     }
 
     /// `A is in unnamed module of loader 'app'`.
@@ -50,5 +48,13 @@ impl Class {
             true => format!("{self} and {other} are in {}", self.module().place(t)),
             false => format!("{}; {}", self.origin(t), other.origin(t)),
         }
+    }
+}
+
+pub(super) fn kind_of(flags: AccessFlags) -> &'static str {
+    match flags {
+        _ if flags.is_interface() => "interface",
+        _ if flags.is_abstract() => "abstract class",
+        _ => "class",
     }
 }

@@ -34,6 +34,7 @@ use crate::{Class, ClassRef, Handle, MethodRef, Thread, options, outln};
 const SWEEP_BYTES: usize = 512 << 10;
 /// A call site whose target has changed under optimized code this often is no longer taken for a constant.
 const MOST_RETARGETS: u8 = 2;
+const MOST_REMEMBERED_SITES: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Assumption {
@@ -220,6 +221,10 @@ pub(crate) fn call_site_changed(t: &mut Thread, site: &Handle) {
     if REGISTRY.lock().dependents.contains_key(&subject) {
         stop_the_world(Some(t), |world| {
             let mut registry = REGISTRY.lock();
+            // Nothing tells when a call site dies.
+            if registry.retargets.len() >= MOST_REMEMBERED_SITES {
+                registry.retargets.clear();
+            }
             let retargets = registry.retargets.entry(subject).or_default();
             *retargets = retargets.saturating_add(1);
             registry.break_subjects(world, &[subject], "a call site has a new target");

@@ -8,7 +8,7 @@ use cortado_platform::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::{Directory, Prebuilt, Standing, kinship};
-use crate::class::{Blueprint, Traits, build};
+use crate::class::{Blueprint, DispatchOrder, Traits, build};
 use crate::code::{self, Link, MethodData, has_site};
 use crate::linking::{Conditions, Operand, PlannedLink, Planner, Selector};
 use crate::metadata::{Arena, Domain, Low, Room};
@@ -109,7 +109,8 @@ impl Builder<'_> {
             package: class.package,
             traits: standing.traits,
         };
-        let (kinship, twin) = (kinship(&plan)?, build(&plan).ok()?);
+        let order = DispatchOrder::new(plan.file, plan.superclass, plan.package).ok()?;
+        let (kinship, twin) = (kinship(&plan)?, build(&plan, order));
         twin.modifiers();
         let prebuilt =
             Prebuilt { fingerprint, standing, is_taken: false.into(), class: Low::new(twin), kinship, index, bytes };
