@@ -225,6 +225,14 @@ impl Simplifier<'_> {
                 let zero = self.graph.constant(ty, 0);
                 Some(self.test(negated, a, zero))
             }
+            // Whether it is zero does not depend on the sign, which is what makes such a remainder dear.
+            (Op::Binary(Binary::Rem), &[x, divisor], Some(0))
+                if node.ty.is_integer() && matches!(cond, Cond::Eq | Cond::Ne) && self.block.is_some() =>
+            {
+                let divisor = self.graph.as_constant(divisor).filter(|&it| it > 0 && it.count_ones() == 1)?;
+                let low_bits = self.binary_const(Binary::And, x, divisor - 1);
+                Some(self.test(cond, low_bits, b))
+            }
             (Op::IsSubclass, _, Some(1)) if matches!(cond, Cond::Eq | Cond::Ne) => {
                 Some(Test::Open(cond.negate(Type::I32), a, self.graph.int(0)))
             }

@@ -51,6 +51,18 @@ fn run(graph: &Graph, params: &[(Value, i64)], value: Value) -> i64 {
 }
 
 #[test]
+fn an_even_number_is_told_by_its_low_bits() {
+    let mut graph = Graph::new(MethodId(0), Entry::Call);
+    let number = graph.add_param(Block::ENTRY, Type::I32);
+    let mut simplifier = Simplifier::new(&mut graph, &SmallWorld, Stage::Early);
+    simplifier.enter(Block::ENTRY, None);
+    let (rest, zero) = (simplifier.binary_const(Binary::Rem, number, 8), simplifier.graph.int(0));
+    let low_bits = simplifier.binary_const(Binary::And, number, 7);
+    assert_eq!(simplifier.test(Cond::Ne, rest, zero), Test::Open(Cond::Ne, low_bits, zero));
+    assert_eq!(simplifier.test(Cond::Gt, rest, zero), Test::Open(Cond::Gt, rest, zero));
+}
+
+#[test]
 fn folding_keeps_values() {
     for seed in 0..20_000 {
         let rng = &mut Rng::with_seed(seed);

@@ -13,6 +13,8 @@ use crate::vm::{class_of_id, element_type, field_access, value_type};
 
 /// Larger objects are cloned by a call.
 const MOST_CLONED_FIELDS: usize = 16;
+/// Enough for the `values()` of most enums. Escape analysis sees through such a copy.
+const MOST_CLONED_ELEMENTS: i64 = 8;
 /// No profile tells the classes of the arrays in a copy.
 const ALIKE_SHARE: f32 = 0.9;
 /// In bytes.
@@ -131,6 +133,16 @@ fn clone_array(b: &mut Builder<'_>, array: Value) -> Option<Value> {
     let (class, length, zero) = (b.class_of(array), b.length_of(array), b.s.graph.int(0));
     let (stamp, clone) = (b.s.stamp(array), b.allocate_array(class, length));
     b.s.assume_object(clone, stamp);
+    if let Some(length @ 0..=MOST_CLONED_ELEMENTS) = b.s.known_bits(length) {
+        let component = primitive.and_then(|(class, _)| class.component());
+        let access = element_access(component.map_or(MemType::Ref, |it| element_type(it.basic_type())));
+        for index in 0..length {
+            let index = b.s.graph.int(index as i32);
+            let element = b.s.load(access, &[array, index]);
+            b.store(access, &[clone, index], element);
+        }
+        return Some(clone);
+    }
     let args = [array, zero, clone, zero, length];
     let (copy, args) = primitive.map_or_else(|| reference_copy(b, &args), |(_, copy)| (copy, args[..].into()));
     b.s.emit(copy, Type::I64, &args, None);
