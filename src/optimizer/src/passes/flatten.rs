@@ -5,8 +5,8 @@ use super::edits::iterations::copy_iteration;
 use crate::analysis::{Cfg, CountedLoop};
 use crate::ir::{Graph, Op};
 
-/// The most instructions that all iterations may have.
-const BUDGET: usize = 160;
+/// The most instructions that all iterations may have. It is enough for the neighbours of a cell in a grid.
+const BUDGET: usize = 256;
 const MOST_TRIPS: usize = 8;
 /// A loop that is entered in fewer of its method's calls than this is left as it is.
 const LEAST_FREQUENCY: f32 = 0.25;

@@ -158,7 +158,9 @@ impl Simplifier<'_> {
                 (x, y) if x == b => Some(y),
                 (x, y) => (y == b).then_some(x),
             },
-            Binary::Add => self.fold_sum(a, b).or_else(|| self.fold_sum(b, a)),
+            Binary::Add => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(a, b)| self.fold_sum(a, b).or_else(|| self.fold_running_hash(a, b))),
             Binary::Or => self.fold_rotation(a, b).or_else(|| self.fold_rotation(b, a)),
             Binary::Min | Binary::Max => self.fold_extremum(op, a, b),
             _ if op.takes_count() => {
@@ -189,6 +191,20 @@ impl Simplifier<'_> {
         let (x, constant) = self.as_binary_const(a, Binary::Add).filter(|_| is_local)?;
         let sum = self.numbered(Op::Binary(Binary::Add), self.graph[a].ty, &[x.min(b), x.max(b)])?;
         Some(self.binary_const(Binary::Add, sum, constant))
+    }
+
+    /// `31 * hash + next` as `(hash << 5) + (next - hash)`, which the next step waits half as long for.
+    fn fold_running_hash(&mut self, product: Value, next: Value) -> Option<Value> {
+        /// Smaller factors take a single `lea`, or are those of indexes.
+        const LEAST_FACTOR: i64 = 15;
+        let (hash, factor) = self.as_binary_const(product, Binary::Mul).filter(|_| self.stage == Stage::Late)?;
+        let is_running = matches!(self.graph[hash].op, Op::Param | Op::Binary(Binary::Add));
+        let factor = Some(factor).filter(|&factor| is_running && factor >= LEAST_FACTOR)? as u64;
+        let near = [(factor + 1, Binary::Sub), (factor - 1, Binary::Add)];
+        let (power, correction) = near.into_iter().find(|(power, _)| power.is_power_of_two())?;
+        let shifted = self.binary_const(Binary::Shl, hash, power.ilog2().into());
+        let corrected = self.binary(correction, next, hash);
+        Some(self.binary(Binary::Add, shifted, corrected))
     }
 
     fn fold_extremum(&mut self, op: Binary, a: Value, b: Value) -> Option<Value> {
