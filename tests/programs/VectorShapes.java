@@ -63,6 +63,30 @@ public class VectorShapes {
         return ((count * 31L + greatest) * 31 + sum) * 31 + unordered;
     }
 
+    static void composing(int from, int to, int k) {
+        for (int i = from; i < to; i++) LONGS_OUT[i] = LONGS_OUT[i] * LONGS[i] + LONGS[i] * 0x9e3779b97f4a7c15L;
+        for (int i = from; i < to; i++) INTS_OUT[i] ^= (int) (DOUBLES[i] * 4e7) + (int) FLOATS[i];
+        for (int i = from; i < to; i++) INTS_OUT[i] += (int) (FLOATS[i] * 4e7f);
+        for (int i = from; i < to; i++) BYTES_OUT[i] += (byte) (FLOATS[i] * k);
+        for (int i = from; i < to; i++) INTS_OUT[i] += (int) (1 / Math.max(FLOATS[i], 0f)) ^ (int) (1 / Math.min(0f, FLOATS[i]));
+        for (int i = from; i < to - 1; i++) FLOATS_OUT[i] = Math.min(FLOATS[i], FLOATS[i + 1]);
+        for (int i = from; i < to - 7; i++) DOUBLES_OUT[i] = Math.max(DOUBLES[i + 7], -DOUBLES[i]);
+    }
+
+    /** The distance between the elements that are read and written varies with k. */
+    static long descending(int from, int to, int k) {
+        long sum = 0;
+        int gap = k % 41;
+        for (int i = to - 1; i >= from + gap; i--) INTS_OUT[i] = Math.max(INTS_OUT[i], INTS_OUT[i - gap] + k) ^ INTS[i];
+        for (int i = to - 1 - gap; i > from; i--) INTS_OUT[i] += INTS_OUT[i + gap] * 3 + i;
+        for (int i = to - 1; i > from; i--) BYTES_OUT[i] = (byte) (BYTES_OUT[i - 1] + BYTES[i]);
+        for (int i = to - 2; i >= from; i--) SHORTS_OUT[i] += SHORTS_OUT[i + 1];
+        for (int i = to - 10; i >= from; i--) LONGS_OUT[i] ^= LONGS_OUT[i + 9] + i;
+        for (int i = to - 1, j = from; i >= from; i--, j++) INTS_OUT[j] -= INTS[i];
+        for (int i = to - 1; i >= from; i--) sum += INTS[i] ^ i;
+        return sum;
+    }
+
     /** Not for vectors: one path skips a merge and then leaves the loop. */
     static long leaving(int from, int to, int k) {
         long sum = 0;
@@ -96,6 +120,8 @@ public class VectorShapes {
             int from = round % 37, to = round < 40 ? SIZE - round : from + round % 101 - 2;
             narrowing(from, to, round);
             converting(from, to, round);
+            composing(from, to, round);
+            hash = hash * 33 + outputs() + descending(from, to, round);
             hash += leaving(from, to, round);
             hash = hash * 31 + reducing(from, to, round) + choosing(from, to, round % 90) + (round % 8 == 7 ? outputs() : 0);
             if (round % 40 == 39) System.out.println(hash);

@@ -57,6 +57,8 @@ impl<'t> Words<'t> {
             "convert" => Vector::Convert(self.read()?, self.read()?),
             "zero_extend" => Vector::ZeroExtend,
             "multiply_ints" => Vector::MultiplyInts,
+            "multiply_halves" => Vector::MultiplyHalves,
+            "truncate" => Vector::Truncate(self.read()?),
             "compare" => Vector::Compare(self.read()?, self.read()?),
             "blend" => Vector::Blend,
             "broadcast" => Vector::Broadcast(self.read()?),

@@ -45,6 +45,8 @@ impl Display for Vector {
             Vector::Convert(from, to) => write!(f, "convert.{from}.{to}"),
             Vector::ZeroExtend => f.write_str("zero_extend"),
             Vector::MultiplyInts => f.write_str("multiply_ints"),
+            Vector::MultiplyHalves => f.write_str("multiply_halves"),
+            Vector::Truncate(from) => write!(f, "truncate.{from}"),
             Vector::Compare(lane, cond) => write!(f, "compare.{lane}.{cond}"),
             Vector::Blend => f.write_str("blend"),
             Vector::Broadcast(lane) => write!(f, "broadcast.{lane}"),

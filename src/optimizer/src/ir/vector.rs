@@ -36,6 +36,10 @@ pub enum Vector {
     ZeroExtend,
     /// `a, b`: the products of `long`s that are within the range of `int`.
     MultiplyInts,
+    /// `a, b`: the products of the lower halves of `long`s, without sign.
+    MultiplyHalves,
+    /// `a`: floats of this type to `int`s. NaN and what does not fit give the least `int`.
+    Truncate(MemType),
     /// `a, b`: all ones where the condition holds. Integers have only `Eq` and `Gt`.
     Compare(MemType, Cond),
     /// `mask, if_set, if_clear`
@@ -79,7 +83,7 @@ impl Vector {
             Vector::Unary(lane, Unary::Sqrt) => floats(lane, Sqrtps, Sqrtpd),
             Vector::Unary(I32, Unary::Abs) => Some(Pabsd),
             Vector::Convert(from, to) => Some(match (from, to) {
-                (U8, I32) => Pmovzxbd,
+                (I8, I32) => Pmovsxbd,
                 (I32, I64) => Pmovsxdq,
                 (I32, F32) => Cvtdq2ps,
                 (I32, F64) => Cvtdq2pd,
@@ -90,6 +94,8 @@ impl Vector {
             }),
             Vector::ZeroExtend => Some(Pmovzxdq),
             Vector::MultiplyInts => Some(Pmuldq),
+            Vector::MultiplyHalves => Some(Pmuludq),
+            Vector::Truncate(from) => floats(from, Cvttps2dq, Cvttpd2dq),
             Vector::Compare(lane @ (F32 | F64), _) => floats(lane, Cmpps, Cmppd),
             Vector::Compare(lane, Cond::Eq) => integers(lane, Pcmpeqd, Some(Pcmpeqq)),
             Vector::Compare(lane, _) => integers(lane, Pcmpgtd, Some(Pcmpgtq)),

@@ -65,7 +65,7 @@ impl Emitter<'_> {
                 let (left, right) = (self.xmm(0), self.xmm(1));
                 self.m.avx_imm(how, W256, result, left, right, float_predicate(cond));
             }
-            Vector::Binary(..) | Vector::Compare(..) | Vector::MultiplyInts => {
+            Vector::Binary(..) | Vector::Compare(..) | Vector::MultiplyInts | Vector::MultiplyHalves => {
                 let (left, right) = (self.xmm(0), self.xmm(1));
                 self.m.avx(how, W256, result, left, right);
             }

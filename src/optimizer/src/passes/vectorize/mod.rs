@@ -1,7 +1,7 @@
 //! Does several iterations of a simple counted loop at once, in AVX2 vectors.
 //!
-//! The loop must walk arrays by single steps, with its checks already moved out, and branch only to choose between
-//! values. It may sum integers or take their extremes, but not floats, whose sums depend on the order.
+//! The loop must walk arrays by single steps, all up or all down, with its checks already moved out, and branch only to
+//! choose between values. It may sum integers or take their extremes, but not floats, whose sums depend on the order.
 //!
 //! ```text
 //! too short, or a store may overlap another access? -----------------------------------------.
@@ -13,6 +13,7 @@
 //! on the low bits of their operands.
 
 mod body;
+mod composite;
 mod plan;
 mod rewrite;
 

@@ -1,6 +1,7 @@
 //! Whether a loop can run in vectors, and what becomes of each of its instructions.
 
 use super::body::{Item, flatten};
+use super::composite::Composite;
 use crate::analysis::{Cfg, CountedLoop, Induction};
 use crate::ir::{Access, Binary, Cond, Graph, IdSet, Location, MemType, Op, Part, Type, Unary, Value, Vector};
 
@@ -20,6 +21,7 @@ pub(super) enum Step {
     WithConstant(MemType, Binary, i64),
     /// It extends the sign of all but this many upper bits.
     Extend(i32),
+    Composite(Composite),
     /// A comparison, perhaps of the swapped operands, and a blend, perhaps of the swapped arms.
     Choose {
         compare: Vector,
@@ -48,8 +50,8 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn of(graph: &mut Graph, cfg: &Cfg, counted: CountedLoop) -> Option<Plan> {
-        let body =
-            (counted.is_top_tested(graph, cfg) && counted.stride == 1).then(|| flatten(graph, cfg, &counted))??;
+        let body = (counted.is_top_tested(graph, cfg) && counted.stride.abs() == 1)
+            .then(|| flatten(graph, cfg, &counted))??;
         let (graph, mut indexes) = (&*graph, IdSet::default());
         let mut inductions = Vec::new();
         for (position, &param) in graph[counted.header].params.iter().enumerate() {
@@ -141,10 +143,17 @@ impl Plan {
             Op::Unary(Unary::Neg) if item.ty.is_float() => return Some(Step::WithConstant(lane, Binary::Xor, sign)),
             Op::Unary(Unary::Abs) if item.ty.is_float() => return Some(Step::WithConstant(lane, Binary::And, !sign)),
             Op::Unary(Unary::Neg) => return Some(Step::WithConstant(lane, Binary::Sub, 0)),
+            Op::Unary(Unary::Convert) if lane == MemType::I32 && operand?.value_type().is_float() => {
+                return Some(Step::Composite(Composite::ToInt(operand?)));
+            }
             Op::Unary(Unary::Convert) if self.shift >= INT_SHIFT => Vector::Convert(operand?, lane),
             Op::Unary(Unary::ZeroExtend) => Vector::ZeroExtend,
             Op::Unary(op) if operand == Some(lane) => Vector::Unary(lane, op),
             Op::Binary(Binary::Mul) if lane == MemType::I64 && item.args.iter().all(is_int) => Vector::MultiplyInts,
+            Op::Binary(Binary::Mul) if lane == MemType::I64 => return Some(Step::Composite(Composite::MultiplyLongs)),
+            Op::Binary(op @ (Binary::Min | Binary::Max)) if item.ty.is_float() => {
+                return Some(Step::Composite(Composite::Extremum(lane, op)));
+            }
             Op::Binary(op) if !op.is_shift() || cfg.is_invariant(graph, self.counted.id, item.args[1]) => {
                 Vector::Binary(lane, op)
             }
@@ -200,7 +209,7 @@ impl Plan {
         let accesses: Vec<_> = self.body.iter().filter_map(|item| Some((item, item.access()?))).collect();
         for (position, &(later, b)) in accesses.iter().enumerate() {
             for &(earlier, a) in accesses[..position].iter().filter(|(_, a)| a.location == b.location) {
-                let gap = i64::from(a.offset) - i64::from(b.offset);
+                let gap = (i64::from(a.offset) - i64::from(b.offset)) * i64::from(self.counted.stride);
                 match () {
                     () if earlier.op.writes().or(later.op.writes()).is_none() => {}
                     () if a.shift != b.shift => return None,

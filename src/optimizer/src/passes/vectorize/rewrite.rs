@@ -15,7 +15,7 @@ const MOST_COPIES: usize = 4;
 /// An unaligned store takes twice as long. A loop must be expected to do this many to repay single steps at its start.
 const ALIGNED_VECTORS: f32 = 48.0;
 
-struct Rewrite<'a> {
+pub(super) struct Rewrite<'a> {
     graph: &'a mut Graph,
     cfg: &'a Cfg,
     plan: &'a Plan,
@@ -50,12 +50,15 @@ impl Rewrite<'_> {
         self.graph.remove_terminator(counted.preheader);
         self.graph.terminate(rest, Op::Jump, &self.graph[rest].params.clone(), &[counted.header]);
         let skip = (rest, &starts[..]);
-        let mut block = self.go_on_if(counted.preheader, (Cond::Lt, counted.start, limits[limits.len() - 1].1), skip);
+        let mut block =
+            self.go_on_if(counted.preheader, (counted.before(), counted.start, limits[limits.len() - 1].1), skip);
         for &pair in &plan.hazards {
             let test = self.are_apart(block, &starts, pair);
             block = self.go_on_if(block, test, skip);
         }
-        if let Some(store) = self.store_to_align().filter(|_| vectors >= entries * ALIGNED_VECTORS) {
+        if let Some(store) =
+            self.store_to_align().filter(|_| counted.stride > 0 && vectors >= entries * ALIGNED_VECTORS)
+        {
             (block, starts) = self.step_until_aligned(block, &starts, store, rest);
         }
         self.setup = block;
@@ -114,6 +117,8 @@ impl Rewrite<'_> {
 
     /// The test that two accesses are to different arrays, or that the later is not just ahead of the earlier.
     fn are_apart(&mut self, block: Block, starts: &[Value], pair: [Value; 2]) -> (Cond, Value, Value) {
+        // In a loop that counts down, to be ahead is to have the lower index.
+        let pair = in_order(&pair, self.plan.counted.stride < 0);
         let first_iteration = self.indexes_at(block, starts);
         let [earlier, later] = pair.map(|inst| self.graph[inst].args.clone());
         let [a, b] = pair.map(|inst| match self.graph[inst].op {
@@ -172,7 +177,7 @@ impl Rewrite<'_> {
         let params: Args = starts.iter().map(|&start| self.graph.add_param(header, self.graph[start].ty)).collect();
         let counter = params[self.counter_position()];
         self.graph.terminate(before, Op::Jump, starts, &[header]);
-        self.graph.terminate(header, Op::Branch(Cond::Lt), &[counter, limit], &[body, after]);
+        self.graph.terminate(header, Op::Branch(self.plan.counted.before()), &[counter, limit], &[body, after]);
         (header, body, after, params)
     }
 
@@ -195,7 +200,9 @@ impl Rewrite<'_> {
         let (mut next, counter) = (params.clone(), params[self.counter_position()]);
         let mut body = Body { block, scalars: self.indexes_at(block, &params), vectors: Substitution::default() };
         let counters = plan.counts_in_lanes.then(|| self.emit(block, Vector::Broadcast(MemType::I32), &[counter]));
-        for ahead in (0..copies as i32).map(|copy| copy * plan.lanes()) {
+        // The lanes are in the order of the elements, so going down the first iteration has the last one.
+        let lowest = |copy: i32| if counted.stride > 0 { copy * plan.lanes() } else { 1 - (copy + 1) * plan.lanes() };
+        for ahead in (0..copies as i32).map(lowest) {
             body.vectors = Substitution::of(&self.graph[counted.header].params, &next);
             if let Some(counters) = counters {
                 let ramp = self.ramp(ahead);
@@ -219,7 +226,7 @@ impl Rewrite<'_> {
         (after, params)
     }
 
-    /// Appends what `item` does in the iterations that start `ahead` of the counter.
+    /// Appends what `item` does in the iterations whose lowest counter is `ahead` of the present one.
     fn add_step(&mut self, body: &Body, item: &Item, step: Step, ahead: i32) -> Value {
         let block = body.block;
         let is_shifting = matches!(item.op, Op::Binary(op) if op.is_shift());
@@ -249,6 +256,7 @@ impl Rewrite<'_> {
                 data[0] = self.emit(block, Vector::Binary(MemType::I32, Binary::Shl), &data);
                 Vector::Binary(MemType::I32, Binary::Shr)
             }
+            Step::Composite(composite) => return composite.expand(self, block, &data),
             Step::Choose { compare, swaps_operands, swaps_arms } => {
                 let ([a, b], [yes, no]) = (in_order(&data[..2], swaps_operands), in_order(&data[2..], swaps_arms));
                 let mut mask = self.emit(block, compare, &[a, b]);
@@ -268,7 +276,7 @@ impl Rewrite<'_> {
         self.graph.append(block, Op::Vector(vector), ty, &data, None)
     }
 
-    fn emit(&mut self, block: Block, vector: Vector, args: &[Value]) -> Value {
+    pub(super) fn emit(&mut self, block: Block, vector: Vector, args: &[Value]) -> Value {
         self.graph.append(block, Op::Vector(vector), Type::Vector, args, None)
     }
 
@@ -278,12 +286,12 @@ impl Rewrite<'_> {
 
     /// `first`, `first + 1` and so on, as `int`s.
     fn ramp(&mut self, first: i32) -> Value {
-        let bytes = self.graph.long(i64::from_le_bytes(std::array::from_fn(|lane| first as u8 + lane as u8)));
+        let bytes = self.graph.long(i64::from_le_bytes(std::array::from_fn(|lane| (first + lane as i32) as u8)));
         let bytes = self.broadcast(bytes, MemType::I64);
         let key = (bytes, MemType::I32);
         self.broadcasts.get(&key).copied().unwrap_or_else(|| {
             let ints =
-                self.before_loops(Op::Vector(Vector::Convert(MemType::U8, MemType::I32)), Type::Vector, &[bytes]);
+                self.before_loops(Op::Vector(Vector::Convert(MemType::I8, MemType::I32)), Type::Vector, &[bytes]);
             *self.broadcasts.entry(key).or_insert(ints)
         })
     }
@@ -302,7 +310,7 @@ impl Rewrite<'_> {
         self.broadcast(count, lane)
     }
 
-    fn constant_lanes(&mut self, ty: Type, bits: i64) -> Value {
+    pub(super) fn constant_lanes(&mut self, ty: Type, bits: i64) -> Value {
         let constant = self.graph.constant(ty, bits);
         self.in_lanes(constant)
     }
