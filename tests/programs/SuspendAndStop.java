@@ -28,8 +28,28 @@ public class SuspendAndStop {
         thread.join();
     }
 
+    /** A thread that is suspended while it is blocked leaves the monitor to others. */
+    @SuppressWarnings("removal")
+    static void checkBlocked(Object lock) throws InterruptedException {
+        turns = 0;
+        Thread thread = new Thread(() -> { synchronized (lock) { turns++; } });
+        synchronized (lock) {
+            thread.start();
+            while (thread.getState() != Thread.State.BLOCKED) Thread.sleep(1);
+            Thread.sleep(30);
+            thread.suspend();
+        }
+        Thread.sleep(30);
+        synchronized (lock) {
+            System.out.println("turns while suspended: " + turns);
+        }
+        thread.resume();
+        thread.join();
+    }
+
     public static void main(String[] args) throws Exception {
         Object lock = new Object();
+        checkBlocked(lock);
         check("computing", () -> {});
         check("sleeping", () -> Thread.sleep(1));
         check("waiting", () -> { synchronized (lock) { lock.wait(1); } });

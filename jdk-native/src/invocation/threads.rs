@@ -23,7 +23,7 @@ pub(super) extern "C" fn attach<const DAEMON: bool>(
     env: &mut Option<Env>,
     arguments: Option<&AttachArguments>,
 ) -> i32 {
-    *env = Env::current();
+    *env = usable_env();
     if env.is_some() {
         return OK;
     }
@@ -41,6 +41,11 @@ pub(super) extern "C" fn attach<const DAEMON: bool>(
     crate::check::thread_attached(DAEMON);
     *env = Some(Env::of(t));
     OK
+}
+
+/// An exit handler of a library asks whether it may still call Java. With the other threads halted, that could hang.
+fn usable_env() -> Option<Env> {
+    Env::current().filter(|_| !threads::has_halted())
 }
 
 pub(super) extern "C" fn detach(_vm: *const c_void) -> i32 {
@@ -74,7 +79,7 @@ pub fn outside_java_frames(env: Env) -> Option<&'static mut Thread> {
 /// Gives a `JNIEnv` or a `jvmtiEnv`, as the version says.
 pub(super) extern "C" fn get_env(_vm: *const c_void, interface: &mut usize, version: i32) -> i32 {
     *interface = 0;
-    let env = Env::current();
+    let env = usable_env();
     if env.is_none() && (jni::is_supported(version) || !crate::agents::is_loading()) {
         return DETACHED;
     }

@@ -21,6 +21,10 @@ pub fn new_primitive<T: Primitive>(t: &mut Thread, length: i32) -> Throws<Handle
 }
 
 pub fn new_of_objects(t: &mut Thread, length: i32, component: ClassRef, initial: Option<&Handle>) -> Throws<Handle> {
+    // The specification does not ask for it, but HotSpot does it.
+    if !component.element().is_primitive() {
+        component.element().initialize(t)?;
+    }
     let class = component.array_class(t)?;
     let array = t.new_array(class, length)?;
     if let Some(initial) = initial {

@@ -93,16 +93,14 @@ fn listen() -> io::Result<()> {
     let listener = UnixListener::bind(&unready)?;
     fs::set_permissions(&unready, Permissions::from_mode(0o600))?;
     fs::rename(unready, &path)?;
-    let serve_all = move |t: &mut Thread| {
-        t.blocking(|| OPEN.wait());
-        while let Ok((tool, _)) = t.blocking(|| listener.accept()) {
-            // A tool that goes away has only itself to blame.
-            _ = serve(t, tool);
-        }
+    let serve_all = move || {
+        OPEN.wait();
+        // A tool that goes away has only itself to blame.
+        threads::serve_as_daemon("Attach Listener", || listener.accept().ok(), |t, (tool, _)| _ = serve(t, tool));
         // The process may be out of descriptors. The next tool then knocks again.
         _ = fs::remove_file(socket_path());
     };
-    threads::spawn_daemon("Attach Listener", serve_all).inspect_err(|_| _ = fs::remove_file(path))
+    threads::spawn_unattached(serve_all).inspect_err(|_| _ = fs::remove_file(path))
 }
 
 fn serve(t: &mut Thread, mut tool: UnixStream) -> io::Result<()> {

@@ -27,7 +27,8 @@ use crate::space::{REGION_SIZE, Rank, RegionId};
 const AMPLE_EDEN: Bytes = Bytes::mib(32);
 /// New memory is dear, so a short program keeps a small eden: it grows by no more than this for each second of pauses.
 const EDEN_EARNED_PER_SECOND: Bytes = Bytes::mib(400);
-/// Below this rate a pause is mostly roots and cards, and an eden beyond the ample one costs more in cache misses.
+/// Below this rate a pause is mostly roots and cards. Unless those are very many, an eden beyond the ample one costs
+/// more in cache misses than it saves.
 const SURVIVAL_WORTH_MORE_EDEN: f64 = 0.02;
 const PROBE_EDEN: Bytes = REGION_SIZE;
 const MOST_EDENS_BETWEEN_PROBES: u32 = 32;
@@ -274,7 +275,7 @@ impl Policy {
             1.0
         };
         let mut earned = SMALL_EDEN + scaled(EDEN_EARNED_PER_SECOND, self.lost.as_secs_f64());
-        if self.survival[0].or(0.0) < SURVIVAL_WORTH_MORE_EDEN {
+        if self.survival[0].or(0.0) < SURVIVAL_WORTH_MORE_EDEN && overhead < PAINFUL_OVERHEAD {
             earned = earned.min(AMPLE_EDEN);
         }
         self.eden = scaled(self.eden, factor).min(earned.max(self.eden)).min(self.largest_eden()).max(PROBE_EDEN * 2);

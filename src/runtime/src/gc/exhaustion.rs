@@ -89,6 +89,12 @@ fn spare_error(t: &Thread, limit: Exhausted) -> Handle {
     spare.unwrap_or_else(|| fatal(format_args!("there is too little memory to start"))).root(t)
 }
 
+/// For a thread that would need a `java.lang.Thread` to go on, and has not been able to make one.
+#[cold]
+pub(crate) fn throw_spare_error(t: &Thread) -> Thrown {
+    t.throw_object(&spare_error(t, Exhausted::Heap))
+}
+
 pub fn refuse_if_reporting(t: &Thread) -> Throws<()> {
     REPORTING.get().map_or(Ok(()), |limit| Err(t.throw_object(&spare_error(t, limit))))
 }

@@ -18,6 +18,7 @@ use cortado_heap::layout::ARRAY_LENGTH_OFFSET;
 use cortado_heap::{Exhausted, Heap, Mutator, ObjRef};
 use cortado_platform::{Bytes, allocator};
 pub use exhaustion::library_started;
+pub(crate) use exhaustion::throw_spare_error;
 pub use host::{describe_cause, describe_collection, observe};
 pub use references::{clear_referent, referent_is, register_finalizer, take_pending, wait_for_pending};
 pub use strings::{find_interned, intern};

@@ -241,7 +241,7 @@ impl Monitor {
         });
     }
 
-    /// A thread that an agent has suspended leaves the competition until it is resumed, and passes its wake on.
+    /// A thread that is suspended leaves the competition until it is resumed, and passes its wake on.
     fn stand_aside_if_held(&self, t: &mut Thread, ticket: Ticket) {
         if t.is_held() {
             self.lock().withdraw(ticket);

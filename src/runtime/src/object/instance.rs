@@ -32,6 +32,9 @@ impl Thread {
 
     /// Calls exactly this method, whose class the caller has initialized. The receiver, if any, comes first.
     pub fn call(&mut self, method: MethodRef, args: &[Arg<'_>]) -> Throws<Value> {
+        if self.life.is_hidden {
+            return Err(gc::throw_spare_error(self));
+        }
         let mut slots: SmallVec<[u64; 16]> = SmallVec::new();
         for arg in args {
             slots.push(arg.bits(self));

@@ -53,6 +53,11 @@ bitflags! {
     }
 }
 
+impl Request {
+    const SUSPENDED: Request = Request::SUSPEND.union(Request::HOLD);
+    const PAUSED: Request = Request::STOP.union(Request::HALT).union(Request::SUSPENDED);
+}
+
 /// The part of a thread that other threads may use while it runs.
 #[derive(Default)]
 #[repr(C)]
@@ -156,14 +161,14 @@ impl Thread {
         self.control.obey(Request::STOP | Request::HALT);
     }
 
-    /// The same, and waits for as long as an agent has the thread suspended. The caller holds no lock of the VM's.
+    /// The same, and waits for as long as the thread is suspended. The caller holds no lock of the VM's.
     #[inline]
     pub fn hold_if_asked(&mut self) {
-        self.control.obey(Request::STOP | Request::HALT | Request::HOLD);
+        self.control.obey(Request::PAUSED);
     }
 
     pub(crate) fn is_held(&self) -> bool {
-        self.control.requests().contains(Request::HOLD)
+        self.control.requests().intersects(Request::SUSPENDED)
     }
 
     /// Leaves `Java` to run foreign code. Until [`Thread::leave_native`], the heap and handles are out of bounds.
@@ -185,7 +190,7 @@ impl Thread {
     pub fn try_leave_native(&mut self) -> bool {
         self.control.state.store(State::Java as u32, Relaxed);
         fence::light();
-        !self.control.requests().intersects(Request::STOP | Request::HALT | Request::HOLD)
+        !self.control.requests().intersects(Request::PAUSED)
     }
 
     /// Runs foreign code, which may block or call back through JNI, while collections go on.
@@ -213,7 +218,7 @@ impl Thread {
 
     /// The part of [`poll`] that never throws.
     pub fn pause_if_asked(&mut self) {
-        self.control.obey(Request::STOP | Request::HALT | Request::SUSPEND | Request::HOLD);
+        self.hold_if_asked();
         self.control.set_stack_limit(self.stack.limit());
     }
 }

@@ -219,7 +219,7 @@ fn join_group(t: &mut Thread, name: Option<&str>, group: Handle) -> Throws<()> {
 }
 
 /// Attaches the calling thread as a daemon in the system group.
-pub(super) fn attach_system(name: &str) -> io::Result<&'static mut Thread> {
+fn attach_system(name: &str) -> io::Result<&'static mut Thread> {
     attach(Some(name), true, |t| Some(system_group(t)))
 }
 
@@ -227,9 +227,14 @@ pub fn system_group(t: &Thread) -> Handle {
     known_group(t, |groups| groups.system)
 }
 
+/// Runs `body` on a new thread with the stack of a Java thread.
+pub fn spawn_unattached(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    os::spawn(Stack::size_for(options::get().thread_stack_size()), body)
+}
+
 /// Runs `body` on a new daemon thread of the system group. For the VM's own threads that need to run Java code.
 pub fn spawn_daemon(name: &'static str, body: impl FnOnce(&mut Thread) + Send + 'static) -> io::Result<()> {
-    os::spawn(Stack::size_for(options::get().thread_stack_size()), move || {
+    spawn_unattached(move || {
         os::set_name(name);
         if let Ok(t) = attach_system(name) {
             body(t);
@@ -239,18 +244,40 @@ pub fn spawn_daemon(name: &'static str, body: impl FnOnce(&mut Thread) + Send + 
     })
 }
 
+/// Serves requests on the calling thread, which becomes a daemon of the system group at the first. While it cannot, as
+/// when the heap is full, it serves them as a [hidden](spawn_hidden) one: that is when people ask for dumps.
+pub fn serve_as_daemon<R>(name: &str, mut next: impl FnMut() -> Option<R>, mut serve: impl FnMut(&mut Thread, R)) {
+    os::set_name(name);
+    while let Some(request) = next() {
+        let Ok(t) = attach_system(name) else {
+            run_hidden(|t| serve(t, request));
+            continue;
+        };
+        serve(t, request);
+        while let Some(request) = t.blocking(&mut next) {
+            serve(t, request);
+        }
+        // SAFETY: the record is not used again.
+        return unsafe { detach(t) };
+    }
+}
+
 /// Runs `body` on a new thread that has no `java.lang.Thread`. It may look at the heap, but runs no Java code.
 pub fn spawn_hidden(name: &'static str, body: fn(&mut Thread)) -> io::Result<()> {
     const STACK: Bytes = Bytes::new(8 << 20);
     os::spawn(STACK, move || {
         os::set_name(name);
-        if let Ok(bounds) = StackBounds::current() {
-            let t = Listed::new(Role::Hidden, None).take_over(bounds, None);
-            body(t);
-            // SAFETY: the thread ends here.
-            unsafe { leave(t) };
-        }
+        run_hidden(body);
     })
+}
+
+fn run_hidden(body: impl FnOnce(&mut Thread)) {
+    if let Ok(bounds) = StackBounds::current() {
+        let t = Listed::new(Role::Hidden, None).take_over(bounds, None);
+        body(t);
+        // SAFETY: the record is not used again.
+        unsafe { leave(t) };
+    }
 }
 
 /// `Thread.start`.
@@ -278,7 +305,11 @@ pub fn start_with(
     thread.get(t).write(&JavaThread::eetop, 0);
     object::set_status(thread.get(t), Status::New);
     // SAFETY: no thread was made, so nothing else has the record.
-    unsafe { unlist(record, registry::lock(Some(t))) };
+    unsafe {
+        let mut registry = registry::lock(Some(t));
+        registry.discount(record.as_ref());
+        unlist(record, registry);
+    }
     let message = "unable to create native thread: possibly out of memory or process/resource limits reached";
     Err(t.throw(&errors::OutOfMemoryError, message))
 }
@@ -337,6 +368,8 @@ pub(super) fn say_farewell(t: &mut Thread) {
 /// As for [`detach`].
 pub(super) unsafe fn leave(t: &mut Thread) {
     t.life.is_visible.store(false, Relaxed);
+    // Whoever has joined the thread must not find it counted.
+    registry::lock(Some(t)).discount(t);
     if let Some(thread) = t.carrier_object().map(|thread| thread.root(t)) {
         monitors::enter(t, &thread);
         object::set_status(thread.get(t), Status::Terminated);

@@ -24,7 +24,8 @@ pub use dump::thread_dump;
 pub(crate) use event::{Event, SPINNING_PAYS};
 pub(crate) use life::Life;
 pub use life::{
-    attach, attach_first, create_main_object, detach, spawn_daemon, spawn_hidden, start, start_with, system_group,
+    attach, attach_first, create_main_object, detach, serve_as_daemon, spawn_daemon, spawn_hidden, spawn_unattached,
+    start, start_with, system_group,
 };
 pub use lock_search::owned_synchronizers;
 pub(crate) use port::Port;

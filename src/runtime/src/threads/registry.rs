@@ -22,7 +22,10 @@ pub struct Counts {
 pub(super) struct Registry {
     /// By serial number, which is the order of their starts.
     threads: BTreeMap<u64, NonNull<Thread>>,
+    /// Without the threads that are ending.
     counts: Counts,
+    /// The listed threads that are not daemons.
+    awaited: usize,
     halted: bool,
 }
 
@@ -32,6 +35,7 @@ unsafe impl Send for Registry {}
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
     threads: BTreeMap::new(),
     counts: Counts { live: 0, daemons: 0, peak: 0, started: 0 },
+    awaited: 0,
     halted: false,
 });
 
@@ -61,22 +65,27 @@ impl Registry {
         if new.life.is_hidden {
             return;
         }
+        self.awaited += usize::from(!new.life.daemon);
         self.counts.live += 1;
         self.counts.daemons += usize::from(new.life.daemon);
         self.counts.started += 1;
         self.counts.peak = self.counts.peak.max(self.counts.live);
     }
 
+    /// Comes before [`Registry::remove`].
+    pub fn discount(&mut self, thread: &Thread) {
+        if !thread.life.is_hidden {
+            self.counts.live -= 1;
+            self.counts.daemons -= usize::from(thread.life.daemon);
+        }
+    }
+
     pub fn remove(&mut self, thread: &Thread) {
         gc::detach(&thread.mutator);
         thread.life.port.thread.store(ptr::null_mut(), Relaxed);
         self.threads.remove(&thread.life.serial);
-        if thread.life.is_hidden {
-            return;
-        }
-        self.counts.live -= 1;
-        self.counts.daemons -= usize::from(thread.life.daemon);
         if !thread.life.daemon {
+            self.awaited -= 1;
             DEPARTURE.notify_all();
         }
     }
@@ -103,7 +112,7 @@ impl Registry {
 /// Waits until all other threads are daemons.
 pub(super) fn await_last(t: &mut Thread) {
     let own = usize::from(!t.life.daemon);
-    t.blocking(|| DEPARTURE.wait_while(&mut REGISTRY.lock(), |all| all.counts.live - all.counts.daemons > own));
+    t.blocking(|| DEPARTURE.wait_while(&mut REGISTRY.lock(), |all| all.awaited > own));
 }
 
 /// The `java.lang.Thread` of each live platform thread, oldest first.

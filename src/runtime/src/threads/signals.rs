@@ -4,17 +4,16 @@ use std::io;
 use std::sync::OnceLock;
 
 use cortado_platform::clock::Deadline;
+use cortado_platform::process;
 use cortado_platform::signal::{self, Disposition, Signal};
-use cortado_platform::{process, thread as os};
 
-use super::{Stack, life, thread_dump};
+use super::{life, thread_dump};
 use crate::jdk::threads::Signal as JavaSignal;
 use crate::logging::write_quietly;
-use crate::{debugging, errln, options};
+use crate::{Thread, debugging, errln, options};
 
 /// The signals that start the shutdown hooks.
 const SHUTDOWN: [Signal; 3] = [Signal::HUP, Signal::INT, Signal::TERM];
-const DISPATCHER: &str = "Signal Dispatcher";
 
 /// Sets the process up as programs expect of a JVM, and starts the thread that acts on signals.
 /// The class library must have finished its first phase.
@@ -34,7 +33,7 @@ pub fn start() -> io::Result<()> {
         // SAFETY: as above.
         unsafe { Signal::QUIT.set_disposition(Disposition::Queue) }?;
     }
-    os::spawn(Stack::size_for(options.thread_stack_size()), dispatch)
+    life::spawn_unattached(dispatch)
 }
 
 /// What the dispatcher does for the tools that watch the VM, so that they need no thread of their own.
@@ -64,26 +63,23 @@ fn next_signal(next_tick: &mut Deadline) -> Signal {
 
 /// Most programs never get a signal, so this becomes a Java thread only at the first.
 fn dispatch() {
-    os::set_name(DISPATCHER);
     SHUTDOWN.into_iter().chain([Signal::QUIT]).for_each(Signal::unblock);
     let mut next_tick = ERRANDS.get().map_or(Deadline::Never, |errands| errands.first_tick);
-    let mut signal = next_signal(&mut next_tick);
-    let Ok(t) = life::attach_system(DISPATCHER) else {
-        errln!("Cortado: out of memory while handling SIG{}", signal.name());
-        process::exit_immediately(128 + signal.number());
-    };
-    loop {
-        if signal == Signal::QUIT {
-            if !ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit)) {
-                let dump = thread_dump(t, options::get().print_concurrent_locks.get());
-                t.blocking(|| write_quietly(io::stdout(), &dump));
+    life::serve_as_daemon("Signal Dispatcher", || Some(next_signal(&mut next_tick)), act_on);
+}
+
+fn act_on(t: &mut Thread, signal: Signal) {
+    if signal == Signal::QUIT {
+        if !ERRANDS.get().is_some_and(|errands| t.blocking(errands.takes_quit)) {
+            let dump = thread_dump(t, options::get().print_concurrent_locks.get());
+            t.blocking(|| write_quietly(io::stdout(), &dump));
+            if !t.life.is_hidden {
                 debugging::post(t, debugging::Event::DataDumpRequest, &[]);
             }
-        } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
-            let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
-            errln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
         }
-        signal = t.blocking(|| next_signal(&mut next_tick));
+    } else if JavaSignal::dispatch.call(t, &[signal.number().into()]).is_err() {
+        let class = t.exception.take(t).map(|exception| exception.class().to_string()).unwrap_or_default();
+        errln!("Cortado: {class} while handling SIG{}; the VM may need to be killed", signal.name());
     }
 }
 
