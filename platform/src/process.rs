@@ -94,6 +94,16 @@ pub fn exit_immediately(status: i32) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// Has the kernel end the process after this many seconds, whatever its threads are waiting for by then.
+pub fn end_within(seconds: u32) {
+    // SAFETY: the default action is no handler, and `alarm` has no preconditions.
+    unsafe {
+        _ = crate::signal::Signal::ALRM.set_disposition(crate::signal::Disposition::Default);
+        libc::alarm(seconds);
+    }
+    crate::signal::Signal::ALRM.unblock();
+}
+
 /// Has the C library load the locale that the environment names, so that `setlocale` finds it in memory.
 pub fn preload_locale() {
     // SAFETY: the name is a C string. The result is kept for good, which keeps its files loaded.

@@ -17,7 +17,7 @@ pub const CHECKS: &[Check] = &[("jdk_tools", jdk_tools)];
 /// For those that have virtual threads.
 pub const VIRTUAL_CHECKS: &[Check] = &[("virtual_deadlocks", virtual_deadlocks)];
 /// For one release.
-pub const OPTION_CHECKS: &[Check] = &[("refusals", refusals), ("closed", closed)];
+pub const OPTION_CHECKS: &[Check] = &[("refusals", refusals), ("closed", closed), ("full_heap", full_heap)];
 
 const COMMANDS: &str = "help\nThread.print\nVM.system_properties\nGC.run\nGC.heap_info\nVM.native_memory summary\n\
                         GC.class_histogram\nGC.heap_dump 'by jcmd.hprof'\nVM.flags\nVM.uptime\nVM.version\n";
@@ -66,6 +66,15 @@ fn jdk_tools(platform: &Platform) -> Result<()> {
     drop(subject);
     ensure!(!files.iter().any(|file| file.exists()), "the VM has left its files");
     Ok(())
+}
+
+/// There is no room for the objects of the threads that serve signals and tools.
+fn full_heap(platform: &Platform) -> Result<()> {
+    let subject = Subject::after(platform, "-Xmx16m", "markers fill")?;
+    holds(&subject.ask("jstack PID")?, &["\tat Subject.main(Subject.java:"])?;
+    holds(&subject.ask("jmap -histo PID")?, &["  Subject$Marker\n"])?;
+    subject.ask("jmap -dump:file=full.hprof PID")?;
+    has_markers(&subject.folder().join("full.hprof"))
 }
 
 fn virtual_deadlocks(platform: &Platform) -> Result<()> {

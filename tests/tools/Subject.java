@@ -1,6 +1,8 @@
 // A VM for tools to look at. It takes the steps that its arguments name, says "ready", and ends with its input.
 import com.sun.management.HotSpotDiagnosticMXBean;
 import com.sun.tools.attach.VirtualMachine;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Field;
@@ -19,6 +21,8 @@ public class Subject {
     static final int MIB = 1 << 20;
     static final List<Object> kept = new ArrayList<>();
     static int depth;
+    static boolean fillsHeap;
+    static Object[] filling;
 
     static {
         System.loadLibrary("Subject");
@@ -77,6 +81,17 @@ public class Subject {
         Thread thread = new Thread(null, body, "worker", stackSize);
         thread.start();
         thread.join();
+    }
+
+    static void fill(int length) {
+        try {
+            while (true) {
+                Object[] link = new Object[length];
+                link[0] = filling;
+                filling = link;
+            }
+        } catch (OutOfMemoryError full) {
+        }
     }
 
     static void take(String step) throws Exception {
@@ -144,6 +159,7 @@ public class Subject {
                     }
                 }
             }
+            case "fill" -> fillsHeap = true;
             case "exhaust" -> {
                 List<Object> hoard = new ArrayList<>();
                 while (true) hoard.add(new byte[10_000]);
@@ -154,7 +170,15 @@ public class Subject {
 
     public static void main(String[] steps) throws Exception {
         for (String step : steps) take(step);
-        System.out.println("ready");
-        System.in.readAllBytes();
+        // With the heap full, only what was linked before can be done.
+        byte[] ready = "ready\n".getBytes();
+        FileOutputStream out = new FileOutputStream(FileDescriptor.out);
+        System.in.available();
+        out.write(ready, 0, 0);
+        for (int length = 1 << 16; fillsHeap && length > 0; length /= 4) fill(length);
+        for (int round = 0; fillsHeap && round < 5; round++) fill(1);
+        out.write(ready, 0, ready.length);
+        while (System.in.read() >= 0) {}
+        filling = null;
     }
 }

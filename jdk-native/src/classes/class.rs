@@ -1,7 +1,6 @@
 //! What `java.lang.Class` asks about a class itself.
 
 use cortado_classfile::AttributeKind;
-use cortado_runtime::jdk::reflect::Record;
 use cortado_runtime::jdk::{self, lang};
 use cortado_runtime::{ClassRef, Handle, Ref, Thread, Throws, reflect};
 
@@ -39,8 +38,7 @@ fn JVM_IsHiddenClass(_: &Thread, class: ClassRef) -> bool {
 
 #[apply(export)]
 fn JVM_IsRecord(_: &Thread, class: ClassRef) -> bool {
-    let extends_record = class.superclass().is_some_and(|parent| Record::CLASS.is(parent));
-    extends_record && class.flags.is_final() && class.file().is_some_and(|file| file.record_components().is_some())
+    class.is_record()
 }
 
 #[apply(export)]

@@ -37,11 +37,17 @@ fn JVM_FindClassFromBootLoader(t: &mut Thread, name: Option<&CStr>) -> Throws<Op
 }
 
 #[apply(export)]
-fn JVM_FindClassFromCaller(t: &mut Thread, name: &CStr, initialize: bool, loader: Option<&Handle>) -> Throws<ClassRef> {
-    match loader_of(t, loader).find(t, name.to_bytes())? {
-        Some(class) => initialized_if(t, class, initialize),
-        None => Err(t.throw(&errors::ClassNotFoundException, Text(name.to_bytes()))),
-    }
+fn JVM_FindClassFromCaller(
+    t: &mut Thread,
+    name: &CStr,
+    initialize: bool,
+    loader: Option<&Handle>,
+    caller: Option<ClassRef>,
+) -> Throws<ClassRef> {
+    let (loader, name) = (loader_of(t, loader), name.to_bytes());
+    let class = loader.find(t, name)?.ok_or_else(|| t.throw(&errors::ClassNotFoundException, Text(name)))?;
+    loader.check_package_access(t, class, |t| caller?.protection_domain(t))?;
+    initialized_if(t, class, initialize)
 }
 
 #[apply(export)]

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 
 /// Expressions are cut off at this depth.
 const MAX_DETAIL: usize = 5;
+/// An index does not count towards that depth, but indexes within indexes must end somewhere too.
+const MOST_NESTED_INDEXES: usize = 8;
 
 /// `None` if the instruction at `bci` cannot have thrown it, as when the program made the exception.
 pub fn explain_null_pointer(method: MethodInfo<'_>, bci: Bci) -> Option<String> {
@@ -22,7 +24,7 @@ pub fn explain_null_pointer(method: MethodInfo<'_>, bci: Bci) -> Option<String> 
     let explainer = Explainer::new(method, code);
     // The null operand is the deepest of the instruction's.
     let depth = StackEffect::of(code, &instruction).popped - 1;
-    if let Some((expression, source)) = explainer.operand(bci, depth, MAX_DETAIL) {
+    if let Some((expression, source)) = explainer.operand(bci, depth, MAX_DETAIL, 0) {
         let subject = if source.is(OpcodeFlags::INVOKES) { "the return value of " } else { "" };
         message += &format!(" because {subject}\"{expression}\" is null");
     }
@@ -84,19 +86,21 @@ struct State {
 }
 
 impl State {
-    fn apply(&mut self, code: Code<'_>, instruction: &Instruction<'_>) {
+    /// `None` if operands are lacking. The pass takes paths that never run, which old verifiers do not check.
+    fn apply(&mut self, code: Code<'_>, instruction: &Instruction<'_>) -> Option<()> {
         let (opcode, top) = (instruction.opcode, self.sources.len());
         if let Some((count, order)) = opcode.shuffle() {
-            let taken = self.sources.split_off(top - count);
+            let taken = self.sources.split_off(top.checked_sub(count)?);
             self.sources.extend(order.iter().map(|&position| taken[position]));
         } else if opcode != Opcode::Checkcast {
             let effect = StackEffect::of(code, instruction);
-            self.sources.truncate(top - effect.popped);
+            self.sources.truncate(top.checked_sub(effect.popped)?);
             self.sources.extend(std::iter::repeat_n(Some(instruction.bci), effect.pushed.slots()));
             if opcode.is(OpcodeFlags::STORES) && opcode != Opcode::Iinc {
                 self.written |= ((1u64 << effect.popped) - 1).checked_shl(instruction.local().into()).unwrap_or(0);
             }
         }
+        Some(())
     }
 
     fn merged(&self, other: &Self) -> Self {
@@ -121,7 +125,9 @@ impl<'a> Explainer<'a> {
         let mut pending: std::collections::BTreeSet<Bci> = states.keys().copied().collect();
         while let Some(start) = pending.pop_first() {
             let mut state = states[&start].clone();
-            let Some(last) = blocks.instructions(code, start).inspect(|it| state.apply(code, it)).last() else { break };
+            let run =
+                blocks.instructions(code, start).try_fold(None, |_, it| state.apply(code, &it).map(|()| Some(it)));
+            let Some(last) = run.flatten() else { continue };
             let mut reach = |target, state: &State| {
                 let known = states.get(&target);
                 pending.extend(known.is_none().then_some(target));
@@ -143,16 +149,19 @@ impl<'a> Explainer<'a> {
     fn state_before(&self, bci: Bci) -> Option<State> {
         let start = *self.blocks.starts().get(self.blocks.containing(bci))?;
         let mut state = self.states.get(&start)?.clone();
-        self.code.instructions_from(start).take_while(|it| it.bci < bci).for_each(|it| state.apply(self.code, &it));
+        self.code
+            .instructions_from(start)
+            .take_while(|it| it.bci < bci)
+            .try_for_each(|it| state.apply(self.code, &it))?;
         Some(state)
     }
 
     /// The expression for the operand `depth` slots below the top before `bci`, and the opcode that pushed it.
-    fn operand(&self, bci: Bci, depth: usize, detail: usize) -> Option<(String, Opcode)> {
+    fn operand(&self, bci: Bci, depth: usize, detail: usize, indexes: usize) -> Option<(String, Opcode)> {
         use Opcode::*;
-        let state = self.state_before(bci).filter(|_| detail > 0)?;
+        let state = self.state_before(bci).filter(|_| detail > 0 && indexes <= MOST_NESTED_INDEXES)?;
         let source = self.code.instruction_at((*state.sources.iter().rev().nth(depth)?)?);
-        let inner = |depth, detail| self.operand(source.bci, depth, detail).map(|(text, _)| text);
+        let inner = |depth, detail, indexes| self.operand(source.bci, depth, detail, indexes).map(|(text, _)| text);
         let field = || Text(self.code.pool.member_ref(source.cp_index()).name);
         let text = match source.opcode {
             Iload | Aload => self.local_name(&source, state.written),
@@ -161,13 +170,12 @@ impl<'a> Explainer<'a> {
                 source.int().to_string()
             }
             Iaload | Aaload => {
-                let (array, index) = (inner(1, detail - 1), inner(0, detail));
+                let (array, index) = (inner(1, detail - 1, indexes), inner(0, detail, indexes + 1));
                 format!("{}[{}]", array.as_deref().unwrap_or("<array>"), index.as_deref().unwrap_or("..."))
             }
             Getstatic => format!("{}.{}", class_text(self.code, &source), field()),
-            Getfield => {
-                inner(0, detail - 1).map_or_else(|| field().to_string(), |owner| format!("{owner}.{}", field()))
-            }
+            Getfield => inner(0, detail - 1, indexes)
+                .map_or_else(|| field().to_string(), |owner| format!("{owner}.{}", field())),
             Invokevirtual | Invokespecial | Invokestatic | Invokeinterface => method_text(self.code, &source),
             _ => return None,
         };

@@ -70,7 +70,7 @@ impl Class {
         crate::debugging::prepare_class(t, self, || {
             self.state.compare_exchange(State::Loaded as u8, State::Linked as u8, AcqRel, Acquire).is_ok()
         });
-        self.pool().inspect(|pool| pool.begin_plan());
+        self.pool().filter(|_| !crate::loading::has_security_manager(t)).inspect(|pool| pool.begin_plan());
         Ok(())
     }
 

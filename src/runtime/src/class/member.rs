@@ -75,8 +75,7 @@ impl Field {
 
     /// Whether not even reflection may change this field, so that compilers may fold it.
     pub fn is_trusted_final(&self) -> bool {
-        let is_record = || self.holder().file().is_some_and(|file| file.record_components().is_some());
-        self.flags.is_final() && (self.flags.is_static() || self.holder.is_hidden() || is_record())
+        self.flags.is_final() && (self.flags.is_static() || self.holder.is_hidden() || self.holder.is_record())
     }
 }
 

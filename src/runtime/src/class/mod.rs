@@ -186,6 +186,11 @@ impl Class {
         self.domain.is_unloading()
     }
 
+    pub fn is_record(&self) -> bool {
+        let extends_record = self.superclass().is_some_and(|parent| crate::jdk::reflect::Record::CLASS.is(parent));
+        extends_record && self.flags.is_final() && self.file().is_some_and(|file| file.record_components().is_some())
+    }
+
     /// Whether generated code may make an instance by bumping a pointer, once the class is initialized.
     pub fn allocates_inline(&self) -> bool {
         let special = matches!(self.shape.kind(), cortado_heap::Kind::Special(_));

@@ -45,6 +45,7 @@ fn load_boxed(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Opt
 
 fn accessible_type(t: &mut Thread, user: ClassRef, descriptor: FieldType<'_>) -> Throws<Handle> {
     let class = user.loader().load_type(t, descriptor)?;
+    user.loader().check_package_access(t, class, |t| user.protection_domain(t))?;
     check_class_access(t, user, class)?;
     Ok(class.mirror_handle(t))
 }
@@ -105,6 +106,20 @@ pub(super) struct Bootstrap {
 
 impl Bootstrap {
     pub fn resolve(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Bootstrap> {
+        Bootstrap::resolve_parts(t, pool, index).map_err(|thrown| match t.is_pending(&errors::Error) {
+            true => thrown,
+            false => {
+                let cause = t.take_exception();
+                t.throw_with_cause(
+                    &errors::BootstrapMethodError,
+                    "bootstrap method initialization exception",
+                    cause.as_ref(),
+                )
+            }
+        })
+    }
+
+    fn resolve_parts(t: &mut Thread, pool: &ConstantPool, index: CpIndex) -> Throws<Bootstrap> {
         // A constant that depends on itself ends here, with a StackOverflowError.
         t.check_stack()?;
         let constant = pool.file.pool().dynamic_ref(index);

@@ -16,6 +16,7 @@ throwables! {
         ArrayIndexOutOfBoundsException
         ArrayStoreException
         ClassCastException
+        BootstrapMethodError
         ClassCircularityError
         ClassFormatError
         ClassNotFoundException

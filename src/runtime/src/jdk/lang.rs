@@ -41,6 +41,7 @@ super::jdk_table! {
         /// The address of the `Loader`, once it has one.
         injected vm_loader: i64;
         method loadClass: "(Ljava/lang/String;)Ljava/lang/Class;";
+        method checkPackageAccess: "(Ljava/lang/Class;Ljava/security/ProtectionDomain;)V", in 17..=21;
         method getSystemClassLoader: "()Ljava/lang/ClassLoader;";
         method getNamedPackage: "(Ljava/lang/String;Ljava/lang/Module;)Ljava/lang/NamedPackage;";
         method findNative: "(Ljava/lang/ClassLoader;Ljava/lang/String;)J", in 17..=21;

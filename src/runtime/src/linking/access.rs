@@ -75,5 +75,6 @@ pub fn can_access_member(
         return accessor.is_nestmate_of(t, holder);
     }
     let is_related = || flags.is_static() || named.derives_from(accessor) || accessor.derives_from(named);
-    Ok(accessor.shares_package_with(holder) || (flags.is_protected() && accessor.derives_from(holder) && is_related()))
+    let is_heir = || !accessor.is_interface() && accessor.derives_from(holder);
+    Ok(accessor.shares_package_with(holder) || (flags.is_protected() && is_heir() && is_related()))
 }

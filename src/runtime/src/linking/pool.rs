@@ -119,6 +119,7 @@ impl ConstantPool {
                 return Ok(holder);
             }
             let class = holder.loader().load(t, self.file.pool().class_name(index))?;
+            holder.loader().check_package_access(t, class, |t| holder.protection_domain(t))?;
             check_class_access(t, holder, class).map(|()| class)
         })
     }

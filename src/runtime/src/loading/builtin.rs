@@ -10,7 +10,7 @@ use cortado_classfile::descriptor::{is_class_name, package_of};
 
 use super::define::Origin;
 use super::{Definition, Loader, Package, boot_path};
-use crate::jdk::lang::{ClassLoader, System};
+use crate::jdk::lang::ClassLoader;
 use crate::jdk::loaders::{BuiltinClassLoader, CodeSource, LoadedModule, SecureClassLoader};
 use crate::metadata::RootCell;
 use crate::{Arg, ClassRef, Handle, Thread, Throws};
@@ -49,8 +49,7 @@ impl Loader {
         let module = package.module.name.as_deref()?;
         let is_in_image = package.module.location()?.strip_prefix("jrt:/") == Some(module);
         // A security manager has a say in each request.
-        let is_watched =
-            System::security.exists() && System::CLASS.get().mirror(t).read_ref(&System::security).is_some();
+        let is_watched = super::has_security_manager(t);
         (is_in_image && !is_watched && !boot_path::is_patched(module) && is_class_name(name)).then_some(package)
     }
 

@@ -111,6 +111,9 @@ impl Loader {
         let own_name = name.unwrap_or(file.name());
         let package = self.package_for(own_name, matches!(origin, Origin::Image { .. } | Origin::BootPatch));
         let (superclass, interfaces) = Subtype { file, name: own_name, package, traits }.supertypes(t)?;
+        for &supertype in superclass.iter().chain(&interfaces) {
+            self.check_package_access(t, supertype, |t| protection_domain.map(|it| it.duplicate(t)))?;
+        }
         let dispatch_order = |t: &mut Thread, file: ClassFile<'_>| {
             DispatchOrder::new(file, superclass, package).map_err(|method| {
                 let (name, descriptor) = (binary_name(name.unwrap_or(file.name())), Text(method.descriptor()));
@@ -264,7 +267,7 @@ impl Class {
     ) -> Throws<(ClassRef, Handle)> {
         let hidden =
             Hidden { nest_host: Some(self.nest_host(t)?), is_strong, has_vm_annotations: false, class_data: None };
-        let protection_domain = self.mirror(t).read_ref(&lang::Class::protectionDomain).map(|it| it.root(t));
+        let protection_domain = self.protection_domain(t);
         let definition = Definition {
             name,
             bytes: bytes.into(),

@@ -7,11 +7,17 @@ use crate::linking::ConstantPool;
 use crate::{Class, ClassRef, Handle, Thread, Throws};
 
 impl Class {
-    /// The row of its own `InnerClasses` attribute that describes this class.
+    /// The row of its own `InnerClasses` attribute that describes this class. Obfuscators write tables in which classes
+    /// contain each other, and such a row does not count.
     pub fn as_inner_class(&self) -> Option<InnerClass<'static>> {
+        /// Deeper nesting is taken for a circle.
+        const DEEPEST: usize = 256;
         let file = self.file()?;
-        let (pool, name) = (file.pool(), file.name());
-        file.inner_classes().find(|row| pool.class_name(row.inner) == name)
+        let pool = file.pool();
+        let row_of = |name: &[u8]| file.inner_classes().find(|row| pool.class_name(row.inner) == name);
+        let own = row_of(file.name())?;
+        let mut outwards = std::iter::successors(Some(own), |row| row_of(pool.class_name(row.outer?)));
+        outwards.nth(DEEPEST).is_none().then_some(own)
     }
 }
 

@@ -17,6 +17,8 @@ use crate::stack::Location;
 use crate::{Thread, code, embedder, jdk};
 
 const MOST_FRAMES: usize = 64;
+/// The report allocates, so after a fault inside `malloc` it waits for a lock that its own thread holds.
+const SECONDS_TO_REPORT: u32 = 20;
 
 /// Takes over the signals for faults, and adds the Java frames to the message of a panic.
 pub fn install() -> io::Result<()> {
@@ -71,7 +73,10 @@ fn begin_report() -> bool {
     static REPORTER: AtomicI32 = AtomicI32::new(0);
     let me = OsThreadId::current().0;
     match REPORTER.compare_exchange(0, me, SeqCst, SeqCst) {
-        Ok(_) => true,
+        Ok(_) => {
+            process::end_within(SECONDS_TO_REPORT);
+            true
+        }
         Err(reporter) if reporter == me => false,
         Err(_) => loop {
             std::thread::park();

@@ -9,6 +9,7 @@ use super::find_class;
 use super::plan::{ClassNumber, MethodName, Need, Plan};
 use super::record::adapter_at;
 use crate::linking::{ClassAccess, class_access, find_field, find_method, is_agreed};
+use crate::loading::has_security_manager;
 use crate::{ClassRef, MethodRef, Signature, Thread, Throws};
 
 /// Why a plan cannot be carried out.
@@ -82,6 +83,7 @@ fn resolve_class(t: &mut Thread, user: ClassRef, index: CpIndex) -> Option<Class
     let pool = user.pool()?;
     pool.resolved_class(index).or_else(|| {
         if index != pool.file.this_class() {
+            (!has_security_manager(t)).then_some(())?;
             // A module may yet be opened, so a refusal must not be made final.
             let class = user.loader().find_loaded(pool.file.pool().class_name(index))?;
             (class_access(user.package, class) == ClassAccess::Granted).then_some(())?;

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::serializable::{self, Description};
 use super::{Adapter, ENTRY, ENTRY_FLAGS, Plain, Site, Unusual, entry_descriptor, parameter_slots, require};
+use crate::class::Traits;
 use crate::jdk::{self, lang};
 use crate::linking::{Invoke, check_class_access};
 use crate::reflect::box_class_name;
@@ -69,6 +70,14 @@ fn link_with(t: &mut Thread, site: &Site, arguments: &[Constant<'static>], is_se
     let is_marked = lang::Serializable::CLASS.includes(interface);
     let is_easy_to_describe = target.opcode == Opcode::Invokestatic && !target.is_inherited;
     require(interface.is_interface() && if is_serializable { is_easy_to_describe } else { !is_marked })?;
+
+    // The class will initialize these. If that fails, the error has to come from the library.
+    let may_fail = |it: ClassRef| {
+        it.traits.contains(Traits::DECLARES_DEFAULTS)
+            && !it.is_initialized()
+            && it.declared_method(b"<clinit>", b"()V").is_some()
+    };
+    require(!interface.all_interfaces().chain([interface]).any(may_fail))?;
 
     let (captured, passed) = target.types.parameters.split_at_checked(factory.parameters.len()).ok_or(Unusual)?;
     let has_receiver = matches!(target.opcode, Opcode::Invokevirtual | Opcode::Invokeinterface);

@@ -64,7 +64,7 @@ fn require(condition: bool) -> Plain<()> {
 pub(super) fn link(t: &mut Thread, pool: &'static ConstantPool, index: CpIndex) -> Throws<Option<Adapter>> {
     match try_link(t, pool, index) {
         Ok(adapter) => Ok(Some(adapter)),
-        Err(Unusual) if t.is_pending(&errors::LinkageError) => {
+        Err(Unusual) if t.is_pending(&errors::LinkageError) || !t.is_pending(&errors::Error) => {
             t.take_exception();
             Ok(None)
         }
@@ -73,7 +73,7 @@ pub(super) fn link(t: &mut Thread, pool: &'static ConstantPool, index: CpIndex) 
 }
 
 fn try_link(t: &mut Thread, pool: &'static ConstantPool, index: CpIndex) -> Plain<Adapter> {
-    require(*IS_ENABLED)?;
+    require(*IS_ENABLED && !crate::loading::has_security_manager(t))?;
     let constants = pool.file.pool();
     let DynamicRef { bootstrap, name, descriptor } = constants.dynamic_ref(index);
     let row = pool.file.bootstrap_methods().nth(bootstrap.into()).ok_or(Unusual)?;
