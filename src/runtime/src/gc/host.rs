@@ -94,7 +94,7 @@ impl Host for Runtime {
 
     fn roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
         monitors::for_each_root(&mut *visit);
-        native::GLOBALS.for_each_slot(&mut *visit);
+        native::GLOBALS.visit_roots(scope, visit);
         if scope == Scope::Young {
             retain_recent_cells(|cell| {
                 visit(cell);
@@ -133,7 +133,7 @@ impl Host for Runtime {
         if scope != Scope::Young {
             native::WEAK_GLOBALS.shrink();
         }
-        native::WEAK_GLOBALS.for_each_slot(visit);
+        native::WEAK_GLOBALS.visit_roots(scope, visit);
     }
 
     fn unload_classes(&self, is_alive: &dyn Fn(ObjRef) -> bool) {

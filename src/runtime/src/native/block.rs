@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cortado_heap::Slot;
 use rustc_hash::FxHashMap;
@@ -12,10 +13,13 @@ pub const BLOCK_SIZE: usize = 1024;
 pub const SLOT_SIZE: usize = size_of::<AtomicU32>();
 const SLOTS_PER_BLOCK: usize = BLOCK_SIZE / SLOT_SIZE - 1;
 
+/// Set in a block's number while a slot of it may hold a young object.
+const RECENT: u32 = 1 << 31;
+
 #[repr(C, align(1024))]
 struct Block {
     /// Coming first, this keeps the end of one block from being the first slot of the next.
-    number: u32,
+    number: AtomicU32,
     slots: [AtomicU32; SLOTS_PER_BLOCK],
 }
 
@@ -39,7 +43,7 @@ impl Blocks {
     pub fn grow(&mut self) -> Range<usize> {
         let start = self.capacity();
         self.0.push(Box::new(Block {
-            number: self.0.len() as u32,
+            number: AtomicU32::new(self.0.len() as u32),
             slots: [const { AtomicU32::new(0) }; SLOTS_PER_BLOCK],
         }));
         start..self.capacity()
@@ -54,7 +58,7 @@ impl Blocks {
         free.retain(|slot| is_needed(block_of(slot)));
         free.shrink_to_fit();
         self.0.retain(|block| is_needed(&raw const **block as usize));
-        self.0.iter_mut().zip(0..).for_each(|(block, number)| block.number = number);
+        self.0.iter_mut().zip(0..).for_each(|(block, number)| *block.number.get_mut() = number | RECENT);
     }
 
     pub fn slot(&self, position: usize) -> Slot {
@@ -65,6 +69,29 @@ impl Blocks {
 
     pub fn slots(&self, positions: Range<usize>) -> impl Iterator<Item = Slot> {
         positions.map(|position| self.slot(position))
+    }
+
+    /// Has [`Blocks::retain_recent`] visit the slot.
+    ///
+    /// # Safety
+    /// The slot is in a block that still exists.
+    #[inline]
+    pub unsafe fn note_recent(slot: Slot) {
+        // SAFETY: the caller's promise, and blocks are aligned to their size.
+        let number = &unsafe { &*((slot.address() & !(BLOCK_SIZE - 1)) as *const Block) }.number;
+        if number.load(Relaxed) & RECENT == 0 {
+            number.fetch_or(RECENT, Relaxed);
+        }
+    }
+
+    /// Visits the slots of the blocks that have a recent one. `visit` tells whether a slot is still recent.
+    pub fn retain_recent(&self, mut visit: impl FnMut(Slot) -> bool) {
+        for (index, block) in self.0.iter().enumerate().filter(|(_, block)| block.number.load(Relaxed) & RECENT != 0) {
+            let slots = self.slots(index * SLOTS_PER_BLOCK..(index + 1) * SLOTS_PER_BLOCK);
+            if slots.filter(|&slot| visit(slot)).count() == 0 {
+                block.number.fetch_and(!RECENT, Relaxed);
+            }
+        }
     }
 
     /// The position of the slot at `address`, if it is one of these. Any address may be asked about.
@@ -82,7 +109,7 @@ impl Blocks {
     pub unsafe fn position(address: usize) -> usize {
         let start = (address - 1) & !(BLOCK_SIZE - 1);
         // SAFETY: the caller's promise, and blocks are aligned to their size.
-        let number = unsafe { (*(start as *const Block)).number };
+        let number = unsafe { &*(start as *const Block) }.number.load(Relaxed) & !RECENT;
         number as usize * SLOTS_PER_BLOCK + (address - start - offset_of!(Block, slots)) / SLOT_SIZE
     }
 }

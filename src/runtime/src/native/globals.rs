@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use cortado_heap::{ObjRef, Slot};
+use cortado_heap::{ObjRef, Scope, Slot};
 use parking_lot::Mutex;
 
 use super::block::Blocks;
@@ -41,6 +41,17 @@ impl GlobalPool {
         let (blocks, _) = &*self.slots.lock();
         blocks.slots(0..blocks.capacity()).filter(|slot| slot.load().is_some()).for_each(visit);
     }
+
+    /// The same, but a young collection is spared most of those that hold old objects.
+    pub fn visit_roots(&self, scope: Scope, visit: &mut dyn FnMut(Slot)) {
+        if scope != Scope::Young {
+            return self.for_each_slot(visit);
+        }
+        self.slots.lock().0.retain_recent(|slot| {
+            slot.load().inspect(|_| visit(slot));
+            slot.load().is_some_and(|object| crate::gc::heap().is_young(object))
+        });
+    }
 }
 
 /// One thread's stock of free slots from a pool.
@@ -62,6 +73,8 @@ impl GlobalStock {
         let free = &mut *self.free.borrow_mut();
         let slot = free.pop().unwrap_or_else(|| self.refill(free));
         slot.set(object);
+        // SAFETY: a block is released only when the pool has all its slots.
+        unsafe { Blocks::note_recent(slot) };
         JObject::new(slot, self.pool.kind)
     }
 
