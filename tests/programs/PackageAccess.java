@@ -17,7 +17,12 @@ public class PackageAccess {
             }
         }
 
+        static class Later { static Object name() { return sun.reflect.ReflectionFactory.class; } }
+
+        final Object early = sun.reflect.ReflectionFactory.class;
+
         public void run() {
+            attempt("named before", Later::name);
             attempt("constant", () -> sun.misc.Unsafe.class);
             attempt("instance", () -> new sun.misc.Signal("INT"));
             attempt("by name", () -> Class.forName("sun.misc.Signal"));

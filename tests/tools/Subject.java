@@ -2,6 +2,7 @@
 import com.sun.management.HotSpotDiagnosticMXBean;
 import com.sun.tools.attach.VirtualMachine;
 import java.io.FileDescriptor;
+import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
@@ -173,12 +174,13 @@ public class Subject {
         // With the heap full, only what was linked before can be done.
         byte[] ready = "ready\n".getBytes();
         FileOutputStream out = new FileOutputStream(FileDescriptor.out);
-        System.in.available();
+        FileInputStream in = new FileInputStream(FileDescriptor.in);
+        in.read(ready, 0, 0);
         out.write(ready, 0, 0);
         for (int length = 1 << 16; fillsHeap && length > 0; length /= 4) fill(length);
         for (int round = 0; fillsHeap && round < 5; round++) fill(1);
         out.write(ready, 0, ready.length);
-        while (System.in.read() >= 0) {}
+        while (in.read(ready, 0, 1) >= 0) {}
         filling = null;
     }
 }

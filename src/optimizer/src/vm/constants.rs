@@ -171,6 +171,11 @@ impl Vm {
     fn read_constant(&self, holder: ir::RootCell, offset: i64, access: Access) -> Option<Constant> {
         let known = self.constants.borrow().get(holder);
         let (constancy, dimensions) = known.constancy(offset, access)?;
+        if let Location::Field(field) = access.location
+            && let Some(field) = at(field).filter(|field: &FieldRef| field.may_be_patched())
+        {
+            self.assume(Assumption::NeverPatched(field.holder()));
+        }
         self.in_heap(|t| {
             // SAFETY: `constancy` has checked that the object has such a field or element.
             let bits = unsafe { read_number(known.cell.get(t)?.raw().address() + offset as usize, access.ty) };

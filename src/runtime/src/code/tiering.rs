@@ -105,11 +105,14 @@ pub(crate) fn unoptimized_entry(method: MethodRef) -> u32 {
     baseline.map_or_else(|| generator().first_entry(method), |blob| blob.start)
 }
 
-/// Has every method start again without its baseline code. Frames may still run that, so it is never freed.
-pub(crate) fn discard_baseline_code() {
+/// Has these methods start again without their baseline code. Frames may still run that, so it is never freed.
+pub(crate) fn discard_baseline_code(is_stale: impl Fn(&MethodData) -> bool) {
     crate::metadata::for_each_domain(|domain| {
         for data in domain.classes().into_iter().flat_map(|class| class.methods()).filter_map(|it| it.code.data()) {
-            if let Some(blob) = data.replace_baseline(None) {
+            if data.baseline().is_some()
+                && is_stale(data)
+                && let Some(blob) = data.replace_baseline(None)
+            {
                 data.method().code.replace_entry(blob.start, super::stubs().first_call);
                 start_counting(data);
             }

@@ -17,6 +17,7 @@ use crate::{Field, Thread, speculation};
 #[derive(Default)]
 pub(super) struct FinalStatics {
     set_by_bytecode: OnceLock<bool>,
+    /// Whether a compiler or saved code has asked for a value.
     folded: AtomicBool,
     patched: AtomicBool,
 }
@@ -56,12 +57,17 @@ impl Field {
         self.is_final_static() && self.holder().pool().is_none_or(stays)
     }
 
-    /// Comes before a write that ignores `final`. The library's own fields are not watched: `System.setOut` is one.
+    /// Whether a patch of this field is looked for. The library's own are not watched.
+    pub fn may_be_patched(&self) -> bool {
+        self.is_final_static() && !self.holder().loader().is_boot()
+    }
+
+    /// Comes before a write that ignores `final`.
     pub fn expect_patch(&self, t: &mut Thread) {
-        let pool = self.holder().pool().filter(|_| self.is_final_static() && !self.holder().loader().is_boot());
+        let pool = self.holder().pool().filter(|_| self.may_be_patched());
         let Some(FinalStatics { folded, patched, .. }) = pool.map(|pool| &pool.final_statics) else { return };
         if !patched.swap(true, SeqCst) && folded.load(SeqCst) {
-            speculation::discard_all_code(t, "a final field is patched");
+            speculation::finals_patched(t, self.holder());
         }
     }
 }

@@ -44,6 +44,7 @@ pub(crate) fn constrain(name: &[u8], loaders: [&Loader; 2]) -> bool {
 
 /// Enters `class` in the dictionary of `loader`, and returns the class that is there afterwards.
 pub(super) fn record(t: &mut Thread, loader: &'static Loader, class: ClassRef) -> Throws<ClassRef> {
+    loader.require_approval(t, class);
     let constraints = CONSTRAINTS.lock();
     let cell = constraints.get(class.name()).and_then(|agreements| agreements.get(&key(loader.domain)));
     let required = cell.filter(|_| loader.find_loaded(class.name()).is_none()).map(|cell| cell.set_once(class));

@@ -26,6 +26,7 @@ pub struct Loader {
     /// The classes that this loader has defined or initiated. Arrays and hidden classes are not listed.
     classes: RwLock<HashTable<ClassRef>>,
     pub(super) modules: Modules,
+    pub(super) approvals: super::package_access::Approvals,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,7 +85,13 @@ impl Loader {
         if let Some(object) = object {
             domain.holder().set(object);
         }
-        domain.own(Loader { domain, role, classes: RwLock::default(), modules: Modules::default() })
+        domain.own(Loader {
+            domain,
+            role,
+            classes: RwLock::default(),
+            modules: Modules::default(),
+            approvals: Default::default(),
+        })
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cortado_classfile::Bci;
+use cortado_classfile::{Bci, Opcode};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -46,6 +46,8 @@ pub enum Assumption {
     NeverOverridden(MethodRef),
     /// Made, for each method whose body is used, only once an agent [may redefine](may_redefine) classes.
     NeverReplaced(MethodRef),
+    /// No `static final` field of the class is set through `Unsafe` or JNI.
+    NeverPatched(ClassRef),
     CallSiteTarget {
         site: &'static RootCell,
         target: &'static RootCell,
@@ -57,6 +59,7 @@ pub enum Assumption {
 enum Subject {
     Metadata(u32),
     Body(u32),
+    Finals(u32),
     CallSite(u32),
 }
 
@@ -90,6 +93,7 @@ impl Assumption {
             Assumption::NeverReplaced(method) => {
                 method.code.successor().is_none() && !method.code.data().is_some_and(|it| it.optimization.marks.any())
             }
+            Assumption::NeverPatched(class) => class.pool().is_none_or(|pool| pool.rely_on_final_statics()),
             Assumption::CallSiteTarget { site, target } => {
                 site.get(t).and_then(|site| site.read_ref(&CallSite::target)) == target.get(t)
             }
@@ -101,6 +105,7 @@ impl Assumption {
             Assumption::OnlyClass { of, .. } => Subject::Metadata(of.address()),
             Assumption::NeverOverridden(method) => Subject::Metadata(method.address()),
             Assumption::NeverReplaced(method) => Subject::Body(method.address()),
+            Assumption::NeverPatched(class) => Subject::Finals(class.address()),
             Assumption::CallSiteTarget { site, .. } => {
                 Subject::CallSite(site.get(t).map_or(0, |it| t.identity_hash(it)))
             }
@@ -252,20 +257,24 @@ pub fn allow_redefinition(t: &mut Thread) {
     }
     stop_the_world(Some(t), |world| {
         MAY_REDEFINE.store(true, Relaxed);
-        discard_in(world, "an agent may redefine classes");
+        let mut registry = REGISTRY.lock();
+        let all: Vec<_> = registry.code.keys().copied().collect();
+        all.into_iter().for_each(|start| registry.invalidate(start, "an agent may redefine classes"));
+        world.threads().for_each(redirect_invalid_frames);
+        tiering::discard_baseline_code(|_| true);
     });
 }
 
-pub(crate) fn discard_all_code(t: &mut Thread, cause: &str) {
-    stop_the_world(Some(t), |world| discard_in(world, cause));
-}
-
-fn discard_in(world: &World<'_>, cause: &str) {
-    let mut registry = REGISTRY.lock();
-    let all: Vec<_> = registry.code.keys().copied().collect();
-    all.into_iter().for_each(|start| registry.invalidate(start, cause));
-    world.threads().for_each(redirect_invalid_frames);
-    tiering::discard_baseline_code();
+/// Discards the code that may hold the value of a `static final` field of `class`.
+pub(crate) fn finals_patched(t: &mut Thread, class: ClassRef) {
+    let reads_one = |data: &MethodData| {
+        let reads = data.code().instructions().filter(|it| it.opcode == Opcode::Getstatic);
+        reads.filter_map(|it| data.method().pool().resolved_field(it.cp_index())).any(|field| field.holder() == class)
+    };
+    stop_the_world(Some(t), |world| {
+        REGISTRY.lock().break_subjects(world, &[Subject::Finals(class.address())], "a final field is patched");
+        tiering::discard_baseline_code(reads_one);
+    });
 }
 
 /// Invalidates the code that has the bodies of these methods in it.

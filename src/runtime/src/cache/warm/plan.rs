@@ -130,6 +130,7 @@ pub(super) enum Found {
 pub(super) enum Assumed {
     OnlyClass { of: ClassNumber, is: ClassNumber },
     NeverOverridden(MethodName),
+    NeverPatched(ClassNumber),
     CallSiteTarget { site: ObjectNumber, target: ObjectNumber },
 }
 

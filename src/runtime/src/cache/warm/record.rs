@@ -220,6 +220,7 @@ impl Recorder<'_> {
         match assumption {
             Assumption::OnlyClass { of, is } => Ok(Assumed::OnlyClass { of: self.class(of), is: self.class(is) }),
             Assumption::NeverOverridden(method) => Ok(Assumed::NeverOverridden(self.method(method))),
+            Assumption::NeverPatched(class) => Ok(Assumed::NeverPatched(self.class(class))),
             Assumption::NeverReplaced(_) => Err("an agent may redefine classes"),
             Assumption::CallSiteTarget { site, target } => {
                 Ok(Assumed::CallSiteTarget { site: self.known(site)?.0, target: self.known(target)?.0 })

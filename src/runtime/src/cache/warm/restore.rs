@@ -57,9 +57,6 @@ impl<'t> Restoration<'t> {
     fn place(&self, number: ObjectNumber, offset: u32, size: u8) -> Result<Object<'t>, Hindrance> {
         let object = self.object(number)?;
         let class = object.value.class();
-        if object.value.as_class().and_then(|it| it.pool()).is_some_and(|pool| !pool.rely_on_final_statics()) {
-            return Err(Hindrance::Never("a final field has been patched"));
-        }
         let end = || ARRAY_ELEMENTS_OFFSET + (object.value.length() << class.shape.element_shift());
         (!class.is_array() || offset as usize + usize::from(size) <= end()).then_some(object).ok_or(OTHER_VALUE)
     }
@@ -148,6 +145,7 @@ impl<'t> Restoration<'t> {
                 Assumption::OnlyClass { of: self.classes.get(of)?, is: self.classes.get(is)? }
             }
             Assumed::NeverOverridden(method) => Assumption::NeverOverridden(self.classes.method(method)?),
+            Assumed::NeverPatched(class) => Assumption::NeverPatched(self.classes.get(class)?),
             Assumed::CallSiteTarget { site, target } => {
                 Assumption::CallSiteTarget { site: self.cell(site)?, target: self.cell(target)? }
             }
