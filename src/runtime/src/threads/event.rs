@@ -1,5 +1,6 @@
 //! A permit that one thread waits for and any thread gives.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
@@ -24,7 +25,13 @@ const PAUSES_PER_READING: usize = 16;
 /// Spinning helps only if the awaited thread can run meanwhile.
 pub(crate) static SPINNING_PAYS: LazyLock<bool> = LazyLock::new(|| machine::processors() > 1);
 
-/// Permits do not add up. The waiter spins before it sleeps for as long as that keeps paying.
+thread_local! {
+    /// Whether this thread has given a permit since its last wait. A mere consumer has not, and had better sleep: it
+    /// then finds a batch of work, where a spin would have it collide with its producer over each item.
+    static EXPECTS_ANSWER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Permits do not add up. A waiter that expects an answer spins before it sleeps, for as long as that keeps paying.
 pub(crate) struct Event {
     word: AtomicU32,
     /// How many more short waits must pass before the next spin. Only the waiter uses this and the next.
@@ -44,6 +51,7 @@ impl Event {
     }
 
     pub fn give(&self) {
+        EXPECTS_ANSWER.set(true);
         if self.word.swap(GIVEN, SeqCst) == SLEEPING {
             futex::wake_one(&self.word);
         }
@@ -56,11 +64,12 @@ impl Event {
 
     /// Waits for the permit and takes it. Returns false if the deadline came first.
     pub fn take(&self, deadline: Deadline) -> bool {
+        let expects_answer = EXPECTS_ANSWER.replace(false);
         if self.try_take() {
             return true;
         }
         let start = clock::monotonic();
-        if self.break_left.load(Relaxed) == 0 && *SPINNING_PAYS && self.spin(start) {
+        if expects_answer && self.break_left.load(Relaxed) == 0 && *SPINNING_PAYS && self.spin(start) {
             return true;
         }
         if self.word.compare_exchange(EMPTY, SLEEPING, SeqCst, SeqCst).is_ok() {
