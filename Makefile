@@ -13,6 +13,11 @@ PREFIX ?= /usr/local
 PRODUCT := -p cortado -p cortado-jvm --no-default-features
 export PREFIX DESTDIR
 
+# libffi's build script fails below a folder with a space in its name. There, `target` links to a folder elsewhere.
+ifneq ($(words $(CURDIR)),1)
+export CARGO_TARGET_DIR := $(shell [ -d target ] || ln -sfn "$$(mktemp -d /var/tmp/cortado.XXXXXX)" target; realpath target)
+endif
+
 .PHONY: all run install uninstall dist test bench fuzz lint clean compiler jdk
 
 all: compiler
