@@ -1,5 +1,5 @@
 // A scripted run of jdb over loopback: it stops in a hot loop, steps, prints and sets a local, evaluates a call,
-// catches an exception and redefines a class.
+// catches an exception, redefines a class and stops in its new code.
 // javac: -g
 // collect-every: 50000
 import java.io.*;
@@ -105,6 +105,8 @@ public class JdbSession {
             ask("cont", "(Exception occurred: [^\n]*?line=\\d+).*line=\\d+");
             ask("where", "(\\[1\\] Jdb[^\n]*)\n");
             ask("redefine JdbSession$Greeter Greeter.class", "()");
+            ask("stop in JdbSession$Greeter.word", "(Set breakpoint)");
+            ask("cont", "(JdbSession\\$Greeter\\.word\\(\\), line=\\d+)");
             commands.println("cont");
             System.out.println(await(answers, "(The application exited)"));
             System.out.println(await(output, "(the loop.*after word-\\d)") + "\nstatus " + target.waitFor());

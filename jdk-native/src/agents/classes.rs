@@ -78,7 +78,8 @@ fn require_prepared(class: ClassRef) -> Status {
 }
 
 pub fn methods(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut usize>) -> Status {
-    require_prepared(class).and_then(|()| out.set_array(&length, class.latest_methods().map(method_id).collect()))
+    require_prepared(class)?;
+    out.set_array(&length, class.latest_methods().map(|method| method_id(method.body())).collect())
 }
 
 pub fn fields(_: &mut Thread, class: ClassRef, length: Out<i32>, out: Out<*mut usize>) -> Status {
