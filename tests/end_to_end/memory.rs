@@ -102,6 +102,7 @@ fn exhaustion(platform: &Platform) -> Result<()> {
         ("unlimited", "-XX:MaxMetaspaceSize=16m Exhaust classes", "Metaspace"),
         ("unlimited", "-XX:MaxDirectMemorySize=1m Exhaust buffers", "Cannot reserve 100000 bytes of direct buffer"),
         ("unlimited", "-XX:MaxDirectMemorySize=0 Exhaust buffers", "Cannot reserve 100000 bytes"),
+        ("unlimited", "-Xmx16m -Dsun.nio.MaxDirectMemorySize=1K Exhaust buffers", "Cannot reserve 100000 bytes"),
         ("100000", "-Xms24m -Xmx24m Exhaust classes", "Metaspace: the system refused"),
         ("100000", "-Xmx1g Exhaust buffers", "Direct buffer memory: the system refused"),
         ("150000", "-Xms64m -Xmx64m Exhaust malloc", "Native memory of the VM: the system refused"),

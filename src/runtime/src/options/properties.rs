@@ -69,9 +69,9 @@ impl Options {
         if self.mode != Mode::Interpreted {
             all.set("sun.management.compiler", "Cortado Tiered Compilers");
         }
-        if let Some(limit) = self.max_direct_memory_size {
-            all.set("sun.nio.MaxDirectMemorySize", limit.get().to_string());
-        }
+        // The library reads -1 as the heap's limit.
+        let direct_limit = self.max_direct_memory_size.map_or("-1".into(), |limit| limit.get().to_string());
+        all.set("sun.nio.MaxDirectMemorySize", direct_limit);
         if !self.boot_class_path_append.is_empty() {
             let entries: Vec<_> = self.boot_class_path_append.iter().map(|entry| entry.to_string_lossy()).collect();
             all.set("jdk.boot.class.path.append", entries.join(":"));
